@@ -1,0 +1,1 @@
+//! Kernels, scalar and aggregate functions, hash tables and sorting.

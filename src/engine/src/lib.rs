@@ -1,0 +1,1 @@
+//! An embedded SQL database for transactions and analytics.

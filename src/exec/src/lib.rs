@@ -1,0 +1,1 @@
+//! Operators and the pipelines that run them.

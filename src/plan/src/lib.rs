@@ -1,0 +1,1 @@
+//! The SQL dialect, the binder and the optimizer.

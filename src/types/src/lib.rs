@@ -1,0 +1,1 @@
+//! Data types, values, vectors, batches, errors, the memory budget and resumable tasks.
