@@ -1,0 +1,49 @@
+# Every target installs the tools that it needs: see scripts/tools.sh.
+#   PROFILE=quick   build the WebAssembly without link-time optimisation
+#   NAMES=1         keep function names in it, for profilers
+#   ARGS="…"        arguments for `make bench`
+export BASALT_PROFILE := $(or $(PROFILE),$(BASALT_PROFILE),release)
+export BASALT_NAMES := $(or $(NAMES),$(BASALT_NAMES))
+
+TOOLS := set -e; . scripts/tools.sh;
+
+.PHONY: build notebook bench test lint test-rust test-wasm test-node test-browser test-install clean
+.NOTPARALLEL:
+
+build:
+	@sh scripts/build.sh
+
+notebook: build
+	@$(TOOLS) need_packages www; cd www; npm run dev
+
+bench: build
+	@$(TOOLS) need_packages bench; need_browser; node bench/run.mjs $(ARGS)
+
+test: lint test-rust test-wasm test-node test-browser test-install
+
+lint:
+	@$(TOOLS) need_rust; cargo fmt --all --check; cargo clippy --workspace --all-targets -- -D warnings
+	@$(TOOLS) need_packages .; npm run --silent lint
+
+test-rust:
+	@$(TOOLS) need_rust; cargo test --workspace
+
+test-wasm:
+	@$(TOOLS) need_browser; use_wasm_toolchain; \
+	wasm-pack test --mode no-install --headless --chrome --chromedriver "$$CHROMEDRIVER" src/wasm --profile wasm-quick
+
+# Node 20 runs the engine on one thread, so the tests also run on the toolchain's newer Node where there is one.
+test-node: build
+	@$(TOOLS) node --test tests/node/*.test.mjs; \
+	if [ -x "$$CONDA_ENV/bin/node" ] && [ "$$("$$CONDA_ENV/bin/node" --version)" != "$$(node --version)" ]; then \
+		"$$CONDA_ENV/bin/node" --test tests/node/*.test.mjs; \
+	fi
+
+test-browser: build
+	@$(TOOLS) need_browser; node --test tests/browser/*.test.mjs
+
+test-install: build
+	@$(TOOLS) BASALT_TOOLS="$$TOOLS" node --test tests/install/*.test.mjs
+
+clean:
+	rm -rf target pkg/dist pkg/generated www/dist

@@ -1,0 +1,34 @@
+#!/bin/sh
+# Builds the npm package into pkg/dist.
+#   BASALT_PROFILE=quick   no link-time optimisation and no wasm-opt: for development
+#   BASALT_NAMES=1         keep function names in the binary: for profilers and stack traces
+set -eu
+cd "$(dirname "$0")/.."
+. scripts/tools.sh
+
+case ${BASALT_PROFILE:-release} in
+  release) profile=wasm ;;
+  quick) profile=wasm-quick ;;
+  *) fail "The profile must be release or quick, not $BASALT_PROFILE." ;;
+esac
+
+need_packages .
+(
+  use_wasm_toolchain
+  wasm-pack --log-level warn build src/wasm --mode no-install --no-opt --no-pack --target web \
+    --profile $profile --out-dir "$PWD/pkg/generated" --out-name basalt
+  cd pkg/generated
+  if [ $profile = wasm-quick ]; then
+    cp basalt_bg.wasm basalt.wasm
+    rm -f optimised-from
+  else
+    # wasm-opt takes a while, so it runs only when its input has changed.
+    input="$(cksum <basalt_bg.wasm) ${BASALT_NAMES:-}"
+    if [ "$input" != "$(cat optimised-from 2>/dev/null)" ]; then
+      wasm-opt -O2 ${BASALT_NAMES:+--debuginfo} basalt_bg.wasm -o basalt.wasm
+      echo "$input" >optimised-from
+    fi
+  fi
+)
+node scripts/bundle.mjs
+node_modules/.bin/tsc --project pkg

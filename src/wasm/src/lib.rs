@@ -1,0 +1,2 @@
+//! Basalt as a WebAssembly module.
+#![cfg(target_arch = "wasm32")]
