@@ -1,0 +1,54 @@
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { createServer } from "node:http";
+import { extname, join, normalize } from "node:path";
+import { fileURLToPath } from "node:url";
+import { chromium } from "playwright-core";
+
+const REPOSITORY = fileURLToPath(new URL("../..", import.meta.url));
+const CONTENT_TYPES = {
+  ".css": "text/css",
+  ".csv": "text/csv",
+  ".html": "text/html",
+  ".js": "text/javascript",
+  ".mjs": "text/javascript",
+  ".wasm": "application/wasm",
+};
+const ISOLATION_HEADERS = {
+  "Cross-Origin-Opener-Policy": "same-origin",
+  "Cross-Origin-Embedder-Policy": "require-corp",
+};
+
+/** A plain static server on loopback. `/` is `index.html` where there is one, or else an empty page. */
+export async function serve({ root = REPOSITORY, isolated = true, headers = {} } = {}) {
+  const common = { ...(isolated ? ISOLATION_HEADERS : {}), ...headers };
+  const server = createServer(async (request, response) => {
+    const path = normalize(decodeURIComponent(new URL(request.url, "http://localhost").pathname));
+    const file = join(root, path === "/" ? "index.html" : path);
+    const found = await stat(file).catch(() => undefined);
+    if (found?.isFile()) {
+      const type = CONTENT_TYPES[extname(file)] ?? "application/octet-stream";
+      response.writeHead(200, { ...common, "Content-Type": type, "Content-Length": found.size });
+      createReadStream(file, { highWaterMark: 1 << 20 }).pipe(response);
+    } else if (path === "/") {
+      response.writeHead(200, { ...common, "Content-Type": "text/html" }).end("<!doctype html><title>Basalt</title>");
+    } else {
+      response.writeHead(404, common).end();
+    }
+  });
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  return {
+    url: `http://127.0.0.1:${server.address().port}/`,
+    close() {
+      server.closeAllConnections();
+      return new Promise((resolve) => server.close(resolve));
+    },
+  };
+}
+
+/** Starts the Chromium that $CHROMIUM names, which the Makefile sets. */
+export function launch({ args = [] } = {}) {
+  const executablePath = process.env.CHROMIUM;
+  if (!executablePath) throw new Error("Set CHROMIUM to the path of Chromium, or run this through make.");
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", ...args] });
+}
