@@ -1,1 +1,3 @@
 //! The SQL dialect, the binder and the optimizer.
+
+pub mod logical;

@@ -1,1 +1,21 @@
 //! Data types, values, vectors, batches, errors, the memory budget and resumable tasks.
+
+mod allocator;
+mod batch;
+mod budget;
+mod data_type;
+mod error;
+pub mod task;
+mod tuning;
+mod value;
+pub mod vector;
+
+pub use allocator::ThreadCachingAllocator;
+pub use batch::Batch;
+pub use budget::{Budget, Reservation};
+pub use data_type::{DataType, Field, MAX_DECIMAL_PRECISION, power_of_ten};
+pub use error::{Error, ErrorCode, Position, Result, nearest_name};
+pub use task::{Clock, Pool, TaskContext};
+pub use tuning::Tuning;
+pub use value::{Interval, Value};
+pub use vector::{Buffer, Codes, Data, Ints, Selection, Strings, StringsBuilder, Texts, Vector};

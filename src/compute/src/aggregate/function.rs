@@ -1,0 +1,69 @@
+//! The aggregate functions that SQL can name.
+
+use basalt_types::{DataType, MAX_DECIMAL_PRECISION};
+
+use crate::scalar::Signature;
+
+/// All but `count(*)` ignore rows whose argument is NULL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AggregateFunction {
+    /// With no argument, `count(*)`.
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    AnyValue,
+    BoolAnd,
+    BoolOr,
+}
+
+impl AggregateFunction {
+    /// Each function's names, the canonical one first.
+    pub const NAMES: &[(&str, Self)] = &[
+        ("count", Self::Count),
+        ("sum", Self::Sum),
+        ("avg", Self::Avg),
+        ("mean", Self::Avg),
+        ("min", Self::Min),
+        ("max", Self::Max),
+        ("any_value", Self::AnyValue),
+        ("bool_and", Self::BoolAnd),
+        ("bool_or", Self::BoolOr),
+    ];
+
+    pub fn find(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, function)| *function)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(_, function)| *function == self).map_or("", |(name, _)| name)
+    }
+
+    /// The signature for these argument types, or `None` if the function does not take them.
+    pub fn resolve(self, arguments: &[DataType]) -> Option<Signature> {
+        let argument = match arguments {
+            [] if self == Self::Count => return Some(Signature { arguments: Vec::new(), result: DataType::BigInt }),
+            [argument] => argument.clone(),
+            _ => return None,
+        };
+        let (argument, result) = match (self, argument) {
+            (Self::Count, argument) => (argument, DataType::BigInt),
+            (Self::Min | Self::Max | Self::AnyValue, argument) => (argument.clone(), argument),
+            (Self::BoolAnd | Self::BoolOr, DataType::Boolean | DataType::Null) => {
+                (DataType::Boolean, DataType::Boolean)
+            }
+            (Self::Sum | Self::Avg, argument) if argument.is_float() => (DataType::Double, DataType::Double),
+            (Self::Sum, argument @ DataType::Decimal { scale, .. }) => {
+                (argument, DataType::Decimal { precision: MAX_DECIMAL_PRECISION, scale })
+            }
+            (Self::Sum | Self::Avg, argument)
+                if argument.is_exact() || matches!(argument, DataType::Boolean | DataType::Null) =>
+            {
+                (argument, if self == Self::Sum { DataType::HugeInt } else { DataType::Double })
+            }
+            _ => return None,
+        };
+        Some(Signature { arguments: vec![argument], result })
+    }
+}

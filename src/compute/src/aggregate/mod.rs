@@ -1,0 +1,5 @@
+//! Aggregate functions.
+
+mod function;
+
+pub use function::AggregateFunction;

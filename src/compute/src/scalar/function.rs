@@ -1,0 +1,90 @@
+//! What a scalar function declares about itself.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::atomic::AtomicU64;
+
+use basalt_types::{Budget, DataType, Result, Value, Vector};
+
+/// How often a function's result can change for the same arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Volatility {
+    Never,
+    /// Fixed within a statement, like `now()`. It cannot be folded into a cached plan.
+    Statement,
+    /// Like `random()`.
+    Row,
+}
+
+/// An argument as the binder sees it.
+#[derive(Clone, Debug)]
+pub struct Argument {
+    pub data_type: DataType,
+    /// The value, if it is written as a literal.
+    pub literal: Option<Value>,
+}
+
+/// The types that the binder casts the arguments to, and the type of the result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub arguments: Vec<DataType>,
+    pub result: DataType,
+}
+
+/// What is fixed for one run of a statement.
+#[derive(Debug)]
+pub struct StatementContext {
+    pub parameters: Vec<Value>,
+    pub budget: Budget,
+    /// When the statement began, in microseconds since 1970.
+    pub now: i64,
+    /// The state from which `random()` draws.
+    pub random: AtomicU64,
+}
+
+impl StatementContext {
+    /// For expressions that use no parameter, clock or randomness.
+    pub fn for_constants(budget: Budget) -> Self {
+        Self { parameters: Vec::new(), budget, now: 0, random: AtomicU64::new(0) }
+    }
+}
+
+/// One call of a kernel, on one batch.
+pub struct Call<'a> {
+    pub arguments: &'a [Vector],
+    pub signature: &'a Signature,
+    pub rows: usize,
+    pub statement: &'a StatementContext,
+}
+
+pub struct ScalarFunction {
+    pub name: &'static str,
+    /// Picks the signature for these arguments, or `None` if the function does not take them.
+    pub resolve: fn(&[Argument]) -> Option<Signature>,
+    pub kernel: fn(&Call) -> Result<Vector>,
+    /// Whether any NULL argument makes the result NULL. The kernel of a strict function ignores validity: the
+    /// evaluator adds the arguments' NULLs to the result, and if the kernel fails on the meaningless slot of a NULL,
+    /// runs it again without those rows.
+    pub strict: bool,
+    pub volatility: Volatility,
+}
+
+impl PartialEq for ScalarFunction {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for ScalarFunction {}
+
+impl Hash for ScalarFunction {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for ScalarFunction {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name)
+    }
+}

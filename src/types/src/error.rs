@@ -1,0 +1,133 @@
+//! The one error type, with the stable codes that clients match on.
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in terms of what the caller can do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorCode {
+    /// The text is not SQL.
+    Syntax,
+    /// Valid SQL, or an option, that Basalt does not implement.
+    Unsupported,
+    UnknownTable,
+    UnknownColumn,
+    UnknownFunction,
+    AmbiguousName,
+    AlreadyExists,
+    /// No operator or function takes these types.
+    TypeMismatch,
+    /// The statement parses but has no meaning, such as a column that is neither grouped nor aggregated.
+    InvalidQuery,
+    /// A parameter, option or function argument has a value that is not allowed.
+    InvalidArgument,
+    /// A value cannot be read as the type asked for.
+    Conversion,
+    Overflow,
+    DivisionByZero,
+    /// A scalar subquery gave more than one row.
+    Cardinality,
+    Constraint,
+    InvalidFile,
+    /// Input is past a stated limit of size or nesting.
+    LimitExceeded,
+    OutOfMemory,
+    Cancelled,
+    /// A bug in Basalt.
+    Internal,
+}
+
+impl ErrorCode {
+    /// The code as clients see it. These names never change.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Syntax => "SYNTAX",
+            Self::Unsupported => "UNSUPPORTED",
+            Self::UnknownTable => "UNKNOWN_TABLE",
+            Self::UnknownColumn => "UNKNOWN_COLUMN",
+            Self::UnknownFunction => "UNKNOWN_FUNCTION",
+            Self::AmbiguousName => "AMBIGUOUS_NAME",
+            Self::AlreadyExists => "ALREADY_EXISTS",
+            Self::TypeMismatch => "TYPE_MISMATCH",
+            Self::InvalidQuery => "INVALID_QUERY",
+            Self::InvalidArgument => "INVALID_ARGUMENT",
+            Self::Conversion => "CONVERSION",
+            Self::Overflow => "OVERFLOW",
+            Self::DivisionByZero => "DIVISION_BY_ZERO",
+            Self::Cardinality => "CARDINALITY",
+            Self::Constraint => "CONSTRAINT",
+            Self::InvalidFile => "INVALID_FILE",
+            Self::LimitExceeded => "LIMIT_EXCEEDED",
+            Self::OutOfMemory => "OUT_OF_MEMORY",
+            Self::Cancelled => "CANCELLED",
+            Self::Internal => "INTERNAL",
+        }
+    }
+}
+
+/// A place in SQL text. Both numbers start at 1; columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: ErrorCode,
+    /// Names the cause and, where there is one, the likely fix.
+    pub message: String,
+    pub position: Option<Position>,
+}
+
+impl Error {
+    #[cold]
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), position: None }
+    }
+
+    /// Sets the position, unless a more exact one is there already.
+    pub fn at(mut self, position: impl Into<Option<Position>>) -> Self {
+        self.position = self.position.or(position.into());
+        self
+    }
+
+    /// Adds "Did you mean …?" when one of `candidates` is close to `name`.
+    pub fn suggest<'a>(mut self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        if let Some(near) = nearest_name(name, &mut candidates.into_iter()) {
+            self.message = format!("{}. Did you mean \"{near}\"?", self.message.trim_end_matches('.'));
+        }
+        self
+    }
+}
+
+/// Builds an [`Error`] from a code and a format string.
+#[macro_export]
+macro_rules! error {
+    ($code:ident, $($message:tt)+) => { $crate::Error::new($crate::ErrorCode::$code, format!($($message)+)) };
+}
+
+/// Returns early with an [`Error`].
+#[macro_export]
+macro_rules! bail {
+    ($($arguments:tt)+) => { return Err($crate::error!($($arguments)+)) };
+}
+
+/// The candidate that `name` is most likely a misspelling of.
+pub fn nearest_name<'a>(name: &str, candidates: &mut dyn Iterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST_COMPARED: usize = 256;
+    if name.len() > LONGEST_COMPARED {
+        return None;
+    }
+    let name = name.to_lowercase();
+    let allowed = name.chars().count().div_ceil(3).min(4);
+    candidates
+        .filter(|candidate| candidate.len() <= LONGEST_COMPARED)
+        .filter_map(|candidate| {
+            let lower = candidate.to_lowercase();
+            let distance = strsim::osa_distance(&name, &lower);
+            (distance <= allowed || (name.len() >= 3 && lower.contains(&name))).then_some((distance, candidate))
+        })
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,47 @@
+//! Sizes that trade speed against memory and latency. Tests shrink them to reach every boundary with a few rows.
+
+#[derive(Clone, Debug)]
+pub struct Tuning {
+    /// Rows that operators pass along at a time; small enough for a few columns to stay in the L1 cache.
+    pub batch_rows: usize,
+    /// Rows that a thread claims from a source at a time.
+    pub morsel_rows: usize,
+    /// Rows in a full pack.
+    pub pack_rows: usize,
+    /// Distinct values that a text column's dictionary may hold.
+    pub dictionary_entries: usize,
+    /// Groups that a thread gathers before it hands them on to be merged by partition.
+    pub local_groups: usize,
+    /// Rows that a join or a sort handles as one cache-resident piece.
+    pub partition_rows: usize,
+    /// Bytes of a file that a thread parses at a time.
+    pub file_chunk_bytes: usize,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            batch_rows: 4096,
+            morsel_rows: 32_768,
+            pack_rows: 65_536,
+            dictionary_entries: 1 << 18,
+            local_groups: 1 << 19,
+            partition_rows: 65_536,
+            file_chunk_bytes: 1 << 20,
+        }
+    }
+}
+
+impl Tuning {
+    pub fn tiny() -> Self {
+        Self {
+            batch_rows: 3,
+            morsel_rows: 5,
+            pack_rows: 7,
+            dictionary_entries: 4,
+            local_groups: 4,
+            partition_rows: 4,
+            file_chunk_bytes: 16,
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! Text and blobs. A vector never owns its bytes: it picks entries from a shared array of strings, which may be a
+//! pack's values, a column's dictionary or a function's output. Filters and joins therefore move numbers only.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Ints, Selection};
+
+/// Zero bytes after the last string, so that kernels can load whole words or vectors at any string's start.
+pub const PADDING: usize = 32;
+
+/// Byte strings laid end to end.
+#[derive(Debug)]
+pub struct Strings {
+    offsets: Vec<u32>,
+    bytes: Vec<u8>,
+    distinct: bool,
+}
+
+impl Strings {
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[self.span(index)]
+    }
+
+    /// Where a string lies in [`Strings::padded_bytes`].
+    #[inline(always)]
+    pub fn span(&self, index: usize) -> Range<usize> {
+        let ends = &self.offsets[index..index + 2];
+        ends[0] as usize..ends[1] as usize
+    }
+
+    /// One more than there are strings.
+    pub fn offsets(&self) -> &[u32] {
+        &self.offsets
+    }
+
+    /// All strings, followed by [`PADDING`] zeros.
+    pub fn padded_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Whether no string occurs twice, so that equal codes mean equal strings and the reverse.
+    pub fn is_dictionary(&self) -> bool {
+        self.distinct
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes.len() as u64 + 4 * self.offsets.len() as u64
+    }
+}
+
+/// Builds [`Strings`]. Callers reserve memory first, which keeps the total below the 4 GiB that offsets can address.
+#[derive(Clone, Debug)]
+pub struct StringsBuilder {
+    offsets: Vec<u32>,
+    bytes: Vec<u8>,
+}
+
+impl Default for StringsBuilder {
+    fn default() -> Self {
+        Self::with_capacity(0, 0)
+    }
+}
+
+impl StringsBuilder {
+    pub fn with_capacity(strings: usize, bytes: usize) -> Self {
+        let mut offsets = Vec::with_capacity(strings + 1);
+        offsets.push(0);
+        Self { offsets, bytes: Vec::with_capacity(bytes + PADDING) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Bytes of text so far.
+    pub fn text_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+    }
+
+    #[inline]
+    pub fn push(&mut self, string: &[u8]) {
+        self.bytes.extend_from_slice(string);
+        self.end_string();
+    }
+
+    /// Pushes `source[span]`. A short string with bytes after it is moved as one fixed block, which saves the call
+    /// out of WebAssembly that a copy of variable length makes.
+    #[inline(always)]
+    pub fn push_span(&mut self, source: &[u8], span: Range<usize>) {
+        match source[span.start..].first_chunk::<PADDING>() {
+            Some(block) if span.len() <= PADDING => {
+                let end = self.bytes.len() + span.len();
+                let (low, high) = block.split_at(16);
+                self.bytes.extend_from_slice(low);
+                self.bytes.extend_from_slice(high);
+                self.bytes.truncate(end);
+            }
+            _ => self.bytes.extend_from_slice(&source[span]),
+        }
+        self.end_string();
+    }
+
+    /// Pushes the string that `write` appends to the buffer.
+    #[inline]
+    pub fn push_with<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+        let outcome = write(&mut self.bytes);
+        self.end_string();
+        outcome
+    }
+
+    #[inline(always)]
+    fn end_string(&mut self) {
+        self.offsets.push(u32::try_from(self.bytes.len()).expect("text was reserved before it was built"));
+    }
+
+    /// Pushes every row of `texts`.
+    pub fn append(&mut self, texts: &Texts) {
+        let strings = texts.strings();
+        match &texts.picks {
+            Picks::Run(run) => {
+                let offsets = &strings.offsets[run.start..=run.end];
+                let shift = (self.bytes.len() as u32).wrapping_sub(offsets[0]);
+                self.bytes.extend_from_slice(&strings.bytes[offsets[0] as usize..offsets[run.len()] as usize]);
+                self.offsets.extend(offsets[1..].iter().map(|offset| offset.wrapping_add(shift)));
+            }
+            Picks::Codes(codes) => {
+                for &code in codes.offsets_from(0).iter() {
+                    self.push_span(&strings.bytes, strings.span(code as usize));
+                }
+            }
+        }
+    }
+
+    pub fn finish(self) -> Arc<Strings> {
+        self.seal(false)
+    }
+
+    /// The caller vouches that no string was pushed twice.
+    pub fn finish_dictionary(self) -> Arc<Strings> {
+        self.seal(true)
+    }
+
+    fn seal(mut self, distinct: bool) -> Arc<Strings> {
+        self.bytes.reserve_exact(PADDING);
+        self.bytes.extend_from_slice(&[0; PADDING]);
+        self.bytes.shrink_to_fit();
+        self.offsets.shrink_to_fit();
+        Arc::new(Strings { offsets: self.offsets, bytes: self.bytes, distinct })
+    }
+}
+
+/// Which entries of the strings a vector's rows are.
+#[derive(Clone, Debug)]
+pub enum Picks {
+    Run(Range<usize>),
+    Codes(Ints),
+}
+
+/// Every slot, those of NULLs too, picks a real entry. VARCHAR entries are valid UTF-8.
+#[derive(Clone, Debug)]
+pub struct Texts {
+    strings: Arc<Strings>,
+    picks: Picks,
+}
+
+impl Texts {
+    /// One row per string.
+    pub fn plain(strings: Arc<Strings>) -> Self {
+        Self { picks: Picks::Run(0..strings.len()), strings }
+    }
+
+    pub fn coded(strings: Arc<Strings>, codes: Ints) -> Self {
+        debug_assert!(codes.is_empty() || (codes.min() >= 0 && (codes.max() as usize) < strings.len()));
+        Self { strings, picks: Picks::Codes(codes) }
+    }
+
+    pub fn repeat(string: &[u8], len: usize) -> Self {
+        let mut strings = StringsBuilder::with_capacity(1, string.len());
+        strings.push(string);
+        Self::coded(strings.finish_dictionary(), Ints::repeat(0, len))
+    }
+
+    pub fn strings(&self) -> &Arc<Strings> {
+        &self.strings
+    }
+
+    pub fn picks(&self) -> &Picks {
+        &self.picks
+    }
+
+    /// Each row's index in [`Texts::strings`].
+    pub fn codes(&self) -> Ints {
+        match &self.picks {
+            Picks::Run(run) => Ints::sequence(run.start as i64, run.len()),
+            Picks::Codes(codes) => codes.clone(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.picks {
+            Picks::Run(run) => run.len(),
+            Picks::Codes(codes) => codes.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> &[u8] {
+        self.strings.get(match &self.picks {
+            Picks::Run(run) => run.start + row,
+            Picks::Codes(codes) => codes.get(row) as usize,
+        })
+    }
+
+    /// Each row's place in [`Strings::padded_bytes`].
+    pub fn spans(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        let codes = self.codes().offsets_from(0);
+        (0..codes.len()).map(move |row| self.strings.span(codes[row] as usize))
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.spans().map(|span| &self.strings.bytes[span])
+    }
+
+    /// The summed length of the rows.
+    pub fn text_bytes(&self) -> u64 {
+        match &self.picks {
+            Picks::Run(run) => u64::from(self.strings.offsets[run.end] - self.strings.offsets[run.start]),
+            Picks::Codes(_) => self.spans().map(|span| span.len() as u64).sum(),
+        }
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        let picks = match &self.picks {
+            Picks::Run(run) => {
+                assert!(range.end <= run.len());
+                Picks::Run(run.start + range.start..run.start + range.end)
+            }
+            Picks::Codes(codes) => Picks::Codes(codes.slice(range)),
+        };
+        Self { strings: self.strings.clone(), picks }
+    }
+
+    pub fn gather(&self, rows: &Selection) -> Self {
+        let codes = match &self.picks {
+            Picks::Run(run) => {
+                Ints::from_codes(rows.to_vec(), run.start as i64, (run.start + run.len().saturating_sub(1)) as i64)
+            }
+            Picks::Codes(codes) => codes.gather(rows),
+        };
+        Self::coded(self.strings.clone(), codes)
+    }
+}
+
+impl<S: AsRef<[u8]>> FromIterator<S> for Texts {
+    fn from_iter<I: IntoIterator<Item = S>>(strings: I) -> Self {
+        let mut builder = StringsBuilder::default();
+        strings.into_iter().for_each(|string| builder.push(string.as_ref()));
+        Self::plain(builder.finish())
+    }
+}
