@@ -3,5 +3,5 @@
 mod queries;
 mod tables;
 
-pub use queries::{Parameters, QUERY_NUMBERS, published_answer, query};
+pub use queries::{Parameters, QUERY_NUMBERS, published_answer, query, template};
 pub use tables::{Generator, SCHEMA, TABLES};

@@ -2,6 +2,7 @@
 //!
 //! - `TABLE.csv` for each table, with a header line
 //! - `queries/qNN.sql` and, with other parameters, `variants/qNN.sql`
+//! - `templates/qNN.sql`, with `:1`, `:2` and so on in place of the parameters
 //! - `answers/qNN.txt`, at scale factor 1 only
 //! - `schema.sql`, last, so that its presence marks a complete folder
 
@@ -10,7 +11,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use basalt_tpch::{Generator, Parameters, QUERY_NUMBERS, SCHEMA, TABLES, published_answer, query};
+use basalt_tpch::{Generator, Parameters, QUERY_NUMBERS, SCHEMA, TABLES, published_answer, query, template};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
@@ -20,6 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     write_per_query(&folder.join("queries"), "sql", |number| query(number, Parameters::Validation, scale))?;
     write_per_query(&folder.join("variants"), "sql", |number| query(number, Parameters::Other, scale))?;
+    write_per_query(&folder.join("templates"), "sql", |number| template(number, scale))?;
     if scale == 1.0 {
         write_per_query(&folder.join("answers"), "txt", |number| published_answer(number).to_owned())?;
     }

@@ -40,10 +40,10 @@ const PARAMETERS: [(&str, &str); 22] = [
     ("13,31,23,29,30,18,17", "10,14,19,22,25,27,34"),
 ];
 
-/// One of [`QUERY_NUMBERS`], as a single statement.
-pub fn query(number: u8, parameters: Parameters, scale: f64) -> String {
+/// One of [`QUERY_NUMBERS`], as a single statement with `:1`, `:2` and so on in place of its parameters.
+pub fn template(number: u8, scale: f64) -> String {
     let template = queries::query(number.into()).expect("a query number from 1 to 22").trim().trim_end_matches(';');
-    let mut sql = match number {
+    let sql = match number {
         1 => template.replace(" day (3)", " day"),
         2 | 18 | 21 => format!("{template}\nlimit 100"),
         3 => format!("{template}\nlimit 10"),
@@ -52,6 +52,12 @@ pub fn query(number: u8, parameters: Parameters, scale: f64) -> String {
         15 => view_as_with_clause(template),
         _ => template.to_owned(),
     };
+    sql + ";\n"
+}
+
+/// The [`template`] with its parameters filled in.
+pub fn query(number: u8, parameters: Parameters, scale: f64) -> String {
+    let mut sql = template(number, scale);
     let (validation, other) = PARAMETERS[usize::from(number) - 1];
     let values = match parameters {
         Parameters::Validation => validation,
@@ -61,7 +67,7 @@ pub fn query(number: u8, parameters: Parameters, scale: f64) -> String {
     for (index, value) in Vec::from_iter(values.split(',').enumerate()).into_iter().rev() {
         sql = sql.replace(&format!(":{}", index + 1), value);
     }
-    sql + ";\n"
+    sql
 }
 
 fn view_as_with_clause(template: &str) -> String {
