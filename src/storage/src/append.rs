@@ -1,0 +1,170 @@
+//! Derives the next version of a column store.
+//!
+//! A full pack is sealed as it is. A short one joins the tail, which works like a binary counter: a piece is merged
+//! with those after it once they are as long together. Tail lengths of 8, 2, 1 and one new row give 8, 4. So there
+//! are few pieces, each row is copied at most log2(pack rows) times, and the size of the table plays no part.
+
+use std::sync::Arc;
+
+use basalt_types::{Batch, Data, Ints, Result, TaskContext, Vector};
+
+use crate::dictionary::NextDictionary;
+use crate::encode::COLUMN_OVERHEAD_BYTES;
+use crate::sketch::Sketch;
+use crate::{ColumnDefinition, ColumnStore, EncodedColumn, FULL_PACK_BYTES, NewPacks, Pacer, Pack, PackBuilder};
+
+enum Piece {
+    Stored(Arc<Pack>),
+    New(Vec<EncodedColumn>),
+}
+
+impl Piece {
+    fn len(&self) -> usize {
+        match self {
+            Self::Stored(pack) => pack.len(),
+            Self::New(columns) => columns[0].values().len(),
+        }
+    }
+
+    /// Leaves out the fixed costs, or a table of very many columns would seal a pack for every row.
+    fn value_bytes(&self) -> u64 {
+        let of = |bytes: u64| bytes.saturating_sub(COLUMN_OVERHEAD_BYTES + size_of::<Sketch>() as u64);
+        match self {
+            Self::Stored(pack) => pack.columns.iter().map(|column| of(column.reservation.bytes())).sum(),
+            Self::New(columns) => columns.iter().map(|column| of(column.stored.reservation.bytes())).sum(),
+        }
+    }
+}
+
+/// Decides which rows share a pack. Pieces before `sealed` are final.
+struct Layout<'a> {
+    store: &'a ColumnStore,
+    definitions: &'a Arc<[ColumnDefinition]>,
+    context: &'a TaskContext,
+    pieces: Vec<Piece>,
+    sealed: usize,
+}
+
+impl Layout<'_> {
+    fn fill_a_pack(&self, pieces: &[Piece]) -> bool {
+        pieces.iter().map(Piece::len).sum::<usize>() >= self.context.tuning.pack_rows
+            || pieces.iter().map(Piece::value_bytes).sum::<u64>() >= FULL_PACK_BYTES / 2
+    }
+
+    async fn push(&mut self, piece: Piece) -> Result<()> {
+        if self.fill_a_pack(std::slice::from_ref(&piece)) {
+            self.merge_from(self.sealed).await?;
+            self.pieces.push(piece);
+            self.sealed = self.pieces.len();
+            return Ok(());
+        }
+        self.pieces.push(piece);
+        let mut first = self.pieces.len() - 1;
+        if self.fill_a_pack(&self.pieces[self.sealed..]) {
+            first = self.sealed;
+        }
+        let mut later_rows = 0;
+        for index in (self.sealed..self.pieces.len()).rev() {
+            if self.pieces[index].len() <= later_rows {
+                first = first.min(index);
+            }
+            later_rows += self.pieces[index].len();
+        }
+        self.merge_from(first).await
+    }
+
+    /// Joins the pieces from `first` on, and seals those that come out full.
+    async fn merge_from(&mut self, first: usize) -> Result<()> {
+        if first + 1 >= self.pieces.len() {
+            return Ok(());
+        }
+        let mut builder = PackBuilder::new(self.definitions.clone(), self.context);
+        for piece in self.pieces.split_off(first) {
+            let columns = (0..self.definitions.len()).map(|column| match &piece {
+                Piece::Stored(pack) => self.store.read_from(pack, column),
+                Piece::New(columns) => columns[column].values().clone(),
+            });
+            let batch = Batch::new(columns, piece.len());
+            builder.push(&batch).await?;
+        }
+        self.pieces.extend(builder.finish().await?.packs.into_iter().map(Piece::New));
+        let last = self.pieces.len() - 1;
+        if self.fill_a_pack(&self.pieces[last..]) {
+            self.sealed = last + 1;
+        } else if last > first {
+            self.sealed = last;
+        }
+        Ok(())
+    }
+}
+
+impl ColumnStore {
+    pub(crate) async fn append(
+        &self,
+        packs: NewPacks,
+        definitions: &Arc<[ColumnDefinition]>,
+        context: &TaskContext,
+    ) -> Result<ColumnStore> {
+        let mut states = Vec::clone(&self.columns);
+        let mut pacer = Pacer::default();
+        let rows = self.rows + packs.rows();
+        let pieces = self.tail.iter().cloned().map(Piece::Stored).collect();
+        let mut layout = Layout { store: self, definitions, context, pieces, sealed: 0 };
+        for columns in packs.packs {
+            for (state, column) in states.iter_mut().zip(&columns) {
+                state.summary.extend(&column.stored.summary);
+                state.sketch.merge(&column.sketch);
+            }
+            pacer.advance(8 * columns.len()).await;
+            layout.push(Piece::New(columns)).await?;
+        }
+
+        let mut dictionaries = Vec::from_iter(states.iter().map(|state| NextDictionary::new(state.dictionary.clone())));
+        let mut next_id = self.tail.first().map_or(self.rows, |pack| pack.first_id);
+        let mut tail = Vec::with_capacity(layout.pieces.len());
+        for piece in layout.pieces {
+            let pack = match piece {
+                Piece::Stored(pack) => pack,
+                Piece::New(columns) => Arc::new(adopt(columns, next_id, &mut dictionaries, context, &mut pacer).await?),
+            };
+            next_id = pack.ids().end;
+            tail.push(pack);
+        }
+        for (column, (state, dictionary)) in states.iter_mut().zip(dictionaries).enumerate() {
+            let uncoded_rows = |packs: &[Arc<Pack>]| -> u64 {
+                packs.iter().filter(|pack| !pack.columns[column].in_dictionary).map(|pack| pack.len as u64).sum()
+            };
+            state.uncoded_rows = state.uncoded_rows + uncoded_rows(&tail) - uncoded_rows(&self.tail);
+            state.dictionary = dictionary.finish();
+        }
+        let mut sealed = self.sealed.clone();
+        if layout.sealed > 0 {
+            Arc::make_mut(&mut sealed).extend(tail.drain(..layout.sealed));
+        }
+        Ok(ColumnStore { sealed, tail, columns: Arc::new(states), rows })
+    }
+}
+
+/// Makes a pack of the table out of encoded columns, moving their text to its dictionaries.
+async fn adopt(
+    columns: Vec<EncodedColumn>,
+    first_id: u64,
+    dictionaries: &mut [NextDictionary],
+    context: &TaskContext,
+    pacer: &mut Pacer,
+) -> Result<Pack> {
+    let len = columns[0].values().len();
+    let mut adopted = Vec::with_capacity(columns.len());
+    for (EncodedColumn { mut stored, has_own_dictionary, .. }, dictionary) in columns.into_iter().zip(dictionaries) {
+        stored.reservation.shrink(size_of::<Sketch>() as u64);
+        if has_own_dictionary {
+            dictionary.adopt(&mut stored, context)?;
+            pacer.advance(len).await;
+        } else if matches!(stored.values.data(), Data::Texts(_)) && stored.values.is_all_null() {
+            stored.values = Vector::from(Ints::repeat(0, len)).with_validity(stored.values.validity().cloned());
+            stored.in_dictionary = true;
+        }
+        adopted.push(stored);
+    }
+    Ok(Pack { first_id, len, columns: adopted })
+}

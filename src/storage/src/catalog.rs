@@ -1,0 +1,161 @@
+//! The tables and views of a database at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use basalt_types::{Error, Result, bail, error};
+
+use crate::{ColumnDefinition, ColumnStore, MAX_COLUMNS, Table, TableId, fold_name};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct View {
+    pub name: String,
+    /// Replace the first names that the query gives; may be empty.
+    pub column_names: Vec<String>,
+    /// The query, bound anew at each use.
+    pub sql: String,
+}
+
+#[derive(Clone, Debug)]
+enum Named {
+    Table(TableId),
+    View(Arc<View>),
+}
+
+/// A snapshot. Changing a clone leaves the original as it was. Tables and views share one set of names.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    names: Arc<BTreeMap<String, Named>>,
+    /// In order of id.
+    tables: Arc<Vec<Arc<Table>>>,
+    schema_version: u64,
+}
+
+impl Catalog {
+    /// Rises when a table or view is created or dropped, but not when rows change.
+    pub fn schema_version(&self) -> u64 {
+        self.schema_version
+    }
+
+    pub fn table(&self, name: &str) -> Option<&Arc<Table>> {
+        match self.names.get(&fold_name(name))? {
+            Named::Table(id) => self.table_by_id(*id),
+            Named::View(_) => None,
+        }
+    }
+
+    pub fn table_by_id(&self, id: TableId) -> Option<&Arc<Table>> {
+        Some(&self.tables[self.position(id)?])
+    }
+
+    pub fn view(&self, name: &str) -> Option<&Arc<View>> {
+        self.names.get(&fold_name(name))?.view()
+    }
+
+    /// Whether a table or a view has this name.
+    pub fn contains(&self, name: &str) -> bool {
+        self.names.contains_key(&fold_name(name))
+    }
+
+    /// In order of creation.
+    pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.tables.iter()
+    }
+
+    /// In order of name.
+    pub fn views(&self) -> impl Iterator<Item = &Arc<View>> {
+        self.names.values().filter_map(Named::view)
+    }
+
+    /// The names of all tables and views, as they were written.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tables().map(|table| table.name.as_str()).chain(self.views().map(|view| view.name.as_str()))
+    }
+
+    /// The error for a name that is not here, with the nearest one that is.
+    pub fn unknown_table(&self, name: &str) -> Error {
+        error!(UnknownTable, "table \"{name}\" does not exist").suggest(name, self.names())
+    }
+
+    /// Adds an empty table.
+    pub fn create_table(&mut self, name: &str, columns: Vec<ColumnDefinition>) -> Result<Arc<Table>> {
+        check_columns(name, &columns)?;
+        let id = TableId(self.schema_version);
+        self.add_name(name, Named::Table(id))?;
+        let store = ColumnStore::new(columns.iter().map(|column| column.data_type.clone()));
+        let table = Arc::new(Table { id, name: name.to_owned(), columns: columns.into(), store });
+        Arc::make_mut(&mut self.tables).push(table.clone());
+        Ok(table)
+    }
+
+    /// Puts a later version of a table in its place.
+    pub fn replace_table(&mut self, table: Table) -> Result<()> {
+        let position = self.position(table.id).ok_or_else(|| self.unknown_table(&table.name))?;
+        Arc::make_mut(&mut self.tables)[position] = Arc::new(table);
+        Ok(())
+    }
+
+    pub fn drop_table(&mut self, name: &str) -> Result<()> {
+        if self.view(name).is_some() {
+            bail!(InvalidQuery, "\"{name}\" is a view, not a table. Use DROP VIEW");
+        }
+        let id = self.table(name).ok_or_else(|| self.unknown_table(name))?.id;
+        Arc::make_mut(&mut self.tables).retain(|table| table.id != id);
+        self.remove_name(name);
+        Ok(())
+    }
+
+    pub fn create_view(&mut self, view: View) -> Result<()> {
+        self.add_name(&view.name.clone(), Named::View(Arc::new(view)))
+    }
+
+    pub fn drop_view(&mut self, name: &str) -> Result<()> {
+        if self.table(name).is_some() {
+            bail!(InvalidQuery, "\"{name}\" is a table, not a view. Use DROP TABLE");
+        }
+        if self.view(name).is_none() {
+            return Err(error!(UnknownTable, "view \"{name}\" does not exist").suggest(name, self.names()));
+        }
+        self.remove_name(name);
+        Ok(())
+    }
+
+    fn position(&self, id: TableId) -> Option<usize> {
+        self.tables.binary_search_by_key(&id, |table| table.id).ok()
+    }
+
+    fn add_name(&mut self, name: &str, named: Named) -> Result<()> {
+        if self.contains(name) {
+            let kind = if self.view(name).is_some() { "view" } else { "table" };
+            bail!(AlreadyExists, "a {kind} named \"{name}\" already exists. Drop it first, or choose another name");
+        }
+        Arc::make_mut(&mut self.names).insert(fold_name(name), named);
+        self.schema_version += 1;
+        Ok(())
+    }
+
+    fn remove_name(&mut self, name: &str) {
+        Arc::make_mut(&mut self.names).remove(&fold_name(name));
+        self.schema_version += 1;
+    }
+}
+
+impl Named {
+    fn view(&self) -> Option<&Arc<View>> {
+        if let Self::View(view) = self { Some(view) } else { None }
+    }
+}
+
+fn check_columns(table: &str, columns: &[ColumnDefinition]) -> Result<()> {
+    if columns.is_empty() {
+        bail!(InvalidQuery, "table \"{table}\" needs at least one column");
+    }
+    if columns.len() > MAX_COLUMNS {
+        bail!(LimitExceeded, "table \"{table}\" has {} columns; the limit is {MAX_COLUMNS}", columns.len());
+    }
+    let mut seen = BTreeSet::new();
+    if let Some(repeated) = columns.iter().find(|column| !seen.insert(fold_name(&column.name))) {
+        bail!(AlreadyExists, "table \"{table}\" has two columns named \"{}\". Rename one", repeated.name);
+    }
+    Ok(())
+}

@@ -1,0 +1,267 @@
+//! Turns the vectors that make up one column of one pack into their stored form.
+//!
+//! The result owns exactly the memory that it needs and depends on no table. Repetitive text gets a dictionary of its
+//! own here, which is exchanged for the table's when the pack is appended.
+
+use crate::hash::{Interner, hash_bytes};
+use basalt_types::vector::{Code, Concat, Picks, bounds};
+use basalt_types::{
+    Budget, Data, DataType, Ints, Reservation, Result, Selection, StringsBuilder, Texts, Vector, with_codes,
+};
+
+use crate::pack::PackColumn;
+use crate::sketch::Sketch;
+use crate::store::spread;
+use crate::summary::all_strings;
+use crate::{Order, Pacer, Summary};
+
+pub(crate) const PURPOSE: &str = "storing rows";
+/// The summary and the headers of the buffers.
+pub(crate) const COLUMN_OVERHEAD_BYTES: u64 = 384;
+/// Text with no more distinct values than this is coded even if none repeats: lookup tables are joined and grouped by.
+pub(crate) const SMALL_DICTIONARY: usize = 1024;
+/// Rows looked at to judge whether text repeats.
+const PROBED_ROWS: usize = 2048;
+/// Rows of text handled between pauses.
+const STEP_ROWS: usize = 8192;
+
+/// The threshold admits a full pack drawn evenly from about 140,000 values.
+pub(crate) fn is_repetitive(distinct: usize, rows: usize) -> bool {
+    distinct * 5 <= rows * 4
+}
+
+/// One column of a pack that is not yet part of a table.
+#[derive(Debug)]
+pub struct EncodedColumn {
+    pub(crate) data_type: DataType,
+    pub(crate) stored: PackColumn,
+    pub(crate) sketch: Box<Sketch>,
+    /// Whether this is coded text whose strings are distinct.
+    pub(crate) has_own_dictionary: bool,
+}
+
+impl EncodedColumn {
+    /// Joins and encodes `parts`, which hold at least one row.
+    pub async fn new(parts: &[Vector], data_type: &DataType, budget: &Budget, pacer: &mut Pacer) -> Result<Self> {
+        let rows = parts.iter().map(Vector::len).sum();
+        let mut reservation = budget.reservation(PURPOSE);
+        let mut has_own_dictionary = false;
+        let values = if !matches!(parts[0].data(), Data::Texts(_)) {
+            reservation.absorb(budget.reserve_buffer(PURPOSE, Concat::bytes_needed(parts))?);
+            narrow(Vector::concat(parts))
+        } else if parts.iter().all(Vector::is_all_null) {
+            Vector::nulls(data_type, rows)
+        } else {
+            let coded = code_text(parts, rows, &mut reservation, pacer).await?;
+            has_own_dictionary = coded.is_some();
+            let texts = match coded {
+                Some(coded) => coded,
+                None => copy_text(parts, rows, budget, &mut reservation, pacer).await?,
+            };
+            Vector::from(texts).with_validity(join_validity(parts).map(Into::into))
+        };
+        reservation.resize(held_bytes(&values) + (COLUMN_OVERHEAD_BYTES + size_of::<Sketch>() as u64))?;
+        pacer.advance(rows).await;
+        let (summary, sketch) = describe(&values, data_type, has_own_dictionary, pacer).await;
+        let stored = PackColumn { values, in_dictionary: false, summary, reservation };
+        Ok(Self { data_type: data_type.clone(), stored, sketch, has_own_dictionary })
+    }
+
+    pub fn values(&self) -> &Vector {
+        &self.stored.values
+    }
+
+    pub fn data_type(&self) -> &DataType {
+        &self.data_type
+    }
+}
+
+fn held_bytes(values: &Vector) -> u64 {
+    let Data::Texts(texts) = values.data() else { return values.bytes() };
+    let codes = if let Picks::Codes(codes) = texts.picks() { codes.bytes() } else { 0 };
+    codes + texts.strings().bytes() + values.validity().map_or(0, |validity| validity.bytes())
+}
+
+fn join_validity(parts: &[Vector]) -> Option<Vec<u8>> {
+    parts.iter().find_map(Vector::validity)?;
+    let mut joined = Vec::with_capacity(parts.iter().map(Vector::len).sum());
+    for part in parts {
+        match part.validity() {
+            Some(validity) => joined.extend_from_slice(validity),
+            None => joined.resize(joined.len() + part.len(), 1),
+        }
+    }
+    Some(joined)
+}
+
+/// Gives exact numbers tight bounds and the narrowest codes, whatever the slots of NULLs held.
+fn narrow(values: Vector) -> Vector {
+    if !matches!(values.data(), Data::Ints(_) | Data::Wides(_)) {
+        return values;
+    }
+    let validity = values.validity().cloned();
+    let mut slots = values.with_validity(None);
+    if let Some(validity) = &validity {
+        let filler = validity.iter().position(|&valid| valid != 0).unwrap_or(0) as u32;
+        let rows = (0..).zip(validity.iter()).map(|(row, &valid)| if valid != 0 { row } else { filler });
+        slots = slots.gather(&Selection::new(Vec::from_iter(rows)));
+    }
+    match slots.data() {
+        Data::Ints(ints) if is_tight(ints) => slots,
+        Data::Ints(ints) => ints.tighten().into(),
+        _ => Vector::from_wides(slots.wides().to_vec()),
+    }
+    .with_validity(validity)
+}
+
+fn is_tight(ints: &Ints) -> bool {
+    let (low, high) = with_codes!(ints.codes(), |codes| bounds(codes));
+    (ints.base() + low, ints.base() + high) == (ints.min(), ints.max())
+}
+
+fn steps(parts: &[Vector]) -> impl Iterator<Item = Vector> {
+    parts.iter().flat_map(|part| {
+        (0..part.len()).step_by(STEP_ROWS).map(|start| part.slice(start..part.len().min(start + STEP_ROWS)))
+    })
+}
+
+async fn copy_text(
+    parts: &[Vector],
+    rows: usize,
+    budget: &Budget,
+    reservation: &mut Reservation,
+    pacer: &mut Pacer,
+) -> Result<Texts> {
+    let bytes: u64 = parts.iter().map(|part| part.texts().text_bytes()).sum();
+    reservation.absorb(budget.reserve_buffer(PURPOSE, bytes + 4 * rows as u64)?);
+    let mut strings = StringsBuilder::with_capacity(rows, bytes as usize);
+    for step in steps(parts) {
+        let before = strings.text_bytes();
+        strings.append(step.texts());
+        pacer.advance((strings.text_bytes() - before) / 32).await;
+    }
+    Ok(Texts::plain(strings.finish()))
+}
+
+/// Judges by a sample. Among `n` of `rows` rows, a pair of equal values turns up with a chance of `(n / rows)²`, and
+/// text that is just repetitive enough has about `rows / 4` such pairs; a third of that many is let through.
+fn may_repeat(parts: &[Vector], rows: usize) -> bool {
+    let few_strings = |part: &Vector| part.texts().strings().len() <= part.len() / 2;
+    if rows <= 2 * PROBED_ROWS || parts.iter().all(few_strings) {
+        return true;
+    }
+    let (mut seen, mut remaining, mut start) = (Interner::default(), parts, 0);
+    for row in spread(rows as u64, PROBED_ROWS).map(|row| row as usize) {
+        while row >= start + remaining[0].len() {
+            start += remaining[0].len();
+            remaining = &remaining[1..];
+        }
+        if remaining[0].is_valid(row - start) {
+            let text = remaining[0].texts().get(row - start);
+            seen.intern(&hash_bytes(text).to_le_bytes());
+        }
+    }
+    PROBED_ROWS - seen.len() >= PROBED_ROWS * PROBED_ROWS / rows / 12
+}
+
+/// The text as codes into its distinct values, or `None` if there are too many of them.
+async fn code_text(
+    parts: &[Vector],
+    rows: usize,
+    reservation: &mut Reservation,
+    pacer: &mut Pacer,
+) -> Result<Option<Texts>> {
+    if !may_repeat(parts, rows) {
+        return Ok(None);
+    }
+    let mut distinct = Interner::default();
+    let mut codes = Vec::with_capacity(rows);
+    for step in steps(parts) {
+        let strings = step.texts().strings();
+        let most_added = if strings.len() <= step.len() { strings.bytes() } else { step.texts().text_bytes() };
+        reservation.resize(2 * (distinct.strings().text_bytes() as u64 + most_added) + 16 * rows as u64)?;
+        intern_rows(&step, &mut distinct, &mut codes);
+        if distinct.len() > SMALL_DICTIONARY && !is_repetitive(distinct.len(), rows) {
+            reservation.resize(0)?;
+            return Ok(None);
+        }
+        pacer.advance(step.len() + most_added as usize / 32).await;
+    }
+    let codes = Ints::from_codes(codes, 0, distinct.len() as i64 - 1).tighten();
+    Ok(Some(Texts::coded(distinct.strings().clone().finish(), codes)))
+}
+
+/// Appends a code for each row. NULLs get code 0 and add no entry.
+fn intern_rows(step: &Vector, distinct: &mut Interner, codes: &mut Vec<u32>) {
+    const UNSEEN: u32 = u32::MAX;
+    let (texts, strings) = (step.texts(), step.texts().strings());
+    match texts.picks() {
+        Picks::Codes(picks) if picks.span() < 4 * step.len() as u64 => {
+            let mut known = vec![UNSEEN; picks.span() as usize + 1];
+            codes.extend(picks.offsets_from(picks.min()).iter().enumerate().map(|(row, &offset)| {
+                let code = &mut known[offset as usize];
+                if !step.is_valid(row) {
+                    return 0;
+                }
+                if *code == UNSEEN {
+                    *code = distinct.intern(strings.get(picks.min() as usize + offset as usize));
+                }
+                *code
+            }));
+        }
+        _ => {
+            let rows = texts.iter().enumerate();
+            codes.extend(rows.map(|(row, text)| if step.is_valid(row) { distinct.intern(text) } else { 0 }));
+        }
+    }
+}
+
+async fn describe(values: &Vector, data_type: &DataType, is_coded: bool, pacer: &mut Pacer) -> (Summary, Box<Sketch>) {
+    let mut sketch = Box::<Sketch>::default();
+    let present = match values.validity() {
+        Some(validity) => {
+            let rows = (0..).zip(validity.iter()).filter(|(_, valid)| **valid != 0).map(|(row, _)| row);
+            values.clone().with_validity(None).gather(&Selection::new(Vec::from_iter(rows)))
+        }
+        None => values.clone(),
+    };
+    if present.is_empty() {
+        return (Summary::of_nulls(values.len()), sketch);
+    }
+    let mut summary = Summary::of_values(&present, data_type);
+    if present.len() < values.len() {
+        summary.null_count = (values.len() - present.len()) as u64;
+        summary.order = Order::Unsorted;
+    }
+    match present.data() {
+        Data::Ints(ints) => with_codes!(ints.codes(), |codes| sketch_codes(codes, ints, &mut sketch)),
+        Data::Wides(wides) => wides.iter().for_each(|&wide| sketch.add(fold_wide(wide))),
+        Data::Floats(floats) => floats.iter().for_each(|float| sketch.add((float + 0.0).to_bits())),
+        Data::Intervals(spans) => spans.iter().for_each(|span| sketch.add(fold_wide(span.total_micros()))),
+        Data::Texts(texts) if is_coded => all_strings(texts.strings()).for_each(|text| sketch.add(hash_bytes(text))),
+        Data::Texts(_) => {
+            for step in steps(std::slice::from_ref(&present)) {
+                step.texts().iter().for_each(|text| sketch.add(hash_bytes(text)));
+                pacer.advance(step.len()).await;
+            }
+        }
+    }
+    (summary, sketch)
+}
+
+/// Agrees with the 64-bit value where there is one, since packs of one column may differ in layout.
+fn fold_wide(wide: i128) -> u64 {
+    let beyond = (wide >> 64) as u64 ^ (wide as i64 >> 63) as u64;
+    wide as u64 ^ beyond.rotate_left(29)
+}
+
+fn sketch_codes<C: Code>(codes: &[C], ints: &Ints, sketch: &mut Sketch) {
+    let mut add = |code: i64| sketch.add((ints.base() + code) as u64);
+    if !C::NARROW || ints.span() >= codes.len() as u64 / 2 {
+        return codes.iter().for_each(|code| add(code.widen()));
+    }
+    // Marking a code costs far less than hashing it.
+    let mut seen = vec![false; ints.span() as usize + 1];
+    codes.iter().for_each(|code| seen[code.widen() as usize] = true);
+    (0..).zip(seen).filter(|(_, seen)| *seen).for_each(|(code, _)| add(code));
+}

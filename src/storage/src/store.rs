@@ -1,0 +1,133 @@
+//! A table's rows as columns: sealed packs, then a tail of a few smaller ones that later rows are merged into.
+
+use std::sync::Arc;
+
+use basalt_types::{Batch, DataType, Selection, Strings, Texts, Vector};
+
+use crate::dictionary::Dictionary;
+use crate::sketch::{Sketch, scramble};
+use crate::{Pack, Statistics, Summary};
+
+#[derive(Clone, Debug)]
+pub struct ColumnStore {
+    pub(crate) sealed: Arc<Vec<Arc<Pack>>>,
+    /// Each piece is longer than all later ones together.
+    pub(crate) tail: Vec<Arc<Pack>>,
+    pub(crate) columns: Arc<Vec<ColumnState>>,
+    pub(crate) rows: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ColumnState {
+    pub data_type: DataType,
+    pub summary: Summary,
+    pub sketch: Sketch,
+    pub dictionary: Option<Arc<Dictionary>>,
+    /// Rows in packs that do not use the dictionary.
+    pub uncoded_rows: u64,
+}
+
+impl ColumnStore {
+    pub fn new(types: impl IntoIterator<Item = DataType>) -> Self {
+        let columns = types.into_iter().map(|data_type| ColumnState {
+            data_type,
+            summary: Summary::of_nulls(0),
+            sketch: Sketch::default(),
+            dictionary: None,
+            uncoded_rows: 0,
+        });
+        Self { sealed: Arc::default(), tail: Vec::new(), columns: Arc::new(columns.collect()), rows: 0 }
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    pub fn pack_count(&self) -> usize {
+        self.sealed.len() + self.tail.len()
+    }
+
+    /// Packs are in insertion order.
+    pub fn pack(&self, index: usize) -> &Arc<Pack> {
+        self.sealed.get(index).unwrap_or_else(|| &self.tail[index - self.sealed.len()])
+    }
+
+    pub fn packs(&self) -> impl Iterator<Item = &Arc<Pack>> {
+        self.sealed.iter().chain(&self.tail)
+    }
+
+    /// One column of one pack, without copying. Integers have tight bounds and the narrowest codes. Text is either
+    /// codes into [`ColumnStore::dictionary`], or strings of the pack's own that are not marked as a dictionary.
+    pub fn read(&self, pack: usize, column: usize) -> Vector {
+        self.read_from(self.pack(pack), column)
+    }
+
+    pub(crate) fn read_from(&self, pack: &Pack, column: usize) -> Vector {
+        let stored = &pack.columns[column];
+        if !stored.in_dictionary {
+            return stored.values.clone();
+        }
+        let state = &self.columns[column];
+        let Some(dictionary) = &state.dictionary else { return Vector::nulls(&state.data_type, pack.len) };
+        let texts = Texts::coded(dictionary.strings().clone(), stored.values.ints().clone());
+        Vector::from(texts).with_validity(stored.values.validity().cloned())
+    }
+
+    /// This snapshot's version of a text column's dictionary. Every entry occurs in some row.
+    pub fn dictionary(&self, column: usize) -> Option<&Arc<Strings>> {
+        self.columns[column].dictionary.as_ref().map(|dictionary| dictionary.strings())
+    }
+
+    /// The dictionary, if every pack is coded by it.
+    pub fn complete_dictionary(&self, column: usize) -> Option<&Arc<Strings>> {
+        self.dictionary(column).filter(|_| self.columns[column].uncoded_rows == 0)
+    }
+
+    pub fn statistics(&self, column: usize) -> Statistics {
+        let state = &self.columns[column];
+        let counted = self.complete_dictionary(column).map(|strings| strings.len() as u64);
+        Statistics::new(self.rows, &state.summary, &state.sketch, counted)
+    }
+
+    /// The memory held by packs and dictionaries.
+    pub fn bytes(&self) -> u64 {
+        let dictionaries = self.columns.iter().flat_map(|state| &state.dictionary);
+        self.packs().map(|pack| pack.bytes()).chain(dictionaries.map(|dictionary| dictionary.bytes())).sum()
+    }
+
+    /// The given columns of `rows` rows spread over the table, or of all rows if there are no more than that.
+    /// The same snapshot always gives the same rows.
+    pub fn sample(&self, columns: &[usize], rows: usize) -> Batch {
+        let len = self.rows.min(rows as u64) as usize;
+        let mut wanted = spread(self.rows, len).peekable();
+        let mut parts = vec![Vec::new(); columns.len()];
+        let mut start = 0;
+        for pack in self.packs() {
+            let end = start + pack.len as u64;
+            let within = std::iter::from_fn(|| wanted.next_if(|&row| row < end));
+            let picked = Selection::new(Vec::from_iter(within.map(|row| (row - start) as u32)));
+            start = end;
+            if !picked.is_empty() {
+                for (parts, &column) in parts.iter_mut().zip(columns) {
+                    parts.push(self.read_from(pack, column).gather(&picked));
+                }
+            }
+        }
+        let joined = parts.iter().zip(columns).map(|(parts, &column)| match parts.as_slice() {
+            [] => Vector::from_values(&[], &self.columns[column].data_type),
+            [only] => only.clone(),
+            _ => Vector::concat(parts),
+        });
+        Batch::new(joined, len)
+    }
+}
+
+/// `count` ascending rows out of `rows`, one from each of as many equal stretches. Their places within the stretches
+/// vary, so that periodic data is not always met in the same phase.
+pub(crate) fn spread(rows: u64, count: usize) -> impl Iterator<Item = u64> {
+    let count = count as u64;
+    (0..count).map(move |index| {
+        let (start, end) = (index * rows / count, (index + 1) * rows / count);
+        start + scramble(index) % (end - start)
+    })
+}

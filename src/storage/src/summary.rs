@@ -1,0 +1,177 @@
+//! What is known about a run of values without reading them.
+
+use std::cmp::Ordering;
+
+use basalt_types::vector::Picks;
+use basalt_types::{Data, DataType, Strings, Value, Vector, with_codes};
+
+/// Text bounds are cut to about this length.
+const BOUND_BYTES: usize = 64;
+
+/// How values follow each other, from the weakest claim to the strongest. Values with a NULL among them are unsorted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Order {
+    Unsorted,
+    Ascending,
+    StrictlyAscending,
+}
+
+/// `min` and `max` bound the values that are not NULL, in the order of [`Value::compare`], and are NULL if there are
+/// none. They are values that occur, except that long text is shortened to a looser bound.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    pub min: Value,
+    pub max: Value,
+    pub null_count: u64,
+    pub order: Order,
+}
+
+impl Order {
+    fn of_step(step: Option<Ordering>) -> Self {
+        match step {
+            Some(Ordering::Less) => Self::StrictlyAscending,
+            Some(Ordering::Equal) => Self::Ascending,
+            _ => Self::Unsorted,
+        }
+    }
+
+    fn of(len: usize, compare: impl Fn(usize, usize) -> Ordering) -> Self {
+        let mut order = Self::StrictlyAscending;
+        for row in 1..len {
+            order = order.min(Self::of_step(Some(compare(row - 1, row))));
+            if order == Self::Unsorted {
+                break;
+            }
+        }
+        order
+    }
+}
+
+impl Summary {
+    pub(crate) fn of_nulls(null_count: usize) -> Self {
+        let order = if null_count == 0 { Order::StrictlyAscending } else { Order::Unsorted };
+        Self { min: Value::Null, max: Value::Null, null_count: null_count as u64, order }
+    }
+
+    /// Summarises at least one value, and no NULL. Integers must have tight bounds, and coded text must use every
+    /// one of its strings.
+    pub(crate) fn of_values(values: &Vector, data_type: &DataType) -> Self {
+        let len = values.len();
+        let by_row = |(order, min, max)| (order, values.value(min, data_type), values.value(max, data_type));
+        let (order, min, max) = match values.data() {
+            Data::Ints(ints) => {
+                let order = with_codes!(ints.codes(), |codes| Order::of(len, |a, b| codes[a].cmp(&codes[b])));
+                let value = |stored: i64| Value::from_stored_integer(stored.into(), data_type);
+                (order, value(ints.min()), value(ints.max()))
+            }
+            Data::Wides(wides) => by_row(extremes(len, |a, b| wides[a].cmp(&wides[b]))),
+            Data::Intervals(spans) => {
+                by_row(extremes(len, |a, b| spans[a].total_micros().cmp(&spans[b].total_micros())))
+            }
+            Data::Floats(floats) => {
+                let (min, max) = float_bounds(floats);
+                (Order::of(len, |a, b| compare_floats(floats[a], floats[b])), min.into(), max.into())
+            }
+            Data::Texts(texts) => {
+                let order = Order::of(len, |a, b| compare_text(texts.get(a), texts.get(b)));
+                let entries: &mut dyn Iterator<Item = &[u8]> = match texts.picks() {
+                    Picks::Codes(_) if texts.strings().len() > len => &mut texts.iter(),
+                    _ => &mut all_strings(texts.strings()),
+                };
+                let (min, max) = text_bounds(entries);
+                (order, text_value(lower_bound(min), data_type), text_value(&upper_bound(max), data_type))
+            }
+        };
+        Self { min, max, null_count: 0, order }
+    }
+
+    /// Takes in the summary of rows that follow these.
+    pub(crate) fn extend(&mut self, next: &Summary) {
+        self.order = self.order.min(next.order);
+        if !self.max.is_null() {
+            self.order = self.order.min(Order::of_step(self.max.compare(&next.min)));
+        }
+        self.null_count += next.null_count;
+        if self.min.is_null() || next.min.compare(&self.min) == Some(Ordering::Less) {
+            self.min = next.min.clone();
+        }
+        if self.max.is_null() || next.max.compare(&self.max) == Some(Ordering::Greater) {
+            self.max = next.max.clone();
+        }
+    }
+}
+
+pub(crate) fn all_strings(strings: &Strings) -> impl Iterator<Item = &[u8]> {
+    (0..strings.len()).map(|index| strings.get(index))
+}
+
+/// The order of the rows, and the rows of the least and greatest value.
+fn extremes(len: usize, compare: impl Fn(usize, usize) -> Ordering) -> (Order, usize, usize) {
+    let min = (0..len).min_by(|&a, &b| compare(a, b)).unwrap_or(0);
+    let max = (0..len).max_by(|&a, &b| compare(a, b)).unwrap_or(0);
+    (Order::of(len, compare), min, max)
+}
+
+fn compare_floats(left: f64, right: f64) -> Ordering {
+    left.partial_cmp(&right).unwrap_or_else(|| left.is_nan().cmp(&right.is_nan()))
+}
+
+/// NaN is above every number.
+fn float_bounds(floats: &[f64]) -> (f64, f64) {
+    let (mut min, mut max, mut has_nan) = (f64::INFINITY, f64::NEG_INFINITY, false);
+    for &value in floats {
+        min = if value < min { value } else { min };
+        max = if value > max { value } else { max };
+        has_nan |= value.is_nan();
+    }
+    (if min > max { f64::NAN } else { min }, if has_nan { f64::NAN } else { max })
+}
+
+/// Most pairs differ in their first byte, which saves the call to `memcmp`.
+#[inline(always)]
+fn compare_text(left: &[u8], right: &[u8]) -> Ordering {
+    left.first().cmp(&right.first()).then_with(|| left.cmp(right))
+}
+
+fn text_bounds<'a>(strings: &mut dyn Iterator<Item = &'a [u8]>) -> (&'a [u8], &'a [u8]) {
+    let first = strings.next().unwrap_or_default();
+    let (mut min, mut max) = (first, first);
+    for string in strings {
+        if compare_text(string, max).is_gt() {
+            max = string;
+        } else if compare_text(string, min).is_lt() {
+            min = string;
+        }
+    }
+    (min, max)
+}
+
+/// A prefix that ends between two characters.
+fn lower_bound(text: &[u8]) -> &[u8] {
+    if text.len() <= BOUND_BYTES {
+        return text;
+    }
+    let starts_character = |byte: &u8| byte & 0xc0 != 0x80;
+    &text[..text[..=BOUND_BYTES].iter().rposition(starts_character).unwrap_or(0)]
+}
+
+/// A prefix whose last byte is raised by one, where that keeps UTF-8 valid.
+fn upper_bound(text: &[u8]) -> Vec<u8> {
+    if text.len() <= BOUND_BYTES {
+        return text.to_vec();
+    }
+    let prefix = lower_bound(text);
+    (1..=prefix.len())
+        .rev()
+        .filter(|&end| prefix[end - 1] < u8::MAX)
+        .map(|end| [&prefix[..end - 1], &[prefix[end - 1] + 1]].concat())
+        .find(|bound| str::from_utf8(bound).is_ok() || str::from_utf8(prefix).is_err())
+        .unwrap_or_else(|| text.to_vec())
+}
+
+fn text_value(bytes: &[u8], data_type: &DataType) -> Value {
+    match data_type {
+        DataType::Blob => Value::Blob(bytes.into()),
+        _ => Value::Text(String::from_utf8_lossy(bytes).into()),
+    }
+}
