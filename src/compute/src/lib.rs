@@ -1,5 +1,9 @@
 //! Kernels, scalar and aggregate functions, hash tables and sorting.
 
 pub mod aggregate;
+pub mod calendar;
+pub mod cast;
+pub mod coercion;
 pub mod expr;
 pub mod scalar;
+pub mod text;

@@ -59,6 +59,7 @@ pub struct Call<'a> {
 
 pub struct ScalarFunction {
     pub name: &'static str,
+    pub aliases: &'static [&'static str],
     /// Picks the signature for these arguments, or `None` if the function does not take them.
     pub resolve: fn(&[Argument]) -> Option<Signature>,
     pub kernel: fn(&Call) -> Result<Vector>,
@@ -67,6 +68,27 @@ pub struct ScalarFunction {
     /// runs it again without those rows.
     pub strict: bool,
     pub volatility: Volatility,
+    /// Whether some value can make the kernel fail, other than by running out of memory.
+    pub can_fail: bool,
+}
+
+impl ScalarFunction {
+    /// A strict function that gives the same result every time and cannot fail.
+    pub(super) const fn new(
+        name: &'static str,
+        resolve: fn(&[Argument]) -> Option<Signature>,
+        kernel: fn(&Call) -> Result<Vector>,
+    ) -> Self {
+        Self { name, aliases: &[], resolve, kernel, strict: true, volatility: Volatility::Never, can_fail: false }
+    }
+
+    pub(super) const fn or(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.name).chain(self.aliases.iter().copied())
+    }
 }
 
 impl PartialEq for ScalarFunction {

@@ -1,0 +1,152 @@
+//! Casts among booleans, integers, decimals and floats. Where a vector's bounds show that every value fits, no row
+//! is checked, and nothing is done at all if the scale stays the same.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use basalt_types::vector::Code;
+use basalt_types::{Data, DataType, Ints, Vector, power_of_ten, with_narrowest_code};
+
+use super::{Rejects, in_precision_of};
+
+/// Doubles hold every integer up to this one.
+const LARGEST_EXACT_DOUBLE: u64 = 1 << f64::MANTISSA_DIGITS;
+
+pub(super) fn convert(vector: &Vector, from: &DataType, to: &DataType, rejects: &mut Rejects) -> Vector {
+    match (from.is_float(), to) {
+        (true, DataType::Boolean) => {
+            Vector::from_mask(Vec::from_iter(vector.floats().iter().map(|&value| u8::from(value != 0.0))))
+        }
+        (true, DataType::Double) => vector.clone(),
+        (true, DataType::Float) => {
+            let narrow =
+                |&value: &f64| Some(f64::from(value as f32)).filter(|float| float.is_finite() == value.is_finite());
+            rejects.collect(vector.floats().iter().map(narrow)).into()
+        }
+        (true, _) => floats_to_exact(vector.floats(), to, rejects),
+        (false, DataType::Boolean) => {
+            Vector::from_mask(Vec::from_iter(vector.wides().iter().map(|&value| u8::from(value != 0))))
+        }
+        (false, DataType::Float | DataType::Double) => in_precision_of(exact_to_floats(vector, from.scale()), to),
+        (false, _) if to.scale() >= from.scale() => {
+            multiply(vector, power_of_ten(to.scale() - from.scale()), to, rejects)
+        }
+        (false, _) => {
+            let rounded = divide(vector, power_of_ten(from.scale() - to.scale()), Rounding::Nearest);
+            multiply(&rounded, 1, to, rejects)
+        }
+    }
+}
+
+fn floats_to_exact(values: &[f64], to: &DataType, rejects: &mut Rejects) -> Vector {
+    let (factor, to_even) = (power_of_ten(to.scale()) as f64, to.is_integer());
+    let mut outcomes = values.iter().map(|value| {
+        let rounded = if to_even { value.round_ties_even() } else { (value * factor).round() };
+        if rounded.abs() < i64::MAX as f64 {
+            return Some((rounded as i64).into());
+        }
+        (rounded.abs() < i128::MAX as f64).then_some(rounded as i128)
+    });
+    rejects.collect_stored(&mut outcomes, to)
+}
+
+fn exact_to_floats(vector: &Vector, scale: u8) -> Vec<f64> {
+    let unit = power_of_ten(scale);
+    let divisor = unit as f64;
+    match vector.data() {
+        Data::Ints(ints)
+            if scale == 0 || ints.min().unsigned_abs().max(ints.max().unsigned_abs()) <= LARGEST_EXACT_DOUBLE =>
+        {
+            // SIMD128 converts 32-bit integers, but not 64-bit ones.
+            if ints.span() <= i32::MAX as u64 && ints.min().unsigned_abs() <= LARGEST_EXACT_DOUBLE {
+                let base = ints.min() as f64;
+                return ints
+                    .offsets_from(ints.min())
+                    .iter()
+                    .map(|&offset| (f64::from(offset as i32) + base) / divisor)
+                    .collect();
+            }
+            ints.values().iter().map(|&value| value as f64 / divisor).collect()
+        }
+        _ => {
+            let convert = |&value: &i128| match value.unsigned_abs() <= LARGEST_EXACT_DOUBLE.into() {
+                true => value as i64 as f64 / divisor,
+                // Converted apart, the whole part loses no digit to the fraction.
+                false => (value / unit) as f64 + (value % unit) as f64 / divisor,
+            };
+            vector.wides().iter().map(convert).collect()
+        }
+    }
+}
+
+/// Multiplies stored integers by a positive factor, and rejects the products that `to` cannot hold.
+pub(super) fn multiply(vector: &Vector, factor: i128, to: &DataType, rejects: &mut Rejects) -> Vector {
+    if let Data::Ints(ints) = vector.data()
+        && let Some(products) =
+            multiply_within(ints, factor, to).or_else(|| multiply_within(&ints.tighten(), factor, to))
+    {
+        return products.into();
+    }
+    rejects.collect_stored(&mut vector.wides().iter().map(|value| value.checked_mul(factor)), to)
+}
+
+/// `None` unless the bounds show that every product fits both `to` and 64 bits.
+fn multiply_within(ints: &Ints, factor: i128, to: &DataType) -> Option<Ints> {
+    let factor = i64::try_from(factor).ok()?;
+    let (min, max) = (ints.min().checked_mul(factor)?, ints.max().checked_mul(factor)?);
+    to.integer_range().filter(|&(least, greatest)| least <= min.into() && greatest >= max.into())?;
+    if factor == 1 {
+        return Some(ints.clone());
+    }
+    Some(with_narrowest_code!(min, max, |C| {
+        let mut codes: Vec<C> = Vec::new();
+        ints.append_to(&mut codes, C::base(ints.min()));
+        codes.iter_mut().for_each(|code| *code = C::truncate(code.widen().wrapping_mul(factor)));
+        Ints::from_codes(codes, min, max)
+    }))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    /// Halves go away from zero.
+    Nearest,
+    TowardZero,
+    Down,
+    Up,
+}
+
+impl Rounding {
+    #[inline]
+    fn divide<T>(self, value: T, divisor: T) -> T
+    where
+        T: Copy
+            + Ord
+            + From<i8>
+            + Add<Output = T>
+            + Sub<Output = T>
+            + Mul<Output = T>
+            + Div<Output = T>
+            + Neg<Output = T>,
+    {
+        let quotient = value / divisor;
+        let (rest, zero) = (value - quotient * divisor, T::from(0));
+        let (up, down) = match self {
+            Self::Nearest => (rest > zero && rest >= divisor - rest, rest < zero && -rest >= divisor + rest),
+            Self::TowardZero => (false, false),
+            Self::Down => (false, rest < zero),
+            Self::Up => (rest > zero, false),
+        };
+        quotient + T::from(i8::from(up) - i8::from(down))
+    }
+}
+
+/// Divides stored integers by a positive divisor, ignoring validity.
+pub fn divide(vector: &Vector, divisor: i128, rounding: Rounding) -> Vector {
+    match (vector.data(), i64::try_from(divisor)) {
+        (data, Ok(1)) => Vector::new(data.clone()),
+        (Data::Ints(ints), Ok(divisor)) => {
+            Ints::from_values(&Vec::from_iter(ints.values().iter().map(|&value| rounding.divide(value, divisor))))
+                .into()
+        }
+        _ => Vector::from_wides(vector.wides().iter().map(|&value| rounding.divide(value, divisor)).collect()),
+    }
+}

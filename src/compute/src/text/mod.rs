@@ -1,0 +1,30 @@
+//! Values as text, in DuckDB's spellings. CAST and the file formats share these, so they agree on every value.
+//!
+//! The parsers take what CAST takes, which is more than a value's usual spelling: `' +7 '` and `'6.5'` are both the
+//! integer 7. Code that guesses a type must look at the spelling itself.
+
+mod number;
+mod temporal;
+mod write;
+
+pub use number::{parse_boolean, parse_decimal, parse_double, parse_integer};
+pub use temporal::{parse_date, parse_interval, parse_timestamp};
+pub use write::{
+    display, write_blob, write_boolean, write_date, write_decimal, write_double, write_float, write_integer,
+    write_interval, write_timestamp, write_value,
+};
+
+/// Appends the bytes that `text` spells in ASCII and `\xFF` escapes. On failure, some may have been appended.
+pub fn parse_blob(out: &mut Vec<u8>, mut text: &[u8]) -> Option<()> {
+    let nibble = |digit: u8| char::from(digit).to_digit(16);
+    loop {
+        let (byte, rest) = match text {
+            [] => return Some(()),
+            [b'\\', b'x', high, low, rest @ ..] => ((nibble(*high)? * 16 + nibble(*low)?) as u8, rest),
+            [b'\\' | 0x80.., ..] => return None,
+            [byte, rest @ ..] => (*byte, rest),
+        };
+        out.push(byte);
+        text = rest;
+    }
+}
