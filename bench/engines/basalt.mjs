@@ -1,0 +1,31 @@
+import { Database } from "../../pkg/dist/index.js";
+
+export async function open({ threads } = {}) {
+  const db = await Database.open({ threads });
+  if (threads && db.info.threads !== threads) {
+    await db.close();
+    throw new Error(`Basalt runs on ${db.info.threads} of the ${threads} threads asked for. ${db.info.reason}`);
+  }
+  return {
+    db,
+    execute: (sql) => db.exec(sql),
+    load: (table, source) => db.load(table, source),
+    async query(sql) {
+      const result = await db.query(sql);
+      // Rows are built when first read, and that belongs in the time.
+      return { fields: result.fields, rows: result.rows };
+    },
+    answer: ({ fields, rows }) =>
+      rows.map((row) => Object.values(row).map((value, at) => cell(value, fields[at].type))),
+    async memory() {
+      const { memoryUsed, heapBytes } = await db.status();
+      return { tableBytes: memoryUsed, heapBytes };
+    },
+    close: () => db.close(),
+  };
+}
+
+function cell(value, type) {
+  if (value === null || type === "DOUBLE" || type === "FLOAT") return value;
+  return type === "DATE" ? value.toISOString().slice(0, 10) : String(value);
+}

@@ -1,0 +1,22 @@
+import { DuckDBInstance, DuckDBTypeId } from "@duckdb/node-api";
+import { copyStatement, MEMORY_QUERY } from "./duckdb-sql.mjs";
+
+export async function open({ threads } = {}) {
+  const instance = await DuckDBInstance.create(":memory:", threads ? { threads: String(threads) } : {});
+  const connection = await instance.connect();
+  return {
+    execute: (sql) => connection.run(sql),
+    load: (table, path) => connection.run(copyStatement(table, path)),
+    // The whole result is computed and held in native memory, as in Basalt's native runner.
+    query: (sql) => connection.run(sql),
+    answer,
+    memory: async () => ({ tableBytes: (await answer(await connection.run(MEMORY_QUERY)))[0][0] }),
+    close: () => instance.closeSync(),
+  };
+}
+
+async function answer(result) {
+  const isFloat = result.columnTypes().map(({ typeId }) => [DuckDBTypeId.DOUBLE, DuckDBTypeId.FLOAT].includes(typeId));
+  const rows = await result.getRows();
+  return rows.map((row) => row.map((value, at) => (value === null || isFloat[at] ? value : String(value))));
+}

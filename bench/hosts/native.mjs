@@ -1,0 +1,3 @@
+export async function runNatively() {
+  throw new Error("bench/native has no runner that prints JSON.");
+}

@@ -1,0 +1,77 @@
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { WORK_DIRECTORY } from "./paths.mjs";
+
+const PARTS = ["chromium", "node", "native", "cancel", "startup"];
+const QUERY_COUNT = 22;
+
+export const USAGE = `Usage: make bench ARGS="…", or node bench/run.mjs … once the package is built
+
+  --parts LIST     any of ${PARTS.join(", ")} (default: all)
+  --scale LIST     TPC-H scale factors (default: 1,0.01)
+  --queries LIST   query numbers, such as 1,6,17-20 (default: all); only their tables are loaded
+  --threads LIST   Basalt's thread counts (default: 1,2)
+  --repeats N      warm runs of each query, after its first (default: 5)
+  --sets N         further sets of substitution parameters (default: 3)
+  --seed N         chooses those sets (default: 1)
+  --no-peer        do not time DuckDB; answers are still checked
+  --baseline FILE  take DuckDB's times from an earlier run's JSON; implies --no-peer
+  --quick          short for --parts node --scale 1 --sets 0 --no-peer; other flags override it
+  --profile        print self time per function in Node, on the first of --scale and --threads
+  --top N          functions shown per profile (default: 15)
+  --out DIRECTORY  where results.md, results.json and profiles go (default: target/bench)
+`;
+
+const FULL = { parts: PARTS.join(), scale: "1,0.01", sets: "3" };
+const QUICK = { parts: "node", scale: "1", sets: "0", "no-peer": true };
+const COMMON = { queries: `1-${QUERY_COUNT}`, threads: "1,2", repeats: "5", seed: "1", top: "15", out: WORK_DIRECTORY };
+
+export function parseOptions(args) {
+  const texts = ["parts", "scale", "queries", "threads", "repeats", "sets", "seed", "baseline", "top", "out"];
+  const switches = ["no-peer", "quick", "profile", "help"];
+  const options = Object.fromEntries([
+    ...texts.map((name) => [name, { type: "string" }]),
+    ...switches.map((name) => [name, { type: "boolean" }]),
+  ]);
+  const given = parseArgs({ args, options }).values;
+  const values = { ...COMMON, ...(given.quick || given.profile ? QUICK : FULL), ...given };
+  const list = (name, parse) => [...new Set(values[name].split(",").flatMap((item) => parse(item)))];
+  return {
+    parts: list("parts", part),
+    scales: list("scale", scale),
+    queries: list("queries", queryRange),
+    threads: list("threads", (item) => integer("threads", item, 1)),
+    repeats: integer("repeats", values.repeats, 1),
+    sets: integer("sets", values.sets, 0),
+    seed: integer("seed", values.seed, 0),
+    top: integer("top", values.top, 1),
+    peer: !values["no-peer"] && !values.baseline,
+    baseline: values.baseline,
+    profile: values.profile,
+    help: values.help,
+    out: resolve(values.out),
+  };
+}
+
+function integer(flag, text, least, most = Number.POSITIVE_INFINITY) {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  const range = Number.isFinite(most) ? `from ${least} to ${most}` : `of at least ${least}`;
+  throw new Error(`--${flag} takes whole numbers ${range}, not "${text}".`);
+}
+
+function part(text) {
+  if (PARTS.includes(text)) return text;
+  throw new Error(`--parts takes ${PARTS.join(", ")}, not "${text}".`);
+}
+
+function scale(text) {
+  if (Number(text) > 0) return Number(text);
+  throw new Error(`--scale takes positive numbers, not "${text}".`);
+}
+
+function queryRange(text) {
+  const [from, to = from] = text.split("-");
+  const first = integer("queries", from, 1, QUERY_COUNT);
+  const last = integer("queries", to, first, QUERY_COUNT);
+  return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
+}
