@@ -5,5 +5,7 @@ pub mod calendar;
 pub mod cast;
 pub mod coercion;
 pub mod expr;
+pub mod hash;
+pub mod kernels;
 pub mod scalar;
 pub mod text;

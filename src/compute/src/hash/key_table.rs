@@ -1,0 +1,84 @@
+//! Gives each distinct fixed-width key the next free id.
+
+/// Differs from the multipliers of `hash_rows`, whose top bits are all alike within one partition.
+const MULTIPLIER: u64 = 0xbf58_476d_1ce4_e5b9;
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    word: u64,
+    prefix: u32,
+    id: u32,
+}
+
+const VACANT: Entry = Entry { word: 0, prefix: 0, id: u32::MAX };
+
+/// A key is a word and a prefix. Keys of several words chain tables: each id is the prefix in the next table.
+#[derive(Clone, Debug)]
+pub struct KeyTable {
+    /// A power of two, at most half full, probed linearly.
+    entries: Vec<Entry>,
+    len: usize,
+}
+
+impl Default for KeyTable {
+    fn default() -> Self {
+        Self { entries: vec![VACANT; 16], len: 0 }
+    }
+}
+
+impl KeyTable {
+    pub fn bytes(&self) -> u64 {
+        size_of_val(&self.entries[..]) as u64
+    }
+
+    #[inline]
+    pub fn contains(&self, word: u64) -> bool {
+        self.entries[self.position(word, 0)].id != VACANT.id
+    }
+
+    /// Replaces each prefix in `ids` by the id of that prefix and word. Gives the rows whose keys were new.
+    #[inline(never)]
+    pub fn assign(&mut self, words: &[i64], ids: &mut [u32]) -> Vec<u32> {
+        self.make_room(words.len());
+        let mut new_rows = Vec::new();
+        for (row, (&word, id)) in words.iter().zip(ids).enumerate() {
+            let position = self.position(word as u64, *id);
+            let entry = &mut self.entries[position];
+            if entry.id == VACANT.id {
+                *entry = Entry { word: word as u64, prefix: *id, id: (self.len + new_rows.len()) as u32 };
+                new_rows.push(row as u32);
+            }
+            *id = entry.id;
+        }
+        self.len += new_rows.len();
+        new_rows
+    }
+
+    /// Where the key is, or would go.
+    #[inline(always)]
+    fn position(&self, word: u64, prefix: u32) -> usize {
+        let mixed = word.wrapping_mul(MULTIPLIER).wrapping_add(prefix.into());
+        let hash = (mixed ^ (mixed >> 32)).wrapping_mul(MULTIPLIER);
+        let mut position = (((hash >> 32) * self.entries.len() as u64) >> 32) as usize;
+        loop {
+            let entry = &self.entries[position];
+            if entry.id == VACANT.id || (entry.word == word && entry.prefix == prefix) {
+                return position;
+            }
+            position = (position + 1) & (self.entries.len() - 1);
+        }
+    }
+
+    fn make_room(&mut self, additional: usize) {
+        let needed = (2 * (self.len + additional)).next_power_of_two();
+        if needed <= self.entries.len() {
+            return;
+        }
+        for entry in std::mem::replace(&mut self.entries, vec![VACANT; needed]) {
+            if entry.id != VACANT.id {
+                let position = self.position(entry.word, entry.prefix);
+                self.entries[position] = entry;
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Hashing, and the tables that give keys dense ids.
+//!
+//! Hashes use 64-bit multiplies and shifts only: a folded 128-bit multiply is a library call in WebAssembly. The top
+//! bits of a hash are the good ones.
+
+mod interner;
+mod key_table;
+
+use basalt_types::{Data, Texts, Vector, vector::Code, with_codes};
+
+pub use interner::Interner;
+pub use key_table::KeyTable;
+
+use crate::kernels::bytes::{short_word, word_at};
+use crate::kernels::order::float_key;
+
+const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+const FINISHER: u64 = 0xd6e8_feb8_6659_fd93;
+const NULL_WORD: u64 = 0x6e75_6c6c_6e75_6c6c;
+
+#[inline(always)]
+fn absorb(state: u64, word: u64) -> u64 {
+    let mixed = (state ^ word).wrapping_mul(MULTIPLIER);
+    mixed ^ (mixed >> 32)
+}
+
+#[inline(always)]
+pub fn hash_word(state: u64, word: u64) -> u64 {
+    absorb(state, word).wrapping_mul(FINISHER)
+}
+
+#[inline]
+pub fn hash_bytes(bytes: &[u8]) -> u64 {
+    let mut state = (bytes.len() as u64).wrapping_mul(FINISHER);
+    if bytes.len() < 8 {
+        return hash_word(state, short_word(bytes));
+    }
+    let mut start = 0;
+    while start + 8 < bytes.len() {
+        state = absorb(state, word_at(bytes, start));
+        start += 8;
+    }
+    hash_word(state, word_at(bytes, bytes.len() - 8))
+}
+
+/// A hash of each row of `keys`. Rows that are not distinct hash alike, whatever their vectors' layouts.
+pub fn hash_rows(keys: &[Vector], rows: usize) -> Vec<u64> {
+    let mut hashes = vec![0; rows];
+    for key in keys {
+        let Some(validity) = key.validity() else {
+            mix_slots(&mut hashes, key);
+            continue;
+        };
+        let before = hashes.clone();
+        mix_slots(&mut hashes, key);
+        for ((hash, before), &valid) in hashes.iter_mut().zip(before).zip(validity.iter()) {
+            *hash = if valid != 0 { *hash } else { hash_word(before, NULL_WORD) };
+        }
+    }
+    hashes
+}
+
+fn mix_slots(hashes: &mut [u64], key: &Vector) {
+    // A wide number that fits 64 bits must hash like the narrow one.
+    let fold =
+        |value: i128| value as u64 ^ (((value >> 64) as i64 ^ (value as i64 >> 63)) as u64).wrapping_mul(FINISHER);
+    match key.data() {
+        Data::Ints(ints) => {
+            let base = ints.base();
+            with_codes!(ints.codes(), |codes| mix(hashes, codes.iter().map(|code| (base + code.widen()) as u64)));
+        }
+        Data::Wides(values) => mix(hashes, values.iter().map(|&value| fold(value))),
+        Data::Floats(values) => mix(hashes, values.iter().map(|&value| float_key(value) as u64)),
+        Data::Intervals(values) => mix(hashes, values.iter().map(|value| fold(value.total_micros()))),
+        Data::Texts(texts) => mix_texts(hashes, texts),
+    }
+}
+
+fn mix_texts(hashes: &mut [u64], texts: &Texts) {
+    let strings = texts.strings();
+    if strings.len() * 2 > texts.len() {
+        return mix(hashes, texts.iter().map(hash_bytes));
+    }
+    let by_code = Vec::from_iter((0..strings.len()).map(|code| hash_bytes(strings.get(code))));
+    mix(hashes, texts.codes().offsets_from(0).iter().map(|&code| by_code[code as usize]));
+}
+
+#[inline(never)]
+fn mix(hashes: &mut [u64], words: impl Iterator<Item = u64>) {
+    hashes.iter_mut().zip(words).for_each(|(hash, word)| *hash = hash_word(*hash, word));
+}
