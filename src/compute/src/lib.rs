@@ -6,6 +6,7 @@ pub mod cast;
 pub mod coercion;
 pub mod expr;
 pub mod hash;
+pub mod join;
 pub mod kernels;
 pub mod scalar;
 pub mod text;

@@ -1,8 +1,17 @@
-//! Typed scalar expressions. The binder builds them, the optimizer rewrites them and an evaluator runs them.
+//! Typed scalar expressions. The binder builds them, the optimizer rewrites them and an [`Evaluator`] runs them.
 //!
 //! An expression holds no subquery: the binder turns each into a join and leaves a reference to its column.
 
+mod branch;
+mod evaluator;
+mod filter;
+mod tabulate;
+mod value_set;
+
 use basalt_types::{DataType, Value};
+
+pub use evaluator::{Evaluator, evaluate_constant};
+pub use filter::Filter;
 
 use crate::scalar::ScalarFunction;
 

@@ -1,0 +1,165 @@
+//! The operators that need not evaluate every argument for every row: AND, OR, IN, CASE and COALESCE.
+
+use std::sync::Arc;
+
+use basalt_types::{Buffer, DataType, Ints, Result, Selection, Value, Vector};
+
+use super::evaluator::{Evaluator, Node, NodeId, Scope};
+use super::value_set::ValueSet;
+use super::{Comparison, Operator};
+use crate::kernels::{compare::compare, mask};
+
+/// A three-valued AND or OR in progress.
+struct Connective {
+    /// The value that settles a row: true for OR, false for AND.
+    decisive: bool,
+    settled: Option<Buffer<u8>>,
+    no_null_seen: Option<Buffer<u8>>,
+}
+
+impl Connective {
+    fn new(decisive: bool) -> Self {
+        Self { decisive, settled: None, no_null_seen: None }
+    }
+
+    fn add(&mut self, operand: &Vector) {
+        let mut settles = if self.decisive { operand.mask() } else { mask::not(&operand.mask()) };
+        if let Some(valid) = operand.validity() {
+            settles = mask::and(&settles, valid);
+            self.no_null_seen =
+                Some(self.no_null_seen.take().map_or_else(|| valid.clone(), |seen| mask::and(&seen, valid)));
+        }
+        self.settled =
+            Some(self.settled.take().map_or_else(|| settles.clone(), |settled| mask::or(&settled, &settles)));
+    }
+
+    fn finish(self, rows: usize) -> Vector {
+        let Some(settled) = self.settled else { return Ints::repeat((!self.decisive).into(), rows).into() };
+        let validity = self.no_null_seen.map(|no_null_seen| mask::or(&no_null_seen, &settled));
+        Vector::from_mask(if self.decisive { settled } else { mask::not(&settled) }).with_validity(validity)
+    }
+}
+
+/// Values for disjoint sets of rows, which together cover a batch.
+struct Pieces {
+    values: Vec<Vector>,
+    /// For each row of the batch, its place among the values laid end to end.
+    places: Vec<u32>,
+    placed: u32,
+}
+
+impl Pieces {
+    fn new(rows: usize) -> Self {
+        Self { values: Vec::new(), places: vec![0; rows], placed: 0 }
+    }
+
+    fn add(&mut self, values: Vector, rows: &Selection) {
+        if rows.is_empty() {
+            return;
+        }
+        // A constant is stored once, so that text which is picked from a few literals is not copied per row.
+        let step = u32::from(!values.is_constant() || rows.len() == self.places.len());
+        rows.iter().zip(0..).for_each(|(&row, index)| self.places[row as usize] = self.placed + index * step);
+        let values = if step == 0 { values.slice(0..1) } else { values };
+        self.placed += values.len() as u32;
+        self.values.push(values);
+    }
+
+    fn finish(mut self) -> Vector {
+        if self.values.len() == 1 && self.values[0].len() == self.places.len() {
+            return self.values.remove(0);
+        }
+        Vector::concat(&self.values).gather(&Selection::new(self.places))
+    }
+}
+
+/// Puts `values` at `rows` of a vector of `len` rows that is otherwise NULL.
+pub(super) fn spread(values: &Vector, rows: &Selection, len: usize, data_type: &DataType) -> Vector {
+    let mut pieces = Pieces { values: vec![Vector::nulls(data_type, 1)], places: vec![0; len], placed: 1 };
+    pieces.add(values.clone(), rows);
+    Vector::concat(&pieces.values).gather(&Selection::new(pieces.places))
+}
+
+impl Evaluator {
+    pub(super) fn connect(&mut self, operands: &[NodeId], decisive: bool, scope: &mut Scope) -> Result<Vector> {
+        let rows = scope.batch.len();
+        let mut connective = Connective::new(decisive);
+        let mut failed = Vec::new();
+        for &operand in operands {
+            match self.value(operand, scope) {
+                Ok(value) => connective.add(&value),
+                Err(_) => failed.push(operand),
+            }
+        }
+        // `x <> 0 AND 1 // x > 0` must not fail on the rows that its first operand settles.
+        for operand in failed {
+            let open = connective
+                .settled
+                .as_ref()
+                .map_or_else(|| Selection::range(0..rows), |settled| mask::positions(&mask::not(settled)));
+            connective.add(&spread(&self.value_for(operand, scope, &open)?, &open, rows, &DataType::Boolean));
+        }
+        Ok(connective.finish(rows))
+    }
+
+    pub(super) fn contains(&mut self, id: NodeId, node: &Node, scope: &mut Scope) -> Result<Vector> {
+        let needle = self.value(node.arguments[0], scope)?;
+        let set = match &self.memory[id].value_set {
+            Some(set) => set.clone(),
+            None => {
+                let items = node.constant_items.iter().map(|&item| self.items(item)).collect::<Result<Vec<_>>>()?;
+                self.memory[id].value_set.insert(Arc::new(ValueSet::new(&items))).clone()
+            }
+        };
+        let mut connective = Connective::new(true);
+        connective.add(&set.contains(&needle));
+        for &item in &node.arguments[1..] {
+            connective.add(&compare(&needle, Comparison::Equal, &self.value(item, scope)?));
+        }
+        Ok(connective.finish(needle.len()))
+    }
+
+    /// The one value of a constant, or the many of a list parameter.
+    fn items(&mut self, id: NodeId) -> Result<Vector> {
+        let node = &self.nodes[id];
+        match &node.operator {
+            Operator::Parameter(index) if let Value::List(items) = &self.statement.parameters[*index] => {
+                Ok(Vector::from_values(items, &node.signature.result))
+            }
+            _ => self.constant(id, 1),
+        }
+    }
+
+    pub(super) fn case(&mut self, arguments: &[NodeId], scope: &mut Scope) -> Result<Vector> {
+        let (branches, otherwise) = arguments.as_chunks::<2>();
+        let mut pieces = Pieces::new(scope.batch.len());
+        let mut open = Selection::range(0..scope.batch.len());
+        for &[when, then] in branches {
+            let taken = mask::is_true(&self.value_for(when, scope, &open)?);
+            let rows = open.compose(&mask::positions(&taken));
+            open = open.compose(&mask::positions(&mask::not(&taken)));
+            pieces.add(self.value_for(then, scope, &rows)?, &rows);
+            if open.is_empty() {
+                return Ok(pieces.finish());
+            }
+        }
+        pieces.add(self.value_for(otherwise[0], scope, &open)?, &open);
+        Ok(pieces.finish())
+    }
+
+    pub(super) fn coalesce(&mut self, arguments: &[NodeId], scope: &mut Scope) -> Result<Vector> {
+        let mut pieces = Pieces::new(scope.batch.len());
+        let mut open = Selection::range(0..scope.batch.len());
+        for (index, &argument) in arguments.iter().enumerate() {
+            let values = self.value_for(argument, scope, &open)?;
+            let Some(valid) = values.validity().filter(|_| index + 1 < arguments.len()) else {
+                pieces.add(values, &open);
+                break;
+            };
+            let found = mask::positions(valid);
+            pieces.add(values.gather(&found), &open.compose(&found));
+            open = open.compose(&mask::positions(&mask::not(valid)));
+        }
+        Ok(pieces.finish())
+    }
+}
