@@ -18,14 +18,21 @@ export interface Statement {
   readonly kind: "query" | "explain" | "other";
 }
 
-/** A cell's statements, without the comments between them. */
+/** Cuts a cell after each semicolon that ends a statement. Text that is not SQL stays in, for Basalt to report. */
 export function splitStatements(script: string): Statement[] {
-  return dialect.language.parser
-    .parse(script)
-    .topNode.getChildren("Statement")
-    .map(({ from, to }) => ({ text: script.slice(from, to), offset: from }))
-    .filter(({ text }) => text !== ";")
-    .map((statement) => ({ ...statement, kind: kindOf(statement.text) }));
+  const statements: Statement[] = [];
+  let start: number | undefined;
+  function cut(end: number): void {
+    const text = script.slice(start ?? end, end);
+    if (start !== undefined && text !== ";") statements.push({ text, offset: start, kind: kindOf(text) });
+    start = undefined;
+  }
+  for (let node = dialect.language.parser.parse(script).topNode.firstChild; node; node = node.nextSibling) {
+    if (!node.name.endsWith("Comment")) start ??= node.from;
+    if (node.lastChild?.name === ";") cut(node.to);
+  }
+  cut(script.length);
+  return statements;
 }
 
 function kindOf(text: string): Statement["kind"] {
