@@ -60,6 +60,11 @@ pub struct Call<'a> {
 pub struct ScalarFunction {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
+    /// The shape of a call, such as `substring(text, start[, length])`.
+    pub usage: &'static str,
+    pub description: &'static str,
+    /// An expression that reads no table.
+    pub example: &'static str,
     /// Picks the signature for these arguments, or `None` if the function does not take them.
     pub resolve: fn(&[Argument]) -> Option<Signature>,
     pub kernel: fn(&Call) -> Result<Vector>,
@@ -72,18 +77,46 @@ pub struct ScalarFunction {
     pub can_fail: bool,
 }
 
+/// A strict function that gives the same result every time and cannot fail. Its name is the start of `usage`.
+pub(super) const fn scalar(
+    usage: &'static str,
+    resolve: fn(&[Argument]) -> Option<Signature>,
+    kernel: fn(&Call) -> Result<Vector>,
+) -> ScalarFunction {
+    let mut end = 0;
+    while end < usage.len() && usage.as_bytes()[end] != b'(' {
+        end += 1;
+    }
+    ScalarFunction {
+        name: usage.split_at(end).0,
+        aliases: &[],
+        usage,
+        description: "",
+        example: "",
+        resolve,
+        kernel,
+        strict: true,
+        volatility: Volatility::Never,
+        can_fail: false,
+    }
+}
+
 impl ScalarFunction {
-    /// A strict function that gives the same result every time and cannot fail.
-    pub(super) const fn new(
-        name: &'static str,
-        resolve: fn(&[Argument]) -> Option<Signature>,
-        kernel: fn(&Call) -> Result<Vector>,
-    ) -> Self {
-        Self { name, aliases: &[], resolve, kernel, strict: true, volatility: Volatility::Never, can_fail: false }
+    /// For an operator, whose usage does not start with its name.
+    pub(super) const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
     }
 
     pub(super) const fn or(self, aliases: &'static [&'static str]) -> Self {
         Self { aliases, ..self }
+    }
+
+    pub(super) const fn fallible(self) -> Self {
+        Self { can_fail: true, ..self }
+    }
+
+    pub(super) const fn about(self, description: &'static str, example: &'static str) -> Self {
+        Self { description, example, ..self }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> {

@@ -1,23 +1,11 @@
 //! Mathematical functions.
 
-use basalt_types::DataType;
+use super::ScalarFunction;
+use super::arithmetic::combine_floats;
+use super::function::scalar;
+use super::overloads::takes;
 
-use super::{ScalarFunction, Signature};
-
-pub(super) const FUNCTIONS: &[ScalarFunction] = &[ScalarFunction::new(
-    "pow",
-    |arguments| {
-        (arguments.len() == 2).then(|| Signature { arguments: vec![DataType::Double; 2], result: DataType::Double })
-    },
-    |call| {
-        Ok(Vec::from_iter(
-            call.arguments[0]
-                .floats()
-                .iter()
-                .zip(call.arguments[1].floats().iter())
-                .map(|(base, exponent)| base.powf(*exponent)),
-        )
-        .into())
-    },
-)
-.or(&["power", "**"])];
+pub(super) const FUNCTIONS: &[ScalarFunction] =
+    &[scalar("pow(base, exponent)", takes!(Double, Double => Double), |call| Ok(combine_floats(call, f64::powf)))
+        .or(&["power", "**", "^"])
+        .about("The base raised to the exponent.", "pow(2, 10)")];

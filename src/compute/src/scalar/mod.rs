@@ -1,14 +1,35 @@
 //! Scalar functions and operators. Each family declares its functions in one table, beside their kernels.
 
+mod arithmetic;
+mod bits;
+mod date_arithmetic;
+mod date_parts;
+mod division;
 mod function;
 mod math;
+mod overloads;
+mod patterns;
+mod rows;
+mod slicing;
+mod strings;
 
+pub use division::floor_divide;
 pub use function::{Argument, Call, ScalarFunction, Signature, StatementContext, Volatility};
 
-static FAMILIES: &[&[ScalarFunction]] = &[math::FUNCTIONS];
+/// Each family's title in the reference, and its functions.
+pub static FAMILIES: &[(&str, &[ScalarFunction])] = &[
+    ("Arithmetic", arithmetic::FUNCTIONS),
+    ("Bits", bits::FUNCTIONS),
+    ("Mathematics", math::FUNCTIONS),
+    ("Text", strings::FUNCTIONS),
+    ("Parts of text", slicing::FUNCTIONS),
+    ("Searching text", patterns::FUNCTIONS),
+    ("Parts of dates", date_parts::FUNCTIONS),
+    ("Intervals", date_arithmetic::FUNCTIONS),
+];
 
 pub fn all() -> impl Iterator<Item = &'static ScalarFunction> {
-    FAMILIES.iter().copied().flatten()
+    FAMILIES.iter().flat_map(|(_, functions)| *functions)
 }
 
 /// Looks a function up by its name or an alias, in any letter case. An operator's name is its symbol.

@@ -150,6 +150,16 @@ impl StringsBuilder {
         }
     }
 
+    /// Puts all strings so far in upper or lower case, if they are ASCII. Returns whether they are.
+    pub fn change_ascii_case(&mut self, upper: bool) -> bool {
+        match (self.bytes.is_ascii(), upper) {
+            (false, _) => return false,
+            (true, true) => self.bytes.make_ascii_uppercase(),
+            (true, false) => self.bytes.make_ascii_lowercase(),
+        }
+        true
+    }
+
     pub fn finish(self) -> Arc<Strings> {
         self.seal(false)
     }
