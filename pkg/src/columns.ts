@@ -1,0 +1,136 @@
+/** The value mapping: from a column's SQL type and the caller's options to its JavaScript values. */
+
+import { convertBack, decimalNumbers, decimalText } from "./decimals.js";
+import { BasaltError } from "./errors.js";
+import { type Chunk, ColumnReader } from "./layouts.js";
+import type { QueryOptions } from "./options.js";
+import { PreciseDate } from "./precise-date.js";
+import { narrowInteger, type Value } from "./values.js";
+
+/** A typed array for numbers without a NULL, and otherwise a plain array. */
+export type Column =
+  | Value[]
+  | Int8Array
+  | Int16Array
+  | Int32Array
+  | BigInt64Array
+  | Uint8Array
+  | Uint16Array
+  | Uint32Array
+  | BigUint64Array
+  | Float32Array
+  | Float64Array;
+
+const SMALL_NUMBERS = {
+  TINYINT: Int8Array,
+  SMALLINT: Int16Array,
+  INTEGER: Int32Array,
+  UTINYINT: Uint8Array,
+  USMALLINT: Uint16Array,
+  UINTEGER: Uint32Array,
+  FLOAT: Float32Array,
+};
+const MILLISECONDS_PER_DAY = 86_400_000;
+
+type Stored = Float64Array | bigint[];
+
+function map(stored: ArrayLike<number | bigint>, convert: (value: number | bigint) => Value): Value[] {
+  const values = new Array<Value>(stored.length);
+  for (let row = 0; row < values.length; row++) values[row] = convert(stored[row] as number | bigint);
+  return values;
+}
+
+/** The values as rows hold them. */
+export function decodeValues(type: string, chunks: readonly Chunk[], options: QueryOptions): Value[] | Float64Array {
+  const reader = new ColumnReader(chunks);
+  const decoded = decodeSlots(type, reader, options);
+  const { validity } = reader;
+  if (!validity) return decoded;
+  const values = Array.isArray(decoded) ? decoded : map(decoded, (number) => number);
+  for (let row = 0; row < values.length; row++) if (validity[row] === 0) values[row] = null;
+  return values;
+}
+
+/** The values as `Result.column` gives them: in the type's own typed array where they all fit one. */
+export function toColumn(type: string, values: Value[] | Float64Array, options: QueryOptions): Column {
+  if (!Array.isArray(values)) {
+    return type in SMALL_NUMBERS ? new SMALL_NUMBERS[type as keyof typeof SMALL_NUMBERS](values) : values;
+  }
+  const Wide = type === "BIGINT" ? BigInt64Array : type === "UBIGINT" ? BigUint64Array : undefined;
+  if (!Wide || options.asText || options.bigint === "string" || values.includes(null)) return values;
+  return new Wide((values as (number | bigint)[]).map(BigInt));
+}
+
+function decodeSlots(type: string, reader: ColumnReader, options: QueryOptions): Value[] | Float64Array {
+  if (options.asText || type === "VARCHAR") return reader.strings();
+  switch (type) {
+    case "BLOB":
+      return reader.blobs();
+    case "INTERVAL":
+      return reader.intervals();
+    case "BOOLEAN":
+      return map(reader.numbers(), Boolean);
+    case "BIGINT":
+    case "UBIGINT":
+    case "HUGEINT":
+      return largeIntegers(reader.numbers(), options.bigint);
+    case "DATE":
+      return options.date === "string" ? reader.strings() : dates(reader, options.date);
+    case "TIMESTAMP":
+      return options.timestamp === "string" ? reader.strings() : timestamps(reader, options.timestamp);
+  }
+  const scale = /^DECIMAL\(\d+,(\d+)\)$/.exec(type)?.[1];
+  return scale === undefined ? reader.numbers() : decimals(reader, Number(scale), options.decimal);
+}
+
+function largeIntegers(stored: Stored, form: QueryOptions["bigint"]): Value[] | Float64Array {
+  if (form === "string") return map(stored, String);
+  if (form === "bigint") return map(stored, BigInt);
+  if (!Array.isArray(stored)) return stored;
+  const values = stored.map(narrowInteger);
+  const allNumbers = form === "number" || values.every((value) => typeof value === "number");
+  return allNumbers ? Float64Array.from(values, Number) : values;
+}
+
+function decimals(reader: ColumnReader, scale: number, form: QueryOptions["decimal"]): Value[] | Float64Array {
+  const unscaled = reader.numbers();
+  if (form !== "string") {
+    const numbers = decimalNumbers(unscaled, scale);
+    if (form === "number" || convertBack(numbers, unscaled, reader.validity)) return numbers;
+  }
+  return map(unscaled, (value) => decimalText(value, scale));
+}
+
+function dates(reader: ColumnReader, form: QueryOptions["date"]): Value[] | Float64Array {
+  const milliseconds = (reader.numbers() as Float64Array).map((days) => days * MILLISECONDS_PER_DAY);
+  if (form === "number") return milliseconds;
+  if (form === "bigint") return map(milliseconds, BigInt);
+  return requireValid(
+    map(milliseconds, (time) => new Date(time as number)),
+    reader,
+    "date",
+  );
+}
+
+function timestamps(reader: ColumnReader, form: QueryOptions["timestamp"]): Value[] | Float64Array {
+  const micros = reader.numbers();
+  if (form === "bigint") return map(micros, BigInt);
+  if (form === "number") return Float64Array.from<number | bigint>(micros, (value) => Number(value) / 1000);
+  return requireValid(map(micros, toDate), reader, "timestamp");
+}
+
+function toDate(micros: number | bigint): Date {
+  const rest = typeof micros === "bigint" ? Number(micros % 1000n) : micros % 1000;
+  const whole = typeof micros === "bigint" ? Number(micros / 1000n) : (micros - rest) / 1000;
+  if (rest === 0) return new Date(whole);
+  return rest > 0 ? new PreciseDate(whole, rest * 1000) : new PreciseDate(whole - 1, (rest + 1000) * 1000);
+}
+
+/** SQL's dates reach further than JavaScript's, and an invalid `Date` would lose the value without a word. */
+function requireValid(values: Value[], { validity }: ColumnReader, option: string): Value[] {
+  if (values.some((value, row) => Number.isNaN((value as Date).getTime()) && validity?.[row] !== 0)) {
+    const message = `A ${option} in the result is beyond what a Date can hold. Pass { ${option}: "string" }.`;
+    throw new BasaltError("CONVERSION", message);
+  }
+  return values;
+}

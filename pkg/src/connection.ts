@@ -1,0 +1,226 @@
+/**
+ * The one connection to the worker, shared by any number of callers.
+ *
+ * Each call has a token, and the engine ends every token with exactly one final frame, even a cancelled one. The
+ * receive loop alone removes waiters, when that frame comes, so nothing that a caller does or forgets can leak one.
+ */
+
+import { BasaltError, cancelled, locate } from "./errors.js";
+import type { Bytes } from "./messages.js";
+import type { OpenOptions } from "./options.js";
+import { Output } from "./result.js";
+import { SignalWatcher } from "./signals.js";
+import { Part, Reader, Request, Writer } from "./wire.js";
+import { Workers } from "./workers.js";
+
+export interface Call {
+  request: number;
+  /** Writes what follows the request's kind. */
+  write?(out: Writer): void;
+  /** The text that an error's position refers to. */
+  sql?: string;
+  signal?: AbortSignal;
+  /** If this throws, the call is cancelled and fails with what it threw. */
+  progress?(done: number, total: number): void;
+  /** The engine has sent a page of a cursor, and waits for `more`. */
+  paused?(output: Output): void;
+  /** The engine has taken one chunk of a load's input. */
+  bytesTaken?(): void;
+}
+
+export interface Outcome {
+  /** One output for each statement. */
+  resolve(outputs: Output[]): void;
+  reject(error: unknown): void;
+}
+
+interface Waiter {
+  call: Call;
+  outcome: Outcome;
+  outputs: Output[];
+  /** Set once the call has been asked to stop. */
+  stop?: { error: unknown };
+}
+
+/** A frame this large is transferred. Smaller ones are quicker to copy. */
+const TRANSFER_BYTES = 1 << 16;
+
+export class Connection {
+  readonly workers: Workers;
+  readonly #waiters = new Map<number, Waiter>();
+  /** The tokens whose answers somebody is waiting for; a paused cursor's is not among them. */
+  readonly #awaited = new Set<number>();
+  readonly #signals = new SignalWatcher((token, signal) => this.stop(token, cancelled(signal)));
+  #writer: Writer | undefined;
+  #lastToken = 0;
+  #refusal: BasaltError | undefined;
+  #ended = false;
+  #failOpening: (error: BasaltError) => void = () => {};
+
+  constructor(threads: number | undefined) {
+    this.workers = new Workers(threads, {
+      frame: (frame) => this.#receive(frame),
+      death: (error) => this.#end(error),
+    });
+  }
+
+  async open(options: OpenOptions): Promise<void> {
+    try {
+      await new Promise((resolve, reject) => {
+        this.#failOpening = reject;
+        this.workers.open(options).then(resolve, reject);
+      });
+    } catch (error) {
+      await this.workers.terminate();
+      throw error;
+    }
+    this.workers.keepAlive(false);
+  }
+
+  get waiters(): number {
+    return this.#waiters.size;
+  }
+
+  /** Sends a request, and gives its token. Throws, having sent nothing, if the call cannot be made. */
+  start(call: Call, outcome: Outcome): number {
+    if (this.#refusal) throw this.#refusal;
+    if (call.signal?.aborted) throw cancelled(call.signal);
+    const token = ++this.#lastToken;
+    this.#post(token, call.request, call.write);
+    this.#waiters.set(token, { call, outcome, outputs: [] });
+    this.#setAwaited(token, true);
+    if (call.signal) this.#signals.add(call.signal, token);
+    return token;
+  }
+
+  request(call: Call): Promise<Output[]> {
+    return new Promise((resolve, reject) => this.start(call, { resolve, reject }));
+  }
+
+  more(token: number): void {
+    if (!this.#waiters.has(token)) return;
+    this.#post(token, Request.more);
+    this.#setAwaited(token, true);
+  }
+
+  /** Hands over a chunk of a load's input; an empty one ends it. */
+  feed(token: number, bytes: Bytes): void {
+    if (this.#waiters.has(token)) this.workers.post({ kind: "bytes", token, bytes }, [bytes.buffer]);
+  }
+
+  release(statement: number): void {
+    if (!this.#ended) this.#post(statement, Request.release);
+  }
+
+  /** Cancels a call. It fails with `error` once the engine has let go of it, unless its write has committed. */
+  stop(token: number, error: unknown): void {
+    const waiter = this.#waiters.get(token);
+    if (!waiter || waiter.stop) return;
+    waiter.stop = { error };
+    this.#post(token, Request.cancel);
+    this.#setAwaited(token, true);
+  }
+
+  /** Takes no more calls. Those already made go on. */
+  refuse(error: BasaltError): void {
+    this.#refusal ??= error;
+  }
+
+  /** Ends the workers, and fails the calls that are left. */
+  async close(error: BasaltError): Promise<void> {
+    const terminated = this.workers.terminate();
+    this.#end(error);
+    await terminated;
+  }
+
+  #post(token: number, request: number, write?: (out: Writer) => void): void {
+    // The writer is kept between calls, but not while in use: a parameter's getter could make a call of its own.
+    const writer = (this.#writer ?? new Writer()).start(token, request);
+    this.#writer = undefined;
+    write?.(writer);
+    const frame = writer.finish();
+    const large = frame.byteLength >= TRANSFER_BYTES;
+    if (!large) this.#writer = writer;
+    this.workers.post(frame, large ? [frame] : undefined);
+  }
+
+  #setAwaited(token: number, awaited: boolean): void {
+    const wasIdle = this.#awaited.size === 0;
+    if (awaited) this.#awaited.add(token);
+    else this.#awaited.delete(token);
+    if (wasIdle !== (this.#awaited.size === 0)) this.workers.keepAlive(wasIdle);
+  }
+
+  #receive(frame: ArrayBuffer): void {
+    const reader = new Reader(new DataView(frame));
+    const token = reader.f64();
+    const waiter = this.#waiters.get(token);
+    while (waiter && reader.hasMore) this.#readPart(token, waiter, reader);
+  }
+
+  #readPart(token: number, waiter: Waiter, reader: Reader): void {
+    const { call, outputs } = waiter;
+    const part = reader.u8();
+    if (part === Part.fields) outputs.push(new Output());
+    const output = outputs.at(-1) as Output;
+    switch (part) {
+      case Part.fields:
+        output.readHeader(reader);
+        break;
+      case Part.batch:
+        output.readBatch(reader);
+        break;
+      case Part.summary:
+        output.readSummary(reader);
+        break;
+      case Part.progress:
+        this.#report(token, waiter, reader.f64(), reader.f64());
+        break;
+      case Part.bytesTaken:
+        call.bytesTaken?.();
+        break;
+      case Part.paused:
+        if (waiter.stop) break;
+        this.#setAwaited(token, false);
+        call.paused?.(output.takeRows());
+        break;
+      case Part.done: {
+        const wrote = reader.u8();
+        this.#settle(token, waiter, wrote ? undefined : waiter.stop);
+        break;
+      }
+      default: {
+        const error = readError(reader, call.sql);
+        this.#settle(token, waiter, waiter.stop ?? { error });
+      }
+    }
+  }
+
+  #report(token: number, waiter: Waiter, done: number, total: number): void {
+    try {
+      if (!waiter.stop) waiter.call.progress?.(done, total);
+    } catch (error) {
+      this.stop(token, error);
+    }
+  }
+
+  #settle(token: number, { call, outcome, outputs }: Waiter, failure: { error: unknown } | undefined): void {
+    this.#waiters.delete(token);
+    this.#setAwaited(token, false);
+    if (call.signal) this.#signals.delete(call.signal, token);
+    if (failure) outcome.reject(failure.error);
+    else outcome.resolve(outputs);
+  }
+
+  #end(error: BasaltError): void {
+    this.refuse(error);
+    this.#ended = true;
+    this.#failOpening(error);
+    for (const [token, waiter] of this.#waiters) this.#settle(token, waiter, waiter.stop ?? { error });
+  }
+}
+
+function readError(reader: Reader, sql: string | undefined): BasaltError {
+  const [code, message, line, column] = [reader.text(), reader.text(), reader.u32(), reader.u32()];
+  return new BasaltError(code, message, line && sql ? locate(sql, line, column) : {});
+}

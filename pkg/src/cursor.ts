@@ -1,0 +1,87 @@
+import type { Call, Connection } from "./connection.js";
+import { cancelled } from "./errors.js";
+import type { StreamOptions } from "./options.js";
+import { type Output, Result } from "./result.js";
+
+/** Pulls a query's pages from the worker, at most one ahead of the reader. */
+export class Cursor<R> {
+  readonly #connection: Connection;
+  readonly #pages: Output[] = [];
+  #options: StreamOptions = {};
+  #token = 0;
+  #hasDelivered = false;
+  /** Set when no more pages will come. */
+  #end: { error: unknown } | "done" | undefined;
+  #wake = () => {};
+
+  /** A call that cannot be made fails at the first read, like any other. */
+  constructor(connection: Connection, makeCall: () => [Call, StreamOptions]) {
+    this.#connection = connection;
+    try {
+      const [call, options] = makeCall();
+      this.#options = options;
+      this.#token = connection.start(
+        { ...call, paused: (page) => this.#deliver([page], undefined) },
+        {
+          resolve: (outputs) => this.#deliver(outputs, "done"),
+          reject: (error) => this.#deliver([], { error }),
+        },
+      );
+    } catch (error) {
+      this.#end = { error };
+    }
+  }
+
+  #deliver(pages: Output[], end: { error: unknown } | "done" | undefined): void {
+    if (this.#end) return;
+    for (const page of pages) {
+      // A query without rows still gives one page, for its fields.
+      if (page.rowCount > 0 || !this.#hasDelivered) this.#pages.push(page);
+      this.#hasDelivered = true;
+    }
+    this.#end = end;
+    this.#wake();
+  }
+
+  async *read(): AsyncGenerator<Result<R>, undefined> {
+    const { signal } = this.#options;
+    for (;;) {
+      while (this.#pages.length === 0 && !this.#end) {
+        await new Promise<void>((resolve) => {
+          this.#wake = resolve;
+        });
+      }
+      if (signal?.aborted) throw cancelled(signal);
+      const page = this.#pages.shift();
+      if (!page) break;
+      this.#connection.more(this.#token);
+      yield new Result<R>(page, this.#options);
+    }
+    if (typeof this.#end === "object") throw this.#end.error;
+  }
+
+  close(): void {
+    this.#pages.length = 0;
+    this.#deliver([], "done");
+    this.#connection.stop(this.#token, undefined);
+  }
+}
+
+/** Frees the cursors of iterators that were dropped without `break`, sooner than they would expire. */
+const abandoned = new FinalizationRegistry<Cursor<unknown>>((cursor) => cursor.close());
+
+export function iterate<R>(cursor: Cursor<R>): AsyncIterableIterator<Result<R>> {
+  const pages = cursor.read();
+  abandoned.register(pages, cursor);
+  return {
+    next: () => pages.next(),
+    // A generator's own `return` does nothing before its first read, and waits for a read in progress.
+    return() {
+      cursor.close();
+      return pages.return(undefined);
+    },
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+  };
+}

@@ -1,0 +1,19 @@
+export type { Column } from "./columns.js";
+export { Database, type Status } from "./database.js";
+export { BasaltError } from "./errors.js";
+export type { LoadReport } from "./load.js";
+export type {
+  LoadOptions,
+  OpenOptions,
+  Progress,
+  QueryOptions,
+  StreamOptions,
+  ValueOptions,
+} from "./options.js";
+export { PreciseDate } from "./precise-date.js";
+export type { PreparedStatement } from "./prepared.js";
+export { type Field, Result } from "./result.js";
+export type { Source } from "./sources.js";
+export { Fragment, sql } from "./sql.js";
+export type { Interval, Parameter, Row, Value } from "./values.js";
+export type { Info } from "./workers.js";

@@ -1,0 +1,111 @@
+/** Streams a source to the engine, reading ahead of its parser by a few chunks and no more. */
+
+import type { Call, Connection } from "./connection.js";
+import { BasaltError, describe, invalidArgument, messageOf } from "./errors.js";
+import { checkLoadOptions, type LoadOptions } from "./options.js";
+import { writeParameters } from "./parameters.js";
+import { type Field, type Output, Result } from "./result.js";
+import { type Input, openSource, type Source } from "./sources.js";
+import { Flag, Request } from "./wire.js";
+
+export interface LoadReport {
+  /** How many rows were loaded. */
+  rows: number;
+  /** The table's columns. */
+  fields: readonly Field[];
+  /** How many rows were left out. A bad row fails the whole load, so this is 0. */
+  rejected: number;
+  /** How the file was read. Each of these can be set as an option. */
+  dialect: { delimiter: string; quote: string; header: boolean };
+}
+
+/** Chunks sent and not yet taken by the parser: enough that it never waits for a message to go there and back. */
+const WINDOW = 4;
+
+class Pump {
+  /** The source's length, once it is open and if it knows. */
+  size: number | undefined;
+  readonly #stopped = new AbortController();
+  #input: Input | undefined;
+  #room = WINDOW;
+  #wake = () => {};
+
+  async run(connection: Connection, token: number, source: Source): Promise<void> {
+    const { signal } = this.#stopped;
+    try {
+      const input = await openSource(source, signal);
+      this.#input = input;
+      this.size = input.size;
+      for (let ended = false; !ended && !signal.aborted; ) {
+        const chunk = await input.read();
+        ended = chunk.length === 0;
+        connection.feed(token, chunk);
+        if (--this.#room > 0 || ended || signal.aborted) continue;
+        await new Promise<void>((resolve) => {
+          this.#wake = resolve;
+        });
+      }
+    } catch (cause) {
+      const message = `Could not read the source, so nothing was loaded: ${messageOf(cause)}`;
+      connection.stop(token, cause instanceof BasaltError ? cause : new BasaltError("IO", message, { cause }));
+    }
+    void this.#closeInput();
+  }
+
+  makeRoom(): void {
+    this.#room++;
+    this.#wake();
+  }
+
+  /** Also ends a read that is waiting on a silent stream. */
+  stop(): void {
+    this.#stopped.abort();
+    this.#wake();
+    void this.#closeInput();
+  }
+
+  async #closeInput(): Promise<void> {
+    const input = this.#input;
+    this.#input = undefined;
+    // The load's outcome is settled by now, and a source that fails to close does not change it.
+    await input?.close?.()?.catch(() => {});
+  }
+}
+
+function loadCall(table: string, options: LoadOptions, pump: Pump): Call {
+  const { signal, onProgress, format: _onlyCsv, types, ...others } = options;
+  const settings = Object.entries({ ...others, types: types && Object.entries(types).flat() });
+  return {
+    request: Request.load,
+    signal,
+    write(out) {
+      out.u8(onProgress ? Flag.progress : 0).text(table);
+      writeParameters(out, settings.filter(([, value]) => value !== undefined).flat());
+    },
+    bytesTaken: () => pump.makeRoom(),
+    progress(bytes, engineTotal) {
+      const total = engineTotal || pump.size;
+      onProgress?.({ bytes, fraction: total ? Math.min(1, bytes / total) : undefined });
+    },
+  };
+}
+
+export async function load(
+  connection: Connection,
+  table: string,
+  source: Source,
+  options: LoadOptions = {},
+): Promise<LoadReport> {
+  if (typeof table !== "string" || table === "") {
+    throw invalidArgument(`load takes the table's name first, not ${describe(table)}.`);
+  }
+  checkLoadOptions(options);
+  const pump = new Pump();
+  const outputs = new Promise<Output[]>((resolve, reject) => {
+    const token = connection.start(loadCall(table, options, pump), { resolve, reject });
+    void pump.run(connection, token, source);
+  });
+  const [loaded, dialect] = (await outputs.finally(() => pump.stop())) as [Output, Output];
+  const [found] = new Result<LoadReport["dialect"]>(dialect, {}).rows as [LoadReport["dialect"]];
+  return { rows: loaded.affectedRows, fields: loaded.fields, rejected: 0, dialect: found };
+}

@@ -1,0 +1,29 @@
+/** What the client and its workers post to each other. A bare buffer is a frame of the protocol in wire.ts. */
+
+export type Bytes = Uint8Array<ArrayBuffer>;
+
+export interface OpenMessage {
+  kind: "open";
+  module: WebAssembly.Module;
+  memoryLimit: number | undefined;
+  helpers: number;
+  tinyTuning: boolean;
+}
+
+export type ToWorker =
+  | ArrayBuffer
+  /** Makes the worker the coordinator, which owns the database. */
+  | OpenMessage
+  /** Makes the worker a thread of the coordinator's pool. */
+  | { kind: "help"; module: WebAssembly.Module; memory: WebAssembly.Memory }
+  /** The next piece of a load's input. */
+  | { kind: "bytes"; token: number; bytes: Bytes };
+
+export type FromWorker =
+  | ArrayBuffer
+  /** `memory` is there if helpers were asked for and the host lets workers share it. */
+  | { kind: "ready"; memory?: WebAssembly.Memory }
+  /** The coordinator holds this Web Lock for as long as it lives. */
+  | { kind: "alive"; lock: string }
+  /** The coordinator has had enough work for the pool to be worth starting. */
+  | { kind: "busy" };

@@ -1,0 +1,180 @@
+/** Every call's options. One that is misspelt or not supported is an error, never ignored. */
+
+import { BasaltError, describe, invalidArgument } from "./errors.js";
+
+/** How values are given to JavaScript. Set them on the database, or for one call; `"auto"` is the default. */
+export interface ValueOptions {
+  /** BIGINT, UBIGINT and HUGEINT. By default a `number`, and a `bigint` beyond 2^53. */
+  bigint?: "auto" | "number" | "bigint" | "string";
+  /** By default `number`s if every value in the column converts back unchanged, and otherwise exact strings. */
+  decimal?: "auto" | "number" | "string";
+  /** By default a `Date` at midnight UTC. A number or bigint is milliseconds since 1970. */
+  date?: "auto" | "number" | "bigint" | "string";
+  /** By default a `Date`. A number is milliseconds since 1970, and a bigint microseconds. */
+  timestamp?: "auto" | "number" | "bigint" | "string";
+}
+
+export interface OpenOptions extends ValueOptions {
+  /** How many threads compute, where the host allows. By default one per core, started with the first heavy work. */
+  threads?: number;
+  /** Bytes that tables and queries may hold. By default, and at most, 80% of the 4 GiB that WebAssembly has. */
+  memoryLimit?: number;
+  /** For testing Basalt itself: shrinks batches and packs to a few rows, so that small tables reach every boundary. */
+  tuning?: "tiny";
+}
+
+export interface Progress {
+  /** From 0 to 1, once the amount of work is known. */
+  fraction: number | undefined;
+  /** For a load, how much of the source has been parsed. */
+  bytes?: number;
+}
+
+export interface CallOptions {
+  /** Cancels the call, which then fails with `CANCELLED` and has changed nothing. */
+  signal?: AbortSignal;
+  /** Called about every 50 ms, and at the end. */
+  onProgress?(progress: Progress): void;
+}
+
+export interface QueryOptions extends ValueOptions, CallOptions {
+  rowMode?: "object" | "array";
+  /** Gives every value but NULL as `CAST(value AS VARCHAR)` spells it. */
+  asText?: boolean;
+}
+
+export interface StreamOptions extends QueryOptions {
+  /** How long the stream may go unread before it fails with `EXPIRED`. Five minutes by default. */
+  idleTimeoutMs?: number;
+}
+
+export interface LoadOptions extends CallOptions {
+  /** What to do if the table exists. `"append"` by default. */
+  ifExists?: "append" | "replace" | "error";
+  format?: "csv";
+  /** One character. By default it is found from the first lines. */
+  delimiter?: string;
+  /** One character, `"` by default. */
+  quote?: string;
+  /** Whether the first line names the columns. By default this is found from the first lines. */
+  header?: boolean;
+  /** The spelling of NULL. */
+  nullText?: string;
+  /** Names for the columns, in order. */
+  names?: readonly string[];
+  /** SQL types for some of a new table's columns, by name. The others are inferred. */
+  types?: Readonly<Record<string, string>>;
+}
+
+interface Rule {
+  accepts(value: unknown): boolean;
+  expected: string;
+}
+
+type Rules<Options> = Record<keyof Options, Rule>;
+
+function oneOf(...choices: string[]): Rule {
+  const expected = choices.map((choice) => `"${choice}"`).join(" or ");
+  return { accepts: (value) => choices.includes(value as string), expected };
+}
+
+function ofType(type: "string" | "boolean" | "function"): Rule {
+  return { accepts: (value) => typeof value === type, expected: `a ${type}` };
+}
+
+function wholeNumberUpTo(maximum: number): Rule {
+  return {
+    accepts: (value) => Number.isInteger(value) && (value as number) >= 1 && (value as number) <= maximum,
+    expected: `a whole number from 1 to ${maximum}`,
+  };
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+const isString = ofType("string").accepts;
+const ANY_FORM = oneOf("auto", "number", "bigint", "string");
+
+const VALUE_RULES: Rules<ValueOptions> = {
+  bigint: ANY_FORM,
+  decimal: oneOf("auto", "number", "string"),
+  date: ANY_FORM,
+  timestamp: ANY_FORM,
+};
+const OPEN_RULES: Rules<OpenOptions> = {
+  ...VALUE_RULES,
+  threads: wholeNumberUpTo(64),
+  memoryLimit: { accepts: (value) => typeof value === "number" && value >= 1, expected: "a positive number of bytes" },
+  tuning: oneOf("tiny"),
+};
+const CALL_RULES: Rules<CallOptions> = {
+  signal: { accepts: (value) => isObject(value) && "aborted" in value, expected: "an AbortSignal" },
+  onProgress: ofType("function"),
+};
+const QUERY_RULES: Rules<QueryOptions> = {
+  ...VALUE_RULES,
+  ...CALL_RULES,
+  rowMode: oneOf("object", "array"),
+  asText: ofType("boolean"),
+};
+// The longest delay that a timer takes.
+const STREAM_RULES: Rules<StreamOptions> = { ...QUERY_RULES, idleTimeoutMs: wholeNumberUpTo(2 ** 31 - 1) };
+const LOAD_RULES: Rules<LoadOptions> = {
+  ...CALL_RULES,
+  ifExists: oneOf("append", "replace", "error"),
+  format: oneOf("csv"),
+  delimiter: ofType("string"),
+  quote: ofType("string"),
+  header: ofType("boolean"),
+  nullText: ofType("string"),
+  names: { accepts: (value) => Array.isArray(value) && value.every(isString), expected: "an array of strings" },
+  types: {
+    accepts: (value) => isObject(value) && Object.values(value).every(isString),
+    expected: 'an object such as { zip: "VARCHAR" }',
+  },
+};
+
+function check(call: string, options: unknown, rules: Record<string, Rule>): void {
+  if (!isObject(options)) throw invalidArgument(`The options of ${call} must be an object, not ${describe(options)}.`);
+  for (const [name, value] of Object.entries(options)) {
+    if (value === undefined) continue;
+    const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
+    if (!rule) {
+      const supported = Object.keys(rules).join(", ");
+      throw new BasaltError(
+        "UNSUPPORTED",
+        `The option "${name}" is not supported by ${call}, which takes: ${supported}.`,
+      );
+    }
+    if (!rule.accepts(value)) {
+      throw invalidArgument(`The option "${name}" must be ${rule.expected}, not ${describe(value)}.`);
+    }
+  }
+}
+
+export function checkOpenOptions(options: OpenOptions): void {
+  check("Database.open", options, OPEN_RULES);
+}
+
+export function checkLoadOptions(options: LoadOptions): void {
+  check("load", options, LOAD_RULES);
+}
+
+function withDefaults<Options extends ValueOptions>(options: Options, defaults: ValueOptions): Options {
+  const { bigint = defaults.bigint, decimal = defaults.decimal } = options;
+  const { date = defaults.date, timestamp = defaults.timestamp } = options;
+  return { ...options, bigint, decimal, date, timestamp };
+}
+
+export function resolveQueryOptions(options: QueryOptions | undefined, defaults: ValueOptions): QueryOptions {
+  if (options === undefined) return defaults;
+  check("a query", options, QUERY_RULES);
+  return withDefaults(options, defaults);
+}
+
+export function resolveStreamOptions(options: StreamOptions | undefined, defaults: ValueOptions): StreamOptions {
+  if (options === undefined) return defaults;
+  check("stream", options, STREAM_RULES);
+  return withDefaults(options, defaults);
+}

@@ -1,0 +1,137 @@
+import { type Column, decodeValues, toColumn } from "./columns.js";
+import { BasaltError, describe } from "./errors.js";
+import type { Chunk } from "./layouts.js";
+import type { QueryOptions } from "./options.js";
+import type { Row, Value } from "./values.js";
+import type { Reader } from "./wire.js";
+
+export interface Field {
+  /** The column's key in a row. A repeated name gets a suffix: `a`, `a_1`. */
+  readonly name: string;
+  /** The SQL type, such as `DECIMAL(15,2)`. */
+  readonly type: string;
+}
+
+export type Engine = "row" | "column" | "mixed" | "remote";
+
+/** @internal A statement's output as it came from the worker, not yet decoded. */
+export class Output {
+  fields: Field[] = [];
+  /** For each column, its batches. */
+  chunks: Chunk[][] = [];
+  rowCount = 0;
+  affectedRows = 0;
+  engine: Engine = "column";
+
+  readHeader(reader: Reader): void {
+    const fields = Array.from({ length: reader.u32() }, () => ({ name: reader.text(), type: reader.text() }));
+    this.fields = withDistinctNames(fields);
+    this.chunks = fields.map(() => []);
+  }
+
+  readBatch(reader: Reader): void {
+    const rows = reader.u32();
+    this.rowCount += rows;
+    for (const column of this.chunks) column.push({ rows, open: reader.section() });
+  }
+
+  readSummary(reader: Reader): void {
+    this.affectedRows = reader.f64();
+    this.engine = reader.text() as Engine;
+  }
+
+  /** Moves the rows so far into an output of their own. */
+  takeRows(): Output {
+    const taken = Object.assign(new Output(), this);
+    this.chunks = this.fields.map(() => []);
+    this.rowCount = 0;
+    return taken;
+  }
+}
+
+function withDistinctNames(fields: Field[]): Field[] {
+  const taken = new Set(fields.map((field) => field.name));
+  if (taken.size === fields.length) return fields;
+  const nextSuffix = new Map<string, number>();
+  return fields.map(({ name, type }) => {
+    let suffix = nextSuffix.get(name) ?? 0;
+    while (suffix > 0 && taken.has(`${name}_${suffix}`)) suffix++;
+    nextSuffix.set(name, suffix + 1);
+    return { name: suffix === 0 ? name : `${name}_${suffix}`, type };
+  });
+}
+
+/** A statement's answer. It holds compact columns, and makes JavaScript values of them when they are first read. */
+export class Result<R = Row> {
+  readonly fields: readonly Field[];
+  readonly rowCount: number;
+  /** Rows that the statement inserted, changed or deleted. */
+  readonly affectedRows: number;
+  /** The store that answered. */
+  readonly engine: Engine;
+  readonly #chunks: Chunk[][];
+  readonly #options: QueryOptions;
+  readonly #columns: (Column | undefined)[] = [];
+  #rows: R[] | undefined;
+
+  /** @internal */
+  constructor(output: Output, options: QueryOptions) {
+    this.fields = output.fields;
+    this.rowCount = output.rowCount;
+    this.affectedRows = output.affectedRows;
+    this.engine = output.engine;
+    this.#chunks = output.chunks;
+    this.#options = options;
+  }
+
+  /** Plain objects, or arrays under `rowMode: "array"`. */
+  get rows(): R[] {
+    this.#rows ??= this.#buildRows();
+    return this.#rows;
+  }
+
+  /** One column, by name or position, without building any row. */
+  column(name: string | number): Column {
+    const index = typeof name === "number" ? name : this.fields.findIndex((field) => field.name === name);
+    const field = this.fields[index];
+    if (!field) {
+      const names = this.fields.map((field) => field.name).join(", ");
+      throw new BasaltError("UNKNOWN_COLUMN", `The result has no column ${describe(name)}. Its columns are: ${names}.`);
+    }
+    this.#columns[index] ??= toColumn(field.type, this.#values(field, index), this.#options);
+    return this.#columns[index];
+  }
+
+  toJSON(): Pick<Result<R>, "rows" | "fields" | "affectedRows" | "engine"> {
+    return { rows: this.rows, fields: this.fields, affectedRows: this.affectedRows, engine: this.engine };
+  }
+
+  /** @internal Node's console would not show the rows, which are behind a getter. */
+  [Symbol.for("nodejs.util.inspect.custom")](): unknown {
+    return this.toJSON();
+  }
+
+  #values(field: Field, index: number): Value[] | Float64Array {
+    return decodeValues(field.type, this.#chunks[index] ?? [], this.#options);
+  }
+
+  #buildRows(): R[] {
+    const columns = this.fields.map((field, index) => this.#values(field, index));
+    const rows = new Array<unknown>(this.rowCount);
+    if (this.#options.rowMode === "array") {
+      for (let row = 0; row < rows.length; row++) rows[row] = columns.map((column) => column[row]);
+      return rows as R[];
+    }
+    // Copying a template gives every row its final shape at once, and makes even `__proto__` an ordinary key.
+    const names = this.fields.map((field) => field.name);
+    const template: Row = Object.fromEntries(names.map((name) => [name, null]));
+    for (let row = 0; row < rows.length; row++) {
+      const object = { ...template };
+      for (let index = 0; index < names.length; index++) {
+        object[names[index] as string] = (columns[index] as Value[])[row] as Value;
+      }
+      rows[row] = object;
+    }
+    return rows as R[];
+  }
+}

@@ -1,0 +1,30 @@
+/** The request behind every call that runs SQL. */
+
+import type { Call } from "./connection.js";
+import type { StreamOptions } from "./options.js";
+import { writeParameters } from "./parameters.js";
+import type { Fragment } from "./sql.js";
+import { Flag, Request } from "./wire.js";
+
+const DEFAULT_IDLE_MILLISECONDS = 5 * 60_000;
+
+/** `prepared` is the token that prepared the fragment's text, which then need not be sent again. */
+export function runCall(mode: number, { text, params }: Fragment, options: StreamOptions, prepared = 0): Call {
+  const { signal, onProgress, idleTimeoutMs = DEFAULT_IDLE_MILLISECONDS } = options;
+  const flags =
+    (onProgress ? Flag.progress : 0) |
+    (options.date === "string" ? Flag.dateText : 0) |
+    (options.timestamp === "string" ? Flag.timestampText : 0) |
+    (options.asText ? Flag.allText : 0);
+  return {
+    request: Request.run,
+    sql: text,
+    signal,
+    write(out) {
+      out.u8(mode).u8(flags).u32(idleTimeoutMs).f64(prepared);
+      if (!prepared) out.text(text);
+      writeParameters(out, params);
+    },
+    progress: (done, total) => onProgress?.({ fraction: total > 0 ? Math.min(1, done / total) : undefined }),
+  };
+}

@@ -1,0 +1,130 @@
+/** Turns whatever `load` was given into one thing: large chunks of bytes that are ours to hand to the worker. */
+
+import { BasaltError, describe, invalidArgument } from "./errors.js";
+import type { Bytes } from "./messages.js";
+import { node } from "./node.js";
+
+/** Where `load` reads from. A string is a file's path, in Node. Node's streams are async iterables. */
+export type Source =
+  Blob | URL | Response | ReadableStream<Uint8Array> | AsyncIterable<Uint8Array> | Uint8Array | ArrayBuffer | string;
+
+export interface Input {
+  /** The length in bytes, where it is known in advance. */
+  size: number | undefined;
+  /** The next chunk, which is empty only at the end. Not called again before it resolves. */
+  read(): Promise<Bytes>;
+  close?(): Promise<unknown> | undefined;
+}
+
+/** Large enough that messages cost nothing beside parsing, small enough that copying one never delays a query. */
+const CHUNK_BYTES = 2 << 20;
+
+export async function openSource(source: Source, signal: AbortSignal): Promise<Input> {
+  if (typeof source === "string") return openFile(source);
+  if (source instanceof URL) {
+    return node && source.protocol === "file:" ? openFile(source) : openResponse(await fetch(source, { signal }));
+  }
+  if (source instanceof Uint8Array) return openBytes(source);
+  if (source instanceof ArrayBuffer) return openBytes(new Uint8Array(source));
+  if (source instanceof Blob) return openBlob(source);
+  if (source instanceof ReadableStream) return openStream(source, undefined);
+  if (typeof source === "object" && source !== null && Symbol.asyncIterator in source) {
+    const iterator = source[Symbol.asyncIterator]();
+    return gather(undefined, { read: () => iterator.next(), cancel: () => iterator.return?.() });
+  }
+  if (source instanceof Response) return openResponse(source);
+  throw invalidArgument(
+    `Cannot load from ${describe(source)}. Pass CSV as a File, Blob, URL, Response, stream, Uint8Array or path.`,
+  );
+}
+
+function inSlices(size: number, slice: (start: number, end: number) => Promise<Bytes>): Input {
+  let start = -CHUNK_BYTES;
+  return {
+    size,
+    read() {
+      start += CHUNK_BYTES;
+      return slice(start, start + CHUNK_BYTES);
+    },
+  };
+}
+
+function openBytes(bytes: Uint8Array): Input {
+  // Copied, because a posted chunk is taken from its owner. A Node Buffer's `slice` would not copy.
+  return inSlices(bytes.length, async (start, end) => new Uint8Array(bytes.subarray(start, end)));
+}
+
+function openBlob(blob: Blob): Input {
+  return inSlices(blob.size, async (start, end) => new Uint8Array(await blob.slice(start, end).arrayBuffer()));
+}
+
+async function openFile(path: string | URL): Promise<Input> {
+  if (!node || (typeof path === "string" && /\n|^https?:\/\//.test(path))) {
+    throw invalidArgument(
+      "A string source is a file's path, in Node. For an address pass new URL(…); for CSV text, new Blob([text]).",
+    );
+  }
+  const file = await node.fs.open(path);
+  const stats = await file.stat();
+  return {
+    size: stats.isFile() ? stats.size : undefined,
+    async read() {
+      const chunk = new Uint8Array(CHUNK_BYTES);
+      const { bytesRead } = await file.read(chunk, 0, CHUNK_BYTES, null);
+      return chunk.subarray(0, bytesRead);
+    },
+    close: () => file.close(),
+  };
+}
+
+function openResponse(response: Response): Input {
+  if (!response.ok) {
+    void response.body?.cancel().catch(() => {});
+    throw new BasaltError("IO", `${response.url || "The response"} has status ${response.status}; nothing was loaded.`);
+  }
+  // Under a content encoding, the stated length is that of the compressed bytes.
+  const length = response.headers.has("Content-Encoding") ? null : response.headers.get("Content-Length");
+  return response.body ? openStream(response.body, Number(length) || undefined) : openBytes(new Uint8Array());
+}
+
+function openStream(stream: ReadableStream<Uint8Array>, size: number | undefined): Input {
+  return gather(size, stream.getReader());
+}
+
+interface PieceReader {
+  read(): Promise<{ done?: boolean; value?: unknown }>;
+  cancel(): Promise<unknown> | undefined;
+}
+
+/** How long a chunk waits to be filled, so that a trickling source still shows progress and early errors. */
+const GATHER_MILLISECONDS = 100;
+
+/** Copies a stream's pieces, whatever their sizes, into chunks. */
+function gather(size: number | undefined, reader: PieceReader): Input {
+  let piece: Uint8Array = new Uint8Array();
+  return {
+    size,
+    async read() {
+      const chunk = new Uint8Array(CHUNK_BYTES);
+      const deadline = performance.now() + GATHER_MILLISECONDS;
+      let filled = 0;
+      while (filled < CHUNK_BYTES) {
+        if (piece.length === 0) {
+          if (filled > 0 && performance.now() > deadline) break;
+          const { done, value } = await reader.read();
+          if (done) break;
+          if (!(value instanceof Uint8Array)) {
+            throw invalidArgument(`A stream to load must give Uint8Array chunks, not ${describe(value)}.`);
+          }
+          piece = value;
+        }
+        const part = piece.subarray(0, CHUNK_BYTES - filled);
+        chunk.set(part, filled);
+        filled += part.length;
+        piece = piece.subarray(part.length);
+      }
+      return chunk.subarray(0, filled);
+    },
+    close: () => reader.cancel(),
+  };
+}

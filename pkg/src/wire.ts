@@ -1,0 +1,153 @@
+/** The frames between client and engine. src/engine/src/dispatch/wire.rs describes them and is the other half. */
+
+export const Request = { run: 0, prepare: 1, release: 2, more: 3, cancel: 4, load: 5, status: 6 } as const;
+export const Mode = { query: 0, stream: 1, script: 2, discard: 3 } as const;
+export const Flag = { progress: 1, dateText: 2, timestampText: 4, allText: 8 } as const;
+export const Tag = {
+  null: 0,
+  boolean: 1,
+  integer: 2,
+  double: 3,
+  text: 4,
+  blob: 5,
+  timestamp: 6,
+  interval: 7,
+  list: 8,
+} as const;
+export const Part = {
+  fields: 0,
+  batch: 1,
+  summary: 2,
+  progress: 3,
+  paused: 4,
+  bytesTaken: 5,
+  done: 6,
+  failed: 7,
+} as const;
+export const Layout = { u8: 0, u16: 1, u32: 2, f64: 3, i64: 4, i128: 5, strings: 6, coded: 7, intervals: 8 } as const;
+
+const encoder = new TextEncoder();
+export const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+export class Writer {
+  #bytes = new Uint8Array(4096);
+  #view = new DataView(this.#bytes.buffer);
+  #length = 0;
+
+  /** Makes room for `count` more bytes, and gives their offset. It may replace the buffer. */
+  #claim(count: number): number {
+    const offset = this.#length;
+    this.#length += count;
+    if (this.#length > this.#bytes.length) {
+      const grown = new Uint8Array(Math.max(this.#length, 2 * this.#bytes.length));
+      grown.set(this.#bytes);
+      this.#bytes = grown;
+      this.#view = new DataView(grown.buffer);
+    }
+    return offset;
+  }
+
+  u8(value: number): this {
+    const offset = this.#claim(1);
+    this.#view.setUint8(offset, value);
+    return this;
+  }
+
+  /** Also writes a negative number, as an i32. */
+  u32(value: number): this {
+    const offset = this.#claim(4);
+    this.#view.setUint32(offset, value, true);
+    return this;
+  }
+
+  f64(value: number): this {
+    const offset = this.#claim(8);
+    this.#view.setFloat64(offset, value, true);
+    return this;
+  }
+
+  /** Writes the low 64 bits. */
+  i64(value: bigint): this {
+    const offset = this.#claim(8);
+    this.#view.setBigInt64(offset, value, true);
+    return this;
+  }
+
+  bytes(value: Uint8Array): this {
+    const offset = this.u32(value.length).#claim(value.length);
+    this.#bytes.set(value, offset);
+    return this;
+  }
+
+  text(value: string): this {
+    // A UTF-16 unit takes at most three bytes.
+    const offset = this.#claim(4 + 3 * value.length);
+    const { written } = encoder.encodeInto(value, this.#bytes.subarray(offset + 4));
+    this.#view.setUint32(offset, written, true);
+    this.#length = offset + 4 + written;
+    return this;
+  }
+
+  /** Starts a frame, forgetting whatever was written before. */
+  start(token: number, request: number): this {
+    this.#length = 0;
+    return this.f64(token).u8(request);
+  }
+
+  finish(): ArrayBuffer {
+    return this.#bytes.buffer.slice(0, this.#length);
+  }
+}
+
+interface ArrayType<T> {
+  new (buffer: ArrayBuffer, offset: number, length: number): T;
+  BYTES_PER_ELEMENT: number;
+}
+
+export class Reader {
+  readonly #view: DataView<ArrayBuffer>;
+  #offset: number;
+
+  constructor(view: DataView<ArrayBuffer>, offset = 0) {
+    this.#view = view;
+    this.#offset = offset;
+  }
+
+  get hasMore(): boolean {
+    return this.#offset < this.#view.byteLength;
+  }
+
+  #advance(count: number): number {
+    this.#offset += count;
+    return this.#offset - count;
+  }
+
+  u8(): number {
+    return this.#view.getUint8(this.#advance(1));
+  }
+
+  u32(): number {
+    return this.#view.getUint32(this.#advance(4), true);
+  }
+
+  f64(): number {
+    return this.#view.getFloat64(this.#advance(8), true);
+  }
+
+  text(): string {
+    const length = this.u32();
+    return decoder.decode(new Uint8Array(this.#view.buffer, this.#advance(length), length));
+  }
+
+  /** A view of the frame, not a copy. Arrays start at multiples of eight. */
+  array<T>(type: ArrayType<T>, length: number): T {
+    this.#advance(-this.#offset & 7);
+    return new type(this.#view.buffer, this.#advance(length * type.BYTES_PER_ELEMENT), length);
+  }
+
+  /** Skips a section that starts with its length, and gives a function that opens it. */
+  section(): () => Reader {
+    const start = this.#advance(this.u32());
+    return () => new Reader(this.#view, start);
+  }
+}

@@ -1,0 +1,113 @@
+/**
+ * The workers of one database: a coordinator, which owns the data and answers requests, and helpers on its memory.
+ *
+ * The client starts and watches all of them itself. A worker that traps may die holding a lock that the others then
+ * wait on for ever, so only the client is sure to be able to notice, and it ends them all.
+ */
+
+import { BasaltError, messageOf } from "./errors.js";
+import { compileEngine, coreCount, obstacleToThreads, spawnWorker, type WorkerHandle } from "./host.js";
+import type { FromWorker, ToWorker } from "./messages.js";
+import type { OpenOptions } from "./options.js";
+
+export interface Info {
+  /** How many threads compute, the coordinator included. */
+  readonly threads: number;
+  /** Why that many, and how to get more. */
+  readonly reason: string;
+}
+
+export interface Listener {
+  frame(frame: ArrayBuffer): void;
+  death(error: BasaltError): void;
+}
+
+function planThreads(requested: number | undefined): Info {
+  const obstacle = requested === 1 ? undefined : obstacleToThreads();
+  if (obstacle) return { threads: 1, reason: obstacle };
+  if (requested) return { threads: requested, reason: `The threads option asked for ${requested}.` };
+  return { threads: coreCount(), reason: "One thread for each core." };
+}
+
+export class Workers {
+  info: Info;
+  readonly #listener: Listener;
+  readonly #coordinator: WorkerHandle;
+  readonly #helpers: WorkerHandle[] = [];
+  /** What a helper needs in order to start, until the helpers have been started. */
+  #invitation: ToWorker | undefined;
+  #ready: (memory: WebAssembly.Memory | undefined) => void = () => {};
+  #ended = false;
+
+  constructor(threads: number | undefined, listener: Listener) {
+    this.info = planThreads(threads);
+    this.#listener = listener;
+    this.#coordinator = spawnWorker({
+      message: (message) => this.#receive(message),
+      death: (reason) => this.#die(reason),
+    });
+  }
+
+  /** Resolves when the database exists; and, if a number of threads was asked for, when they all run. */
+  async open({ threads, memoryLimit, tuning }: OpenOptions): Promise<void> {
+    const module = await compileEngine();
+    const helpers = this.info.threads - 1;
+    const memory = await new Promise<WebAssembly.Memory | undefined>((resolve) => {
+      this.#ready = resolve;
+      this.post({ kind: "open", module, memoryLimit, helpers, tinyTuning: tuning === "tiny" });
+    });
+    if (memory) this.#invitation = { kind: "help", module, memory };
+    else if (helpers > 0) this.info = { threads: 1, reason: "This browser does not let workers share memory." };
+    if (threads) await this.startHelpers();
+  }
+
+  /** Starts the pool, once. Queries go on meanwhile, and use each helper as soon as it runs. */
+  async startHelpers(): Promise<void> {
+    const invitation = this.#invitation;
+    if (!invitation) return;
+    this.#invitation = undefined;
+    await Promise.all(Array.from({ length: this.info.threads - 1 }, () => this.#startHelper(invitation)));
+  }
+
+  #startHelper(invitation: ToWorker): Promise<void> {
+    return new Promise((resolve) => {
+      let helper: WorkerHandle;
+      try {
+        helper = spawnWorker({ message: () => resolve(), death: (reason) => this.#die(reason) });
+      } catch (error) {
+        this.info = { threads: this.info.threads - 1, reason: `The host refused a worker: ${messageOf(error)}` };
+        return resolve();
+      }
+      this.#helpers.push(helper);
+      helper.keepAlive(false);
+      helper.post(invitation);
+    });
+  }
+
+  post(message: ToWorker, transfer?: ArrayBuffer[]): void {
+    this.#coordinator.post(message, transfer);
+  }
+
+  keepAlive(wanted: boolean): void {
+    if (!this.#ended) this.#coordinator.keepAlive(wanted);
+  }
+
+  async terminate(): Promise<void> {
+    this.#ended = true;
+    this.#invitation = undefined;
+    await Promise.all([this.#coordinator, ...this.#helpers].map((worker) => worker.terminate()));
+  }
+
+  #receive(message: FromWorker): void {
+    if (!("kind" in message)) this.#listener.frame(message);
+    else if (message.kind === "ready") this.#ready(message.memory);
+    else if (message.kind === "busy") void this.startHelpers();
+  }
+
+  #die(reason: string): void {
+    if (this.#ended) return;
+    void this.terminate();
+    const message = `The database's worker stopped: ${reason}. Its tables are gone; open a new database.`;
+    this.#listener.death(new BasaltError("WORKER_DIED", message));
+  }
+}
