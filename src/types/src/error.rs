@@ -32,6 +32,8 @@ pub enum ErrorCode {
     LimitExceeded,
     OutOfMemory,
     Cancelled,
+    /// A stream was left unread for too long.
+    Expired,
     /// A bug in Basalt.
     Internal,
 }
@@ -59,6 +61,7 @@ impl ErrorCode {
             Self::LimitExceeded => "LIMIT_EXCEEDED",
             Self::OutOfMemory => "OUT_OF_MEMORY",
             Self::Cancelled => "CANCELLED",
+            Self::Expired => "EXPIRED",
             Self::Internal => "INTERNAL",
         }
     }
