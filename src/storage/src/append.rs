@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use basalt_types::{Batch, Data, Ints, Result, TaskContext, Vector};
 
+use crate::builder::NewPack;
 use crate::dictionary::NextDictionary;
 use crate::encode::COLUMN_OVERHEAD_BYTES;
 use crate::sketch::Sketch;
@@ -51,8 +52,8 @@ impl Layout<'_> {
             || pieces.iter().map(Piece::value_bytes).sum::<u64>() >= FULL_PACK_BYTES / 2
     }
 
-    async fn push(&mut self, piece: Piece) -> Result<()> {
-        if self.fill_a_pack(std::slice::from_ref(&piece)) {
+    async fn push(&mut self, piece: Piece, is_closed: bool) -> Result<()> {
+        if is_closed || self.fill_a_pack(std::slice::from_ref(&piece)) {
             self.merge_from(self.sealed).await?;
             self.pieces.push(piece);
             self.sealed = self.pieces.len();
@@ -87,7 +88,7 @@ impl Layout<'_> {
             let batch = Batch::new(columns, piece.len());
             builder.push(&batch).await?;
         }
-        self.pieces.extend(builder.finish().await?.packs.into_iter().map(Piece::New));
+        self.pieces.extend(builder.finish().await?.packs.into_iter().map(|pack| Piece::New(pack.columns)));
         let last = self.pieces.len() - 1;
         if self.fill_a_pack(&self.pieces[last..]) {
             self.sealed = last + 1;
@@ -110,13 +111,13 @@ impl ColumnStore {
         let rows = self.rows + packs.rows();
         let pieces = self.tail.iter().cloned().map(Piece::Stored).collect();
         let mut layout = Layout { store: self, definitions, context, pieces, sealed: 0 };
-        for columns in packs.packs {
+        for NewPack { columns, is_closed } in packs.packs {
             for (state, column) in states.iter_mut().zip(&columns) {
                 state.summary.extend(&column.stored.summary);
                 state.sketch.merge(&column.sketch);
             }
             pacer.advance(8 * columns.len()).await;
-            layout.push(Piece::New(columns)).await?;
+            layout.push(Piece::New(columns), is_closed).await?;
         }
 
         let mut dictionaries = Vec::from_iter(states.iter().map(|state| NextDictionary::new(state.dictionary.clone())));

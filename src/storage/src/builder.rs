@@ -13,18 +13,24 @@ pub const FULL_PACK_BYTES: u64 = 32 << 20;
 /// Encoded rows, in order, ready for [`crate::Table::append`].
 #[derive(Debug, Default)]
 pub struct NewPacks {
-    pub(crate) packs: Vec<Vec<EncodedColumn>>,
+    pub(crate) packs: Vec<NewPack>,
+}
+
+#[derive(Debug)]
+pub(crate) struct NewPack {
+    pub columns: Vec<EncodedColumn>,
+    pub is_closed: bool,
 }
 
 impl NewPacks {
     pub fn rows(&self) -> u64 {
-        self.packs.iter().map(|columns| columns[0].values().len() as u64).sum()
+        self.packs.iter().map(|pack| pack.columns[0].values().len() as u64).sum()
     }
 
-    /// Adds a pack, given as columns of one length.
-    pub fn push(&mut self, columns: Vec<EncodedColumn>) {
+    /// Adds a pack, given as columns of one length. One that is closed is never merged with others, however short.
+    pub fn push(&mut self, columns: Vec<EncodedColumn>, is_closed: bool) {
         debug_assert!(columns.iter().all(|column| column.values().len() == columns[0].values().len()));
-        self.packs.push(columns);
+        self.packs.push(NewPack { columns, is_closed });
     }
 
     /// Adds the rows of `later` after these.
@@ -36,7 +42,9 @@ impl NewPacks {
         let fits = |(column, definition): (&EncodedColumn, &ColumnDefinition)| {
             column.data_type == definition.data_type && (definition.nullable || column.values().validity().is_none())
         };
-        self.packs.iter().all(|columns| columns.len() == definitions.len() && columns.iter().zip(definitions).all(fits))
+        self.packs.iter().all(|NewPack { columns, .. }| {
+            columns.len() == definitions.len() && columns.iter().zip(definitions).all(fits)
+        })
     }
 }
 
@@ -106,7 +114,7 @@ impl PackBuilder {
             columns.push(EncodedColumn::new(parts, &definition.data_type, &self.budget, &mut self.pacer).await?);
             parts.clear();
         }
-        self.packs.push(columns);
+        self.packs.push(columns, false);
         self.pending_rows = 0;
         self.pending_memory.resize(0)
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::hash::Interner;
+use basalt_compute::hash::Interner;
 use basalt_types::vector::Code;
 use basalt_types::{Ints, Reservation, Result, Strings, TaskContext, Vector, with_codes, with_narrowest_code};
 

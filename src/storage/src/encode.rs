@@ -3,7 +3,7 @@
 //! The result owns exactly the memory that it needs and depends on no table. Repetitive text gets a dictionary of its
 //! own here, which is exchanged for the table's when the pack is appended.
 
-use crate::hash::{Interner, hash_bytes};
+use basalt_compute::hash::{Interner, hash_bytes};
 use basalt_types::vector::{Code, Concat, Picks, bounds};
 use basalt_types::{
     Budget, Data, DataType, Ints, Reservation, Result, Selection, StringsBuilder, Texts, Vector, with_codes,
@@ -188,7 +188,7 @@ async fn code_text(
         pacer.advance(step.len() + most_added as usize / 32).await;
     }
     let codes = Ints::from_codes(codes, 0, distinct.len() as i64 - 1).tighten();
-    Ok(Some(Texts::coded(distinct.strings().clone().finish(), codes)))
+    Ok(Some(Texts::coded(distinct.into_strings().finish(), codes)))
 }
 
 /// Appends a code for each row. NULLs get code 0 and add no entry.

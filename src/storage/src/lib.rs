@@ -11,7 +11,6 @@ mod builder;
 mod catalog;
 mod dictionary;
 mod encode;
-mod hash;
 mod pacer;
 mod pack;
 mod sketch;

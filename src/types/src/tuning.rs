@@ -27,7 +27,7 @@ impl Default for Tuning {
             dictionary_entries: 1 << 18,
             local_groups: 1 << 19,
             partition_rows: 65_536,
-            file_chunk_bytes: 1 << 20,
+            file_chunk_bytes: 128 << 10,
         }
     }
 }

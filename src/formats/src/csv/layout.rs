@@ -1,0 +1,185 @@
+//! Decides which columns a file has, what they are called and where their values go.
+
+use std::collections::BTreeMap;
+
+use basalt_storage::{ColumnDefinition, MAX_COLUMNS, Table, fold_name};
+use basalt_types::{DataType, Result, bail, error};
+
+use super::CsvOptions;
+use super::fault::shown;
+use super::records::FieldFormat;
+use super::sniff::{Sniffed, looks_like_header};
+use crate::infer::{DecimalMark, Evidence, Style, find_decimal_mark};
+
+pub struct FileColumn {
+    pub name: String,
+    /// Whether the header has an empty field for it.
+    pub is_unnamed: bool,
+    /// `None` if the type is to be inferred.
+    pub data_type: Option<DataType>,
+    pub nullable: bool,
+    /// For reading values of a declared type.
+    pub style: Style,
+    /// Its position in the table appended to.
+    pub target: Option<usize>,
+}
+
+pub struct Layout {
+    pub format: FieldFormat,
+    pub columns: Vec<FileColumn>,
+    pub has_header: bool,
+    pub keep_blank_rows: bool,
+}
+
+impl Layout {
+    pub async fn new(sniffed: &Sniffed, options: &CsvOptions, table: Option<&Table>) -> Result<Self> {
+        let Sniffed { sample, format, .. } = sniffed;
+        let first =
+            Vec::from_iter(sample.rows.first().into_iter().flat_map(|row| sample.values(row).take(MAX_COLUMNS + 1)));
+        if first.len() > MAX_COLUMNS {
+            bail!(LimitExceeded, "the file has {} columns; the limit is {MAX_COLUMNS}", sample.rows[0].width);
+        }
+        let body = sample.rows.get(1..).unwrap_or_default();
+        let below = sample.evidence(body, first.len().max(1), format).await;
+        let header_names = Vec::from_iter(first.iter().map(|name| clean_name(name, format.syntax.quote)));
+        let by_types = || looks_like_header(&first, &below, &format.null_text);
+        let has_header = !first.is_empty()
+            && match (options.header, table) {
+                (Some(header), _) => header,
+                _ if names_match(&header_names, options.names.iter()) => true,
+                (None, Some(table)) if names_match(&header_names, table.columns.iter().map(|column| &column.name)) => {
+                    true
+                }
+                (None, Some(table)) if options.names.is_empty() => !fits_by_position(&first, table, format),
+                _ => by_types().unwrap_or(options.names.is_empty() || table.is_none()),
+            };
+        let names = choose_names(if has_header { &header_names } else { &[] }, &first, options, table)?;
+        let file_mark = find_decimal_mark(&below).or((format.syntax.delimiter == b',').then_some(DecimalMark::Point));
+        let columns = unique_names(&names).into_iter().enumerate().map(|(index, name)| {
+            let mut evidence = below.get(index).cloned().unwrap_or_default();
+            first.get(index).filter(|_| !has_header).into_iter().for_each(|value| evidence.observe(value));
+            let style = Style {
+                decimal_mark: options.decimal_mark.or(evidence.decimal_mark()).or(file_mark),
+                date_order: options.date_order.or(evidence.date_order()),
+            };
+            let is_unnamed = has_header && names[index].is_empty();
+            FileColumn { name, is_unnamed, data_type: None, nullable: true, style, target: None }
+        });
+        let mut columns = Vec::from_iter(columns);
+        declare_types(&mut columns, options)?;
+        if let Some(table) = table {
+            match_table(&mut columns, table)?;
+        }
+        Ok(Self { format: format.clone(), columns, has_header, keep_blank_rows: options.keep_blank_rows })
+    }
+}
+
+fn clean_name(name: &[u8], quote: u8) -> String {
+    let quote = char::from(quote).to_string();
+    String::from_utf8_lossy(name).trim().replace(&quote.repeat(2), &quote)
+}
+
+/// Whether most of `found` are among the `known` names.
+fn names_match<'a>(found: &[String], known: impl Iterator<Item = &'a String>) -> bool {
+    let known = positions(known);
+    let named = found.iter().filter(|name| !name.is_empty());
+    named.clone().filter(|name| known.contains_key(&fold_name(name))).count() * 2 > named.count()
+}
+
+fn positions<'a>(names: impl Iterator<Item = &'a String>) -> BTreeMap<String, usize> {
+    let mut positions = BTreeMap::new();
+    names.enumerate().for_each(|(position, name)| _ = positions.insert(fold_name(name), position));
+    positions
+}
+
+/// Whether a row shows itself to be data: it has values, and not names, where the table has types other than text.
+fn fits_by_position(row: &[&[u8]], table: &Table, format: &FieldFormat) -> bool {
+    let has_digit = |value: &[u8]| value.iter().any(u8::is_ascii_digit) && !value[0].is_ascii_alphabetic();
+    let is_value = |value: &[u8]| value == format.null_text || has_digit(value) || !Evidence::of(value).is_text();
+    let mut typed = row.iter().zip(table.columns.iter()).filter(|(_, column)| column.data_type != DataType::Varchar);
+    typed.any(|(value, _)| is_value(value)) || looks_like_header(row, &[], &format.null_text) == Some(false)
+}
+
+/// A name for each of the file's columns, empty where there is none.
+fn choose_names(
+    header: &[String],
+    first: &[&[u8]],
+    options: &CsvOptions,
+    table: Option<&Table>,
+) -> Result<Vec<String>> {
+    let mut names = options.names.clone();
+    if let Some(table) = table.filter(|_| header.is_empty() && names.is_empty()) {
+        return Ok(table.columns.iter().map(|column| column.name.clone()).collect());
+    }
+    if first.is_empty() && names.is_empty() {
+        bail!(InvalidFile, "the file is empty, so its columns are unknown. Create the table first, or set names");
+    }
+    if !first.is_empty() && names.len() > first.len() {
+        bail!(InvalidArgument, "{} names are set, but the file has {} columns", names.len(), first.len());
+    }
+    names.extend((names.len()..first.len()).map(|index| header.get(index).cloned().unwrap_or_default()));
+    Ok(names)
+}
+
+/// As in DuckDB, the third column is `column2` if it has no name, and the second `a` is `a_1`.
+fn unique_names(names: &[String]) -> Vec<String> {
+    // Each name in use, and the last suffix tried for it. Names that the file gives are never taken by made-up ones.
+    let mut suffixes = positions(names.iter());
+    suffixes.values_mut().for_each(|suffix| *suffix = 0);
+    let mut given = BTreeMap::new();
+    let unique = |(index, name): (usize, &String)| {
+        if !name.is_empty() && given.insert(fold_name(name), index).is_none() {
+            return name.clone();
+        }
+        let stem = if name.is_empty() { format!("column{index}") } else { name.clone() };
+        let mut name = stem.clone();
+        while suffixes.contains_key(&fold_name(&name)) {
+            let suffix = suffixes.entry(fold_name(&stem)).or_default();
+            *suffix += 1;
+            name = format!("{stem}_{suffix}");
+        }
+        suffixes.insert(fold_name(&name), 0);
+        name
+    };
+    names.iter().enumerate().map(unique).collect()
+}
+
+fn declare_types(columns: &mut [FileColumn], options: &CsvOptions) -> Result<()> {
+    let positions = positions(columns.iter().map(|column| &column.name));
+    for (name, data_type) in &options.types {
+        let Some(&position) = positions.get(&fold_name(name)) else {
+            let error = error!(UnknownColumn, "a type is set for column \"{name}\", which the file does not have");
+            return Err(error.suggest(name, columns.iter().map(|column| column.name.as_str())));
+        };
+        columns[position].data_type = Some(data_type.clone());
+    }
+    Ok(())
+}
+
+fn match_table(columns: &mut Vec<FileColumn>, table: &Table) -> Result<()> {
+    let positions = positions(table.columns.iter().map(|column| &column.name));
+    // Rows may end in empty fields, and so may the header.
+    while columns.pop_if(|last| last.is_unnamed && !positions.contains_key(&last.name)).is_some() {}
+    let mut is_filled = vec![false; table.columns.len()];
+    for column in columns {
+        let Some(&position) = positions.get(&fold_name(&column.name)) else {
+            let error = error!(
+                UnknownColumn,
+                "the file has a column {}, but table \"{}\" does not. Set names to rename the file's columns, or header \
+                 to false if its first line is data",
+                shown(column.name.as_bytes()),
+                table.name
+            );
+            return Err(error.suggest(&column.name, table.columns.iter().map(|column| column.name.as_str())));
+        };
+        let ColumnDefinition { name, data_type, nullable } = &table.columns[position];
+        if let Some(set) = column.data_type.replace(data_type.clone()).filter(|set| set != data_type) {
+            bail!(TypeMismatch, "the type {set} is set for column \"{name}\", which is {data_type} in the table");
+        }
+        (column.nullable, column.target, is_filled[position]) = (*nullable, Some(position), true);
+    }
+    match table.columns.iter().zip(is_filled).find(|(column, is_filled)| !column.nullable && !is_filled) {
+        Some((column, _)) => bail!(Constraint, "column \"{}\" is NOT NULL, but the file does not have it", column.name),
+        None => Ok(()),
+    }
+}

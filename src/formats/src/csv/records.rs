@@ -1,0 +1,194 @@
+//! Where the fields of some text lie, and their values without quotes.
+
+use std::ops::Range;
+
+use basalt_storage::Pacer;
+use basalt_types::vector::PADDING;
+use basalt_types::{Reservation, Result};
+
+use super::cutter::make_room;
+use super::scan::{Scanner, Syntax, set_bits};
+use crate::infer::Fields;
+
+/// Text scanned between pauses.
+const STEP_BYTES: usize = 32 << 10;
+
+/// How fields are written.
+#[derive(Clone, Debug)]
+pub struct FieldFormat {
+    pub syntax: Syntax,
+    pub null_text: Vec<u8>,
+    /// Whether spaces around a field are layout, as in `a, b, c`.
+    pub is_padded: bool,
+}
+
+pub struct Records {
+    /// Followed by [`PADDING`].
+    text: Vec<u8>,
+    syntax: Syntax,
+    /// Where each field starts, and lastly where the next would. A field ends one byte before the next starts.
+    starts: Vec<u32>,
+    /// Likewise, each record's first field.
+    firsts: Vec<u32>,
+    has_escapes: bool,
+    /// Whether a quote is open at the end of the text, in an unfinished record.
+    pub ends_in_quotes: bool,
+}
+
+impl Records {
+    /// Fields after the last line end belong to no record.
+    pub async fn split(
+        mut text: Vec<u8>,
+        syntax: Syntax,
+        reservation: &mut Reservation,
+        pacer: &mut Pacer,
+    ) -> Result<Self> {
+        let mut scanner = Scanner::new(syntax);
+        let (mut starts, mut firsts) = (vec![0], vec![0]);
+        for start in (0..text.len()).step_by(STEP_BYTES) {
+            let end = text.len().min(start + STEP_BYTES);
+            make_room(&mut starts, end - start + 64, reservation)?;
+            make_room(&mut firsts, end - start, reservation)?;
+            index(&mut scanner, &text[..end], &mut starts, &mut firsts);
+            pacer.advance((end - start) / 16).await;
+        }
+        text.reserve_exact(PADDING);
+        text.extend_from_slice(&[0; PADDING]);
+        Ok(Self { text, syntax, starts, firsts, has_escapes: scanner.has_escapes, ends_in_quotes: scanner.in_quotes })
+    }
+
+    pub fn len(&self) -> usize {
+        self.firsts.len() - 1
+    }
+
+    pub fn text(&self) -> &[u8] {
+        &self.text[..self.text.len() - PADDING]
+    }
+
+    /// The numbers of a record's fields. The unfinished record after the last has at least one.
+    #[inline]
+    pub fn fields(&self, record: usize) -> Range<usize> {
+        self.firsts[record] as usize..self.firsts.get(record + 1).map_or(self.starts.len(), |&next| next as usize)
+    }
+
+    pub fn start(&self, field: usize) -> usize {
+        self.starts[field] as usize
+    }
+
+    /// The record and the field that a byte is in.
+    pub fn locate(&self, position: usize) -> (usize, usize) {
+        let field = self.starts.partition_point(|&start| start as usize <= position) - 1;
+        (self.firsts.partition_point(|&first| first as usize <= field) - 1, field)
+    }
+
+    /// The line ends before a byte.
+    pub fn lines_before(&self, position: usize) -> u64 {
+        memchr::memchr_iter(self.syntax.line_end, &self.text[..position]).count() as u64
+    }
+
+    /// A field as written, without the spaces around it.
+    pub fn raw(&self, field: usize) -> &[u8] {
+        let end = self.starts.get(field + 1).map_or(self.text().len(), |&next| next as usize - 1);
+        self.text[self.start(field)..end].trim_ascii()
+    }
+
+    #[inline]
+    pub fn is_blank(&self, mut fields: Range<usize>) -> bool {
+        fields
+            .all(|field| self.text[self.start(field)] <= b' '.max(self.syntax.delimiter) && self.raw(field).is_empty())
+    }
+
+    /// One field of each of `rows`, which are the numbers of their first fields. Quotes are undone in place, so a field
+    /// can be taken only once. Fails with the index of a row whose field goes on after its closing quote.
+    pub fn take_column(&mut self, rows: &[u32], column: usize, format: &FieldFormat) -> Result<Fields<'_>, usize> {
+        let mut spans = Vec::with_capacity(rows.len());
+        let mut validity = vec![1; rows.len()];
+        let quote = self.syntax.quote;
+        let is_plain = format.null_text.is_empty() && !format.is_padded;
+        for (row, (&first, valid)) in rows.iter().zip(&mut validity).enumerate() {
+            let field = first as usize + column;
+            let (start, end) = (self.starts[field], self.starts[field + 1] - 1);
+            let span = match self.text[start as usize..end as usize] {
+                [] if is_plain => None,
+                [first, ..] if is_plain && first != quote && first != b' ' && self.text[end as usize - 1] != b'\r' => {
+                    Some(start..end)
+                }
+                [first, .., last]
+                    if first == quote && last == quote && !self.has_escapes && self.is_one_quote(start..end) =>
+                {
+                    Some(start + 1..end - 1)
+                }
+                _ => self.unquote(start as usize..end as usize, format).ok_or(row)?,
+            };
+            *valid = span.is_some().into();
+            spans.push(span.unwrap_or(start..start));
+        }
+        Ok(Fields { text: &self.text, spans, validity })
+    }
+
+    #[inline(always)]
+    fn is_one_quote(&self, span: Range<u32>) -> bool {
+        memchr::memchr(self.syntax.quote, &self.text[span.start as usize + 1..span.end as usize - 1]).is_none()
+    }
+
+    /// The value's place, or none for NULL. Fails if the quotes are malformed.
+    fn unquote(&mut self, Range { start, mut end }: Range<usize>, format: &FieldFormat) -> Option<Option<Range<u32>>> {
+        let Syntax { quote, line_end, .. } = self.syntax;
+        if self.text[end] == line_end {
+            end -= self.text[start..end].iter().rev().take_while(|&&byte| byte == b'\r').count();
+        }
+        let inner_start = start + self.text[start..end].iter().take_while(|&&byte| byte == b' ').count();
+        let inner_end = end - self.text[inner_start..end].iter().rev().take_while(|&&byte| byte == b' ').count();
+        let [first, quoted @ ..] = &mut self.text[inner_start..inner_end] else {
+            let span = if format.is_padded { end..end } else { start..end };
+            return Some(self.unless_null(span, format));
+        };
+        if *first != quote {
+            let span = if format.is_padded { inner_start..inner_end } else { start..end };
+            return Some(self.unless_null(span, format));
+        }
+        let (_, value) = quoted.split_last_mut().filter(|(last, _)| **last == quote)?;
+        let value_start = inner_start as u32 + 1;
+        Some(Some(value_start..value_start + undouble(value, quote)? as u32))
+    }
+
+    fn unless_null(&self, span: Range<usize>, format: &FieldFormat) -> Option<Range<u32>> {
+        (self.text[span.clone()] != format.null_text).then_some(span.start as u32..span.end as u32)
+    }
+}
+
+fn index(scanner: &mut Scanner, text: &[u8], starts: &mut Vec<u32>, firsts: &mut Vec<u32>) {
+    while let Some(marks) = scanner.next(text) {
+        let mut ends = marks.delimiters | marks.record_ends;
+        for bit in set_bits(marks.record_ends) {
+            firsts.push(starts.len() as u32 + (ends << (63 - bit)).count_ones() - 1);
+        }
+        // Writing in eights and cutting back spares a branch that could not be predicted.
+        let len = starts.len() + ends.count_ones() as usize;
+        while starts.len() < len {
+            starts.extend_from_slice(&std::array::from_fn::<_, 8, _>(|_| {
+                let next = marks.start as u32 + ends.trailing_zeros() + 1;
+                ends &= ends.wrapping_sub(1);
+                next
+            }));
+        }
+        starts.truncate(len);
+    }
+}
+
+/// Halves the pairs of quotes and gives the new length. Fails, with nothing changed, on a quote that stands alone.
+fn undouble(value: &mut [u8], quote: u8) -> Option<usize> {
+    let mut quotes = memchr::memchr_iter(quote, value);
+    while let Some(first) = quotes.next() {
+        quotes.next().filter(|&second| second == first + 1)?;
+    }
+    let (mut read, mut written) = (0, 0);
+    while read < value.len() {
+        let kept = memchr::memchr(quote, &value[read..]).map_or(value.len() - read, |at| at + 1);
+        value.copy_within(read..read + kept, written);
+        (read, written) = (read + kept + 1, written + kept);
+    }
+    // What is left over must not count as lines.
+    value[written..].fill(b' ');
+    Some(written)
+}

@@ -1,0 +1,89 @@
+//! The start of a file, split into rows under one guess at its syntax.
+
+use basalt_storage::Pacer;
+use basalt_types::{Budget, Reservation, Result};
+
+use super::records::{FieldFormat, Records};
+use super::scan::Syntax;
+use crate::PURPOSE;
+use crate::infer::Evidence;
+
+/// Enough to see past any title.
+const MOST_ROWS: usize = 1000;
+/// Bounds the work on a wide file.
+const MOST_OBSERVED_FIELDS: usize = 100_000;
+
+/// A record that is not blank.
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub record: usize,
+    pub width: usize,
+    /// Fields that are not blank.
+    pub filled: usize,
+    pub follows_blank: bool,
+}
+
+pub struct Sample {
+    pub syntax: Syntax,
+    pub records: Records,
+    pub rows: Vec<Row>,
+    _reservation: Reservation,
+}
+
+impl Sample {
+    pub async fn new(text: &[u8], syntax: Syntax, budget: &Budget) -> Result<Self> {
+        let mut reservation = budget.reserve_buffer(PURPOSE, text.len() as u64)?;
+        let mut pacer = Pacer::default();
+        let records = Records::split(text.to_vec(), syntax, &mut reservation, &mut pacer).await?;
+        let mut rows: Vec<Row> = Vec::new();
+        for record in 0..records.len() {
+            let fields = records.fields(record);
+            let filled = fields.clone().filter(|&field| !records.raw(field).is_empty()).count();
+            pacer.advance(fields.len()).await;
+            if filled > 0 {
+                let follows_blank = rows.last().is_some_and(|last| last.record + 1 < record);
+                rows.push(Row { record, width: fields.len(), filled, follows_blank });
+            }
+            if rows.len() == MOST_ROWS {
+                break;
+            }
+        }
+        Ok(Self { syntax, records, rows, _reservation: reservation })
+    }
+
+    /// Where a record starts in the text.
+    pub fn start(&self, record: usize) -> usize {
+        self.records.start(self.records.fields(record).start)
+    }
+
+    /// A row's fields without spaces or quotes around them.
+    pub fn values(&self, row: &Row) -> impl Iterator<Item = &[u8]> {
+        self.records.fields(row.record).map(|field| match self.records.raw(field) {
+            [first, value @ .., last] if *first == self.syntax.quote && last == first => value,
+            value => value,
+        })
+    }
+
+    /// Whether every delimiter in the sample is followed by a space, or by the end of its line.
+    pub fn is_padded(&self, rows: &[Row]) -> bool {
+        let mut later_fields = rows.iter().flat_map(|row| self.records.fields(row.record).skip(1)).peekable();
+        let is_padded =
+            |field| self.records.text()[self.records.start(field)] == b' ' || self.records.raw(field).is_empty();
+        later_fields.peek().is_some_and(|&first| !self.records.raw(first).is_empty()) && later_fields.all(is_padded)
+    }
+
+    /// What `rows` say about the types of their first `width` columns.
+    pub async fn evidence(&self, rows: &[Row], width: usize, format: &FieldFormat) -> Vec<Evidence> {
+        let mut columns = vec![Evidence::default(); width];
+        let mut pacer = Pacer::default();
+        for row in rows.iter().take(MOST_OBSERVED_FIELDS / width + 2) {
+            for (evidence, value) in columns.iter_mut().zip(self.values(row)) {
+                if value != format.null_text {
+                    evidence.observe(value);
+                }
+                pacer.advance(0).await;
+            }
+        }
+        columns
+    }
+}

@@ -1,0 +1,144 @@
+//! The usual spellings of numbers, dates and timestamps. Each reads as an integer and a shape, from which the very same
+//! text can be written again: `12.50` is 1250 with the shape 2. Any other spelling is refused.
+
+use std::ops::Range;
+
+use basalt_compute::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, split_timestamp};
+use basalt_compute::kernels::bytes::word_at;
+use basalt_compute::text::{parse_date, write_date, write_decimal};
+use basalt_types::power_of_ten;
+
+/// The bits of a timestamp's shape.
+const FRACTION_DIGITS: u8 = 7;
+const HAS_T: u8 = 8;
+const HAS_Z: u8 = 16;
+/// All shapes are below this.
+pub const SHAPES: usize = 32;
+
+const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// `-12.50`. The shape is the scale.
+    Number,
+    /// `2024-01-31`
+    Date,
+    /// `2024-01-31 09:30:00`, perhaps with `T`, a fraction and `Z`.
+    Timestamp,
+}
+
+impl Kind {
+    /// `text` must go on for eight bytes after the span.
+    #[inline(always)]
+    pub fn read(self, text: &[u8], span: Range<usize>) -> Option<(i64, u8)> {
+        match self {
+            Self::Number => read_number(text, span),
+            Self::Date => Some((read_date(&text[span])?, 0)),
+            Self::Timestamp => read_timestamp(&text[span]),
+        }
+    }
+
+    pub fn spell(self, value: i64, shape: u8, out: &mut Vec<u8>) {
+        match self {
+            Self::Number => write_decimal(out, value.into(), shape),
+            Self::Date => write_date(out, value as i32),
+            Self::Timestamp => spell_timestamp(value, shape, out),
+        }
+    }
+}
+
+#[inline(always)]
+fn read_number(text: &[u8], span: Range<usize>) -> Option<(i64, u8)> {
+    let is_negative = text[span.start] == b'-';
+    let start = span.start + usize::from(is_negative);
+    let len = span.end.wrapping_sub(start);
+    let word = word_at(text, start);
+    let (magnitude, scale) = match len {
+        1..=8 => read_word(word, len)?,
+        9..=SHAPES => read_digits(&text[start..span.end])?,
+        _ => return None,
+    };
+    let whole_digits = len - usize::from(scale) - usize::from(scale > 0);
+    let has_leading_zero = (word as u8 == b'0') & (whole_digits > 1);
+    if (whole_digits == 0) | has_leading_zero | (is_negative & (magnitude == 0)) {
+        return None;
+    }
+    Some((if is_negative { -magnitude } else { magnitude }, scale))
+}
+
+/// Reads the first `len` bytes of a word all at once: digits, and perhaps a point before the last of them.
+#[inline(always)]
+fn read_word(word: u64, len: usize) -> Option<(i64, u8)> {
+    // One digit per byte, the last one highest, after leading zeros.
+    let mut digits = (word ^ (EACH_BYTE * u64::from(b'0'))) << (64 - 8 * len);
+    let others = (digits.wrapping_add(EACH_BYTE * 0x76) | digits) & (EACH_BYTE * 0x80);
+    let mut scale = 0;
+    if others != 0 {
+        let at = others.trailing_zeros() & 56;
+        if others & (others - 1) != 0 || (digits >> at) as u8 != b'.' ^ b'0' || at == 56 {
+            return None;
+        }
+        let before_point = (1 << at) - 1;
+        digits = (digits & before_point) << 8 | digits & !before_point << 8;
+        scale = 7 - at as u8 / 8;
+    }
+    // Neighbours join into pairs, then fours, then all eight.
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((((fours & 0xffff) * 10_000 + (fours >> 32)) as i64, scale))
+}
+
+fn read_digits(text: &[u8]) -> Option<(i64, u8)> {
+    let (mut value, mut scale) = (0u64, 0);
+    for (index, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' if value <= i64::MAX as u64 / 10 => value = value * 10 + u64::from(byte - b'0'),
+            b'.' if scale == 0 && index + 1 < text.len() => scale = (text.len() - index - 1) as u8,
+            _ => return None,
+        }
+    }
+    Some((value.try_into().ok()?, scale))
+}
+
+#[inline(always)]
+fn read_date(text: &[u8]) -> Option<i64> {
+    let &[b'1'..=b'9', _, _, _, b'-', _, b'0'..=b'9', b'-', b'0'..=b'9', b'0'..=b'9'] = text else { return None };
+    text[5].is_ascii_digit().then(|| parse_date(text))?.map(i64::from)
+}
+
+#[inline]
+fn read_timestamp(text: &[u8]) -> Option<(i64, u8)> {
+    let (date, rest) = text.split_at_checked(10)?;
+    let &[separator @ (b' ' | b'T'), h1, h2, b':', m1, m2, b':', s1, s2, ref rest @ ..] = rest else { return None };
+    let digit = |byte: u8| byte.is_ascii_digit().then(|| i64::from(byte - b'0'));
+    let pair = |tens, ones, limit| Some(digit(tens)? * 10 + digit(ones)?).filter(|&value| value < limit);
+    let seconds = pair(h1, h2, 24)? * 3600 + pair(m1, m2, 60)? * 60 + pair(s1, s2, 60)?;
+    let (rest, zone) = rest.strip_suffix(b"Z").map_or((rest, 0), |rest| (rest, HAS_Z));
+    let fraction = match rest {
+        [] => rest,
+        [b'.', digits @ ..] if (1..=6).contains(&digits.len()) => digits,
+        _ => return None,
+    };
+    let units = fraction.iter().try_fold(0, |sum, &byte| Some(sum * 10 + digit(byte)?))?;
+    let micros = seconds * MICROS_PER_SECOND + units * power_of_ten(6 - fraction.len() as u8) as i64;
+    let shape = fraction.len() as u8 | zone | if separator == b'T' { HAS_T } else { 0 };
+    Some((read_date(date)? * MICROS_PER_DAY + micros, shape))
+}
+
+fn spell_timestamp(value: i64, shape: u8, out: &mut Vec<u8>) {
+    let (days, micros) = split_timestamp(value);
+    write_date(out, days as i32);
+    let seconds = micros / MICROS_PER_SECOND;
+    let separator = if shape & HAS_T != 0 { b'T' } else { b' ' };
+    for (before, field) in [(separator, seconds / 3600), (b':', seconds / 60 % 60), (b':', seconds % 60)] {
+        out.extend_from_slice(&[before, b'0' + field as u8 / 10, b'0' + field as u8 % 10]);
+    }
+    if shape & FRACTION_DIGITS != 0 {
+        out.push(b'.');
+        let digit = |place: u8| b'0' + (micros / power_of_ten(5 - place) as i64 % 10) as u8;
+        out.extend((0..shape & FRACTION_DIGITS).map(digit));
+    }
+    if shape & HAS_Z != 0 {
+        out.push(b'Z');
+    }
+}
