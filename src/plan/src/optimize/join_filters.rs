@@ -1,0 +1,99 @@
+//! Offers the keys of each join's right input to the scans of its left input.
+//!
+//! A row whose column is NULL or not among the keys will be dropped by the join, so it does not matter whether such
+//! rows exist. That carries down through every operator in which they affect only rows of the same value: projections,
+//! filters, aggregates on their keys, and joins. At a join it also crosses to the column that is equal on the other
+//! side. All of these scans start after the keys are known, because a join's right input runs before its left one.
+
+use basalt_compute::expr::{ColumnId, Expr};
+use basalt_types::Result;
+
+use super::Context;
+use super::estimate::Estimator;
+use super::exprs::Equality;
+use crate::logical::{JoinFilterId, Node, Plan};
+
+/// Keys that are expected to let more than this share through are not offered.
+const USELESS_SHARE: f64 = 0.9;
+
+pub fn push_into_scans(mut plan: Plan, context: &mut Context) -> Result<Plan> {
+    offer(&mut plan, &context.estimator, &mut 0);
+    Ok(plan)
+}
+
+fn offer(plan: &mut Plan, estimator: &Estimator, last_id: &mut u32) {
+    if let (Node::Join(join), [left, right]) = (&mut plan.node, plan.inputs.as_mut_slice())
+        && join.kind.ignores_unmatched_left()
+    {
+        // Estimates of the keys miss what other joins take from them.
+        let is_reduced = right.walk().any(|plan| match &plan.node {
+            Node::Scan(scan) => !scan.join_filters.is_empty(),
+            node => matches!(node, Node::Join(_)),
+        });
+        for key in join.keys.iter_mut().filter(|key| !key.nulls_match) {
+            let offered = estimator.values(&key.right).distinct.min(right.rows());
+            let is_useful = is_reduced || offered < USELESS_SHARE * estimator.joint_domain(&[(&key.left, &key.right)]);
+            let id = JoinFilterId(*last_id + 1);
+            if is_useful && key.left.as_column().is_some_and(|column| attach(left, column, id)) {
+                key.filter = Some(id);
+                *last_id = id.0;
+            }
+        }
+    }
+    plan.inputs.iter_mut().for_each(|input| offer(input, estimator, last_id));
+}
+
+/// Returns whether a scan was reached.
+fn attach(plan: &mut Plan, column: ColumnId, id: JoinFilterId) -> bool {
+    if let Node::Scan(scan) = &mut plan.node {
+        if !scan.join_filters.contains(&(id, column)) {
+            scan.join_filters.push((id, column));
+        }
+        return true;
+    }
+    let mut reached = false;
+    for (input, column) in routes(plan, column) {
+        reached |= attach(&mut plan.inputs[input], column, id);
+    }
+    reached
+}
+
+/// The rows that the scans which a filter on `column` would reach give without it; `None` if it would reach none.
+pub fn filterable_rows(plan: &Plan, column: ColumnId) -> Option<f64> {
+    if matches!(plan.node, Node::Scan(_)) {
+        return Some(plan.rows());
+    }
+    let below =
+        routes(plan, column).into_iter().filter_map(|(input, column)| filterable_rows(&plan.inputs[input], column));
+    below.reduce(|sum, rows| sum + rows)
+}
+
+/// The inputs, each with one of its columns, that a filter on an output column can be handed to.
+fn routes(plan: &Plan, column: ColumnId) -> Vec<(usize, ColumnId)> {
+    match &plan.node {
+        Node::Filter(_) | Node::Sort(_) => vec![(0, column)],
+        Node::GroupLimit { groups, .. } if groups.iter().any(|group| group.as_column() == Some(column)) => {
+            vec![(0, column)]
+        }
+        Node::Project(outputs) | Node::Aggregate { keys: outputs, .. } => {
+            let source = outputs.iter().find(|(id, _)| *id == column).and_then(|(_, expr)| expr.as_column());
+            Vec::from_iter(source.map(|source| (0, source)))
+        }
+        Node::UnionAll(columns) => {
+            let Some(position) = columns.iter().position(|known| known.id == column) else { return Vec::new() };
+            plan.inputs.iter().map(|branch| branch.columns()[position].id).enumerate().collect()
+        }
+        Node::Join(join) => {
+            let sides = [plan.inputs[0].column_set(), plan.inputs[1].column_set()];
+            let Some(own) = sides.iter().position(|side| side.contains(&column)) else { return Vec::new() };
+            let conditions = join.conditions();
+            let equalities = conditions.iter().filter_map(|condition| Equality::across(condition, &sides[own]));
+            let twin = equalities.filter(|pair| pair.right.as_column() == Some(column)).map(|pair| pair.left);
+            [(own, column)]
+                .into_iter()
+                .chain(twin.filter_map(Expr::as_column).take(1).map(|twin| (1 - own, twin)))
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,68 @@
+//! Rewrites a bound plan into a fast one, by running [`PASSES`] in order.
+//!
+//! Every pass keeps the plan's output columns, in their order, and gives the same rows on any data. Statistics only
+//! choose between such plans. Until the last passes, a join holds all its conditions in `residual`.
+
+mod decorrelate;
+mod estimate;
+mod exprs;
+mod implied;
+mod join_filters;
+mod join_order;
+mod joins;
+mod projections;
+mod prune;
+mod pushdown;
+mod quantified;
+mod selectivity;
+mod share;
+mod simplify;
+mod tree;
+
+use std::sync::Arc;
+
+use basalt_compute::scalar::StatementContext;
+use basalt_storage::Catalog;
+use basalt_types::{Budget, Result};
+
+use crate::logical::{Ids, Plan};
+use estimate::Estimator;
+
+struct Context<'a> {
+    ids: &'a mut Ids,
+    constants: Arc<StatementContext>,
+    estimator: Estimator<'a>,
+}
+
+type Pass = fn(Plan, &mut Context) -> Result<Plan>;
+
+const PASSES: &[Pass] = &[
+    joins::normalize,
+    quantified::lower_any,
+    share::hoist,
+    // A subquery that needs its outer side's values should get them from a side that is already filtered.
+    simplify::simplify,
+    pushdown::push_predicates,
+    prune::drop_unused_columns,
+    decorrelate::decorrelate,
+    share::inline_single_readers,
+    simplify::simplify,
+    pushdown::push_predicates,
+    prune::drop_unused_columns,
+    share::inline_single_readers,
+    projections::lift_above_joins,
+    pushdown::fill_scans,
+    join_order::order_joins,
+    prune::narrow_inputs,
+    joins::extract_keys,
+    estimate::annotate,
+    join_filters::push_into_scans,
+];
+
+/// The plan to run in place of `plan`. It has the same columns, no dependent join, and an estimate on each operator.
+pub fn optimize(plan: Plan, ids: &mut Ids, catalog: &Catalog, budget: &Budget) -> Result<Plan> {
+    let constants = Arc::new(StatementContext::for_constants(budget.clone()));
+    let estimator = Estimator::new(&plan, catalog, constants.clone());
+    let mut context = Context { ids, constants, estimator };
+    PASSES.iter().try_fold(plan, |plan, pass| pass(plan, &mut context))
+}

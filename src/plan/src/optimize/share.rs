@@ -1,0 +1,74 @@
+//! Results that are computed once and read several times. Their definitions are kept in a chain at the top of the
+//! plan, each before those that read it, so that any part below can be moved or copied freely.
+
+use std::collections::HashMap;
+
+use basalt_types::Result;
+
+use super::Context;
+use crate::logical::{Column, Ids, Node, Plan, SharedId};
+
+pub type Definitions = Vec<(SharedId, Plan)>;
+
+pub fn hoist(plan: Plan, _: &mut Context) -> Result<Plan> {
+    let mut definitions = Vec::new();
+    let body = take_definitions(plan, &mut definitions);
+    Ok(with_definitions(body, definitions))
+}
+
+pub fn take_definitions(plan: Plan, definitions: &mut Definitions) -> Plan {
+    let Node::Share(id) = plan.node else { return plan.map_inputs(&mut |input| take_definitions(input, definitions)) };
+    let (definition, body) = plan.into_sides();
+    let definition = take_definitions(definition, definitions);
+    definitions.push((id, definition));
+    take_definitions(body, definitions)
+}
+
+pub fn with_definitions(body: Plan, definitions: Definitions) -> Plan {
+    definitions.into_iter().rfold(body, |body, (id, definition)| Plan::new(Node::Share(id), vec![definition, body]))
+}
+
+/// Reads all columns of a definition, under the ids of `columns`.
+pub fn scan(id: SharedId, columns: Vec<Column>) -> Plan {
+    Plan::new(Node::SharedScan { id, columns: columns.into_iter().zip(0..).collect() }, Vec::new())
+}
+
+/// A copy of `plan` in which every column that it defines has a new id, and what each id became.
+pub fn copy(plan: &Plan, ids: &mut Ids) -> (Plan, super::exprs::Substitution) {
+    let mut renamed = HashMap::new();
+    let mut copy = plan.clone();
+    let mut substitution = HashMap::new();
+    copy.visit_mut(&mut |plan| {
+        let columns = plan.columns();
+        for id in plan.node.defined_ids() {
+            *id = *renamed.entry(*id).or_insert_with(|| ids.column(ids.name(*id).to_owned()));
+        }
+        for Column { id, data_type } in columns {
+            if let Some(&new) = renamed.get(&id) {
+                substitution.insert(id, Column { id: new, data_type }.to_expr());
+            }
+        }
+        plan.node.substitute(&substitution);
+    });
+    (copy, substitution)
+}
+
+/// A definition with one reader moves to that reader, where filters can reach it. One with none is dropped.
+pub fn inline_single_readers(plan: Plan, _: &mut Context) -> Result<Plan> {
+    Ok(plan.rewrite(&mut |plan| {
+        let Node::Share(shared) = plan.node else { return plan };
+        let is_reader = |plan: &Plan| matches!(plan.node, Node::SharedScan { id, .. } if id == shared);
+        if plan.inputs[1].walk().filter(|plan| is_reader(plan)).count() > 1 {
+            return plan;
+        }
+        let (mut definition, body) = plan.into_sides();
+        body.rewrite(&mut |plan| match &plan.node {
+            Node::SharedScan { columns, .. } if is_reader(&plan) => {
+                let kept = definition.columns();
+                let outputs = columns.iter().map(|(column, position)| (column.id, kept[*position].to_expr()));
+                definition.take().then(Node::Project(outputs.collect()))
+            }
+            _ => plan,
+        })
+    }))
+}
