@@ -1,1 +1,49 @@
-//! Operators and the pipelines that run them.
+//! Runs plans.
+//!
+//! A plan becomes pipelines. Each has a source that is read a morsel at a time, steps that pass batches along, and a
+//! sink. Every thread works on its own copy of the steps and the sink, and claims morsels until none are left. An
+//! operator that needs all of its input, such as a sort or the indexed side of a join, is the sink of the pipelines
+//! below it and the source of those above:
+//!
+//! ```text
+//! scan orders → collect, index ─┐
+//! scan lineitem → probe ────────┴→ group ─→ merge ─→ collect, sort ─→ stream
+//! ```
+
+mod aggregate;
+mod builder;
+mod flow;
+mod join;
+mod limit;
+mod pipeline;
+mod profile;
+mod rows;
+mod sort;
+mod source;
+mod stream;
+mod top;
+
+use std::sync::Arc;
+
+use basalt_compute::scalar::StatementContext;
+use basalt_plan::logical::Plan;
+use basalt_storage::Catalog;
+use basalt_types::{Result, TaskContext};
+
+pub use profile::Profiler;
+pub use stream::RowStream;
+
+/// What one run of a plan works with.
+pub struct Environment {
+    pub task: TaskContext,
+    /// The snapshot that is read.
+    pub catalog: Catalog,
+    pub statement: Arc<StatementContext>,
+    pub profiler: Option<Arc<Profiler>>,
+}
+
+/// Does all the work that must come before the first row, and gives the rows as a stream.
+pub async fn execute(plan: &Plan, environment: Environment) -> Result<RowStream> {
+    let wanted = Vec::from_iter(plan.columns().iter().map(|column| column.id));
+    builder::Builder::new(environment).stream(plan, &wanted).await
+}

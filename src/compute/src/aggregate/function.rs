@@ -1,7 +1,8 @@
 //! The aggregate functions that SQL can name.
 
-use basalt_types::{DataType, MAX_DECIMAL_PRECISION};
+use basalt_types::{Data, DataType, MAX_DECIMAL_PRECISION, Result, Vector, power_of_ten};
 
+use super::{Reduction, sum};
 use crate::scalar::Signature;
 
 /// All but `count(*)` ignore rows whose argument is NULL.
@@ -66,4 +67,36 @@ impl AggregateFunction {
         };
         Some(Signature { arguments: vec![argument], result })
     }
+
+    /// What must be kept of the argument's values.
+    pub fn reductions(self) -> &'static [Reduction] {
+        match self {
+            Self::Count => &[Reduction::Count],
+            Self::Sum => &[Reduction::Sum],
+            Self::Avg => &[Reduction::Sum, Reduction::Count],
+            Self::Min | Self::BoolAnd => &[Reduction::Min],
+            Self::Max | Self::BoolOr => &[Reduction::Max],
+            Self::AnyValue => &[Reduction::First],
+        }
+    }
+
+    /// The results, from the states of the [reductions](Self::reductions).
+    pub fn finish(self, states: &[Vector], signature: &Signature) -> Result<Vector> {
+        match self {
+            Self::Sum => sum::check_fit(&states[0], &signature.result).map(|()| states[0].clone()),
+            Self::Avg => Ok(mean(&states[0], &states[1], signature.arguments[0].scale())),
+            _ => Ok(states[0].clone()),
+        }
+    }
+}
+
+fn mean(sums: &Vector, counts: &Vector, scale: u8) -> Vector {
+    let mut means: Vec<f64> = match sums.data() {
+        Data::Floats(sums) => sums.to_vec(),
+        Data::Ints(sums) => sums.values().iter().map(|&sum| sum as f64).collect(),
+        _ => sums.wides().iter().map(|&sum| sum as f64).collect(),
+    };
+    let unit = power_of_ten(scale) as f64;
+    means.iter_mut().zip(counts.ints().values().iter()).for_each(|(mean, &count)| *mean /= count as f64 * unit);
+    Vector::from(means).with_validity(sums.validity().cloned())
 }

@@ -24,6 +24,14 @@ pub fn floats_from_keys(keys: &[i64]) -> Vec<f64> {
     keys.iter().map(|&key| f64::from_bits(flip_negative(key) as u64)).collect()
 }
 
+/// How many vectors [`key_words`] gives, or `None` if the values are their own only word.
+pub fn word_count(data_type: &DataType) -> Option<usize> {
+    if data_type.may_be_wide() || *data_type == DataType::Interval {
+        return Some(3);
+    }
+    data_type.is_float().then_some(1)
+}
+
 /// The slots as vectors of integers or text that compare, one after the other, as the values do. Their number
 /// depends on the type alone. Validity is left out.
 pub fn key_words(vector: &Vector, data_type: &DataType) -> Vec<Vector> {

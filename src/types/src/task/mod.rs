@@ -80,7 +80,16 @@ impl TaskContext {
     /// Runs the lanes on all threads, and gives their outputs in order, or the first error. There may be any number
     /// of lanes; they are started in order. A lane must not itself call `parallel`.
     pub fn parallel<T: Send + 'static>(&self, lanes: impl IntoIterator<Item = Work<'static, T>>) -> Parallel<T> {
-        Parallel::new(self.pool.clone(), lanes.into_iter().collect())
+        self.parallel_if(true, lanes)
+    }
+
+    /// Like [`TaskContext::parallel`], but on this thread alone unless the work is `worth_waking` the others.
+    pub fn parallel_if<T: Send + 'static>(
+        &self,
+        worth_waking: bool,
+        lanes: impl IntoIterator<Item = Work<'static, T>>,
+    ) -> Parallel<T> {
+        Parallel::new(if worth_waking { self.pool.clone() } else { Arc::new(NoHelpers) }, lanes.into_iter().collect())
     }
 }
 

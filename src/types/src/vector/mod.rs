@@ -125,6 +125,20 @@ impl Vector {
         concat.finish()
     }
 
+    /// The same rows, copied if they would keep much more text alive than [`Vector::bytes`] counts.
+    pub fn compact(&self) -> Self {
+        match &self.data {
+            Data::Texts(texts)
+                if !texts.strings().is_dictionary() && texts.strings().bytes() > 2 * self.bytes() + 1024 =>
+            {
+                let mut strings = StringsBuilder::with_capacity(texts.len(), texts.text_bytes() as usize);
+                strings.append(texts);
+                Self { data: Data::Texts(Texts::plain(strings.finish())), ..self.clone() }
+            }
+            _ => self.clone(),
+        }
+    }
+
     /// Replaces the validity. A mask without NULLs is dropped, so that later kernels take their fast paths.
     pub fn with_validity(self, validity: Option<Buffer<u8>>) -> Self {
         debug_assert!(validity.as_ref().is_none_or(|validity| validity.len() == self.len()));

@@ -236,12 +236,18 @@ impl Texts {
         self.len() == 0
     }
 
+    /// One row's index in [`Texts::strings`].
     #[inline]
-    pub fn get(&self, row: usize) -> &[u8] {
-        self.strings.get(match &self.picks {
+    pub fn code(&self, row: usize) -> usize {
+        match &self.picks {
             Picks::Run(run) => run.start + row,
             Picks::Codes(codes) => codes.get(row) as usize,
-        })
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> &[u8] {
+        self.strings.get(self.code(row))
     }
 
     /// Each row's place in [`Strings::padded_bytes`].

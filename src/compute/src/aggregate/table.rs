@@ -1,0 +1,78 @@
+//! Groups and their states.
+
+use basalt_types::{Batch, Budget, DataType, Ints, Reservation, Result, Vector};
+
+use super::Primitive;
+use super::primitive::Accumulator;
+use crate::group::Grouper;
+
+/// Which columns of a batch are grouped by, and what is kept of the others.
+#[derive(Clone, Debug)]
+pub struct GroupShape {
+    pub keys: Vec<(usize, DataType)>,
+    pub primitives: Vec<Primitive>,
+}
+
+impl GroupShape {
+    /// The shape that merges the outputs of tables of this shape.
+    pub fn merger(&self) -> Self {
+        let keys = Vec::from_iter(self.keys.iter().map(|(_, data_type)| data_type.clone()).enumerate());
+        let mergers = self.primitives.iter().zip(keys.len()..).map(|(primitive, column)| primitive.merger(column));
+        Self { primitives: mergers.collect(), keys }
+    }
+}
+
+pub struct GroupTable {
+    shape: GroupShape,
+    grouper: Grouper,
+    accumulators: Vec<Accumulator>,
+    memory: Reservation,
+}
+
+impl GroupTable {
+    pub fn new(shape: &GroupShape, budget: &Budget) -> Self {
+        let grouper = Grouper::new(&Vec::from_iter(shape.keys.iter().map(|(_, data_type)| data_type.clone())));
+        let accumulators =
+            shape.primitives.iter().map(|primitive| Accumulator::new(primitive, grouper.len())).collect();
+        Self { shape: shape.clone(), grouper, accumulators, memory: budget.reservation("grouping rows") }
+    }
+
+    pub fn grouper(&self) -> &Grouper {
+        &self.grouper
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.grouper.bytes() + self.accumulators.iter().map(Accumulator::bytes).sum::<u64>()
+    }
+
+    /// Says that this many rows will come, which may make an array worth its clearing from the start.
+    pub fn expect(&mut self, rows: u64) {
+        self.grouper.expect(rows);
+    }
+
+    pub fn add(&mut self, batch: &Batch) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let keys = Vec::from_iter(self.shape.keys.iter().map(|(column, _)| batch.column(*column).clone()));
+        let groups = self.grouper.assign(&keys, batch.len());
+        let any_value = Vector::from(Ints::repeat(0, batch.len()));
+        for (accumulator, primitive) in self.accumulators.iter_mut().zip(&self.shape.primitives) {
+            let values = primitive.argument.as_ref().map_or(&any_value, |(column, _)| batch.column(*column));
+            accumulator.update(&groups, values)?;
+        }
+        // Arrays grow by doubling, so this covers the next growth before it happens.
+        self.memory.resize(2 * self.bytes())
+    }
+
+    /// A row per group, with the keys and then the states, and the memory that they hold.
+    pub fn finish(mut self) -> Result<(Batch, Reservation)> {
+        let groups = self.grouper.len();
+        let mut batch = Batch::new(self.grouper.finish(), groups);
+        for accumulator in self.accumulators {
+            batch.push(accumulator.finish()?);
+        }
+        self.memory.resize(batch.bytes())?;
+        Ok((batch, self.memory))
+    }
+}

@@ -1,0 +1,193 @@
+//! The group of each row of a batch, and the loops that carry values to their groups' states.
+
+use std::cell::OnceCell;
+use std::ops::{AddAssign, Range};
+
+use basalt_types::{Ints, Selection, vector::Code, vector::bounds, with_codes};
+
+/// Up to this many groups, neighbouring rows often share one, and each addition would wait for the one before.
+const FEW_GROUPS: usize = 32;
+/// Below this mean length, a loop per run spends its time on mispredicted exits.
+const SHORT_RUN: usize = 24;
+
+enum Layout {
+    /// Each is below the number of groups.
+    Ids(Vec<u32>),
+    /// Consecutive groups from `first` take consecutive rows. A run may be empty.
+    Runs { first: usize, ends: Vec<u32> },
+}
+
+pub struct Groups {
+    layout: Layout,
+    /// Of all groups so far, not just those in this batch.
+    len: usize,
+    /// Rows per group, where there are few groups.
+    counts: OnceCell<[i64; FEW_GROUPS]>,
+}
+
+impl Groups {
+    /// # Safety
+    /// Every id must be below `len`.
+    pub(super) unsafe fn ids(ids: Vec<u32>, len: usize) -> Self {
+        debug_assert!(ids.iter().all(|&id| (id as usize) < len));
+        Self { layout: Layout::Ids(ids), len, counts: OnceCell::new() }
+    }
+
+    pub(super) fn runs(first: usize, ends: Vec<u32>) -> Self {
+        Self { len: first + ends.len(), layout: Layout::Runs { first, ends }, counts: OnceCell::new() }
+    }
+
+    /// How many groups there are, in this batch or before it.
+    pub fn total(&self) -> usize {
+        self.len
+    }
+
+    /// The groups of some rows, which must be in order.
+    pub fn of_rows(&self, rows: &Selection) -> Self {
+        let layout = match &self.layout {
+            Layout::Ids(ids) => Layout::Ids(rows.gather(ids)),
+            Layout::Runs { first, ends } => {
+                let ends = ends.iter().map(|&end| rows.partition_point(|&row| row < end) as u32);
+                Layout::Runs { first: *first, ends: ends.collect() }
+            }
+        };
+        Self { layout, len: self.len, counts: OnceCell::new() }
+    }
+
+    /// Calls `step` for each row in order, with its group's state.
+    #[inline(never)]
+    pub fn fold<State, T: Copy>(&self, states: &mut [State], values: &[T], mut step: impl FnMut(&mut State, T)) {
+        let states = &mut states[..self.len];
+        match &self.layout {
+            Layout::Ids(ids) => {
+                for (&id, &value) in ids.iter().zip(values) {
+                    // SAFETY: ids are below `len`, and there are that many states.
+                    step(unsafe { states.get_unchecked_mut(id as usize) }, value);
+                }
+            }
+            Layout::Runs { first, ends } => {
+                for (state, run) in states[*first..].iter_mut().zip(ranges(ends)) {
+                    values[run].iter().for_each(|&value| step(state, value));
+                }
+            }
+        }
+    }
+
+    /// Adds the number of its rows to each group's count.
+    pub fn count(&self, counts: &mut [i64]) {
+        match &self.layout {
+            Layout::Ids(ids) if self.len <= FEW_GROUPS => {
+                add_totals(counts, self.counts.get_or_init(|| few_totals(ids, ids, |_| 1)));
+            }
+            Layout::Ids(ids) => self.fold(counts, ids, |count, _| *count += 1),
+            Layout::Runs { first, ends } => {
+                counts[*first..].iter_mut().zip(ranges(ends)).for_each(|(count, run)| *count += run.len() as i64);
+            }
+        }
+    }
+
+    /// Adds `base + code` for each row to its group's sum. Neither a group's sum nor the batch's may overflow.
+    pub fn add_codes<C: Code>(&self, sums: &mut [i64], codes: &[C], base: i64) {
+        match &self.layout {
+            Layout::Ids(ids) if self.len <= FEW_GROUPS => {
+                add_totals(sums, &few_totals(ids, codes, |code| base + code.widen()));
+            }
+            Layout::Ids(_) => self.fold(sums, codes, |sum, code| *sum += base + code.widen()),
+            Layout::Runs { first, ends } if codes.len() < SHORT_RUN * ends.len() => {
+                let before = running_sums(codes, base);
+                let totals = ranges(ends).map(|run| before[run.end] - before[run.start]);
+                sums[*first..].iter_mut().zip(totals).for_each(|(sum, total)| *sum += total);
+            }
+            Layout::Runs { first, ends } => {
+                for (sum, run) in sums[*first..].iter_mut().zip(ranges(ends)) {
+                    *sum += (base * run.len() as i64).wrapping_add(sum_codes(&codes[run]));
+                }
+            }
+        }
+    }
+
+    /// Lowers each group's best value to its least one, or raises it to its `greatest`.
+    pub fn keep_extremes(&self, best: &mut [i64], ints: &Ints, greatest: bool) {
+        match &self.layout {
+            Layout::Runs { first, ends } if ints.len() >= SHORT_RUN * ends.len() => {
+                for (best, run) in best[*first..].iter_mut().zip(ranges(ends)).filter(|(_, run)| !run.is_empty()) {
+                    let (low, high) = with_codes!(ints.codes(), |codes| bounds(&codes[run]));
+                    *best = if greatest { (ints.base() + high).max(*best) } else { (ints.base() + low).min(*best) };
+                }
+            }
+            _ if greatest => self.fold(best, &ints.values(), |best, value| *best = value.max(*best)),
+            _ => self.fold(best, &ints.values(), |best, value| *best = value.min(*best)),
+        }
+    }
+
+    pub fn add_floats(&self, sums: &mut [f64], values: &[f64]) {
+        match &self.layout {
+            Layout::Ids(ids) if self.len <= FEW_GROUPS => add_totals(sums, &few_totals(ids, values, |value| value)),
+            Layout::Runs { first, ends } if values.len() >= SHORT_RUN * ends.len() => {
+                sums[*first..].iter_mut().zip(ranges(ends)).for_each(|(sum, run)| *sum += sum_floats(&values[run]));
+            }
+            _ => self.fold(sums, values, |sum, value| *sum += value),
+        }
+    }
+}
+
+#[inline(always)]
+fn ranges(ends: &[u32]) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    ends.iter().map(move |&end| std::mem::replace(&mut start, end as usize)..end as usize)
+}
+
+fn add_totals<Sum: AddAssign + Copy>(sums: &mut [Sum], totals: &[Sum]) {
+    sums.iter_mut().zip(totals).for_each(|(sum, &total)| *sum += total);
+}
+
+/// Four sets of totals take the rows in turn, so that their additions overlap.
+#[inline(never)]
+fn few_totals<T: Copy, Sum: AddAssign + Copy + Default>(
+    ids: &[u32],
+    values: &[T],
+    term: impl Fn(T) -> Sum,
+) -> [Sum; FEW_GROUPS] {
+    let mut sets = [[Sum::default(); FEW_GROUPS]; 4];
+    let ((id_blocks, last_ids), (value_blocks, last_values)) = (ids.as_chunks::<4>(), values.as_chunks::<4>());
+    for (ids, values) in id_blocks.iter().zip(value_blocks) {
+        for turn in 0..4 {
+            sets[turn][ids[turn] as usize % FEW_GROUPS] += term(values[turn]);
+        }
+    }
+    let [totals, others @ ..] = &mut sets;
+    last_ids.iter().zip(last_values).for_each(|(&id, &value)| totals[id as usize] += term(value));
+    others.iter().for_each(|other| add_totals(totals, other));
+    *totals
+}
+
+/// The sum before each row, and then that of all.
+#[inline(never)]
+fn running_sums<C: Code>(codes: &[C], base: i64) -> Vec<i64> {
+    let mut sum = 0;
+    let mut sums = Vec::with_capacity(codes.len() + 1);
+    sums.push(0);
+    sums.extend(codes.iter().map(|code| {
+        sum += base + code.widen();
+        sum
+    }));
+    sums
+}
+
+#[inline(never)]
+fn sum_codes<C: Code>(codes: &[C]) -> i64 {
+    if size_of::<C>() > 2 {
+        return codes.iter().fold(0, |sum, code| sum.wrapping_add(code.widen()));
+    }
+    // Twice as many 32-bit lanes fit a register, and this many codes cannot overflow one.
+    let narrow_sum = |codes: &[C]| codes.iter().map(|code| code.widen() as u32).sum::<u32>();
+    codes.chunks(1 << 16).map(|codes| i64::from(narrow_sum(codes))).sum()
+}
+
+#[inline(never)]
+fn sum_floats(values: &[f64]) -> f64 {
+    let mut lanes = [0.0; 8];
+    let (blocks, rest) = values.as_chunks::<8>();
+    blocks.iter().for_each(|block| add_totals(&mut lanes, block));
+    lanes.iter().chain(rest).sum()
+}

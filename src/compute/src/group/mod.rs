@@ -1,0 +1,201 @@
+//! Gives each distinct key the next free group number.
+//!
+//! Every key column becomes a few integer words (see `keys`), and each word needs only as many bits as its range. The
+//! words of a row are packed side by side. Two flags and a date fit 15 bits, which index an array; only keys that
+//! need many bits are hashed, and keys that arrive in order need no index at all.
+
+mod groups;
+mod keys;
+mod word;
+
+use basalt_types::{DataType, Ints, Selection, Vector, vector::Code, with_codes};
+
+pub use groups::Groups;
+use keys::KeyColumn;
+use word::Word;
+
+use crate::hash::KeyTable;
+use crate::kernels::mask;
+
+const MOST_ARRAY_BITS: u32 = 23;
+/// Clearing this many slots of an array costs about what hashing one row does.
+const ARRAY_SLOTS_PER_ROW: u64 = 16;
+
+enum Index {
+    /// At most one word has varied, and it has never gone down.
+    Ascending,
+    /// For each packed key, its group plus one.
+    Array(Vec<u32>),
+    /// A table for each 64 bits of the packed key.
+    Tables(Vec<KeyTable>),
+}
+
+pub struct Grouper {
+    columns: Vec<KeyColumn>,
+    words: Vec<Word>,
+    index: Index,
+    len: usize,
+    rows_seen: u64,
+}
+
+impl Grouper {
+    /// With no keys there is one group from the start.
+    pub fn new(types: &[DataType]) -> Self {
+        let columns = types.iter().map(KeyColumn::new).collect();
+        Self { columns, words: Vec::new(), index: Index::Ascending, len: usize::from(types.is_empty()), rows_seen: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn is_ascending(&self) -> bool {
+        matches!(self.index, Index::Ascending)
+    }
+
+    pub fn is_hashed(&self) -> bool {
+        matches!(self.index, Index::Tables(_)) || self.columns.iter().any(KeyColumn::hashes_text)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        let index = match &self.index {
+            Index::Ascending => 0,
+            Index::Array(slots) => 4 * slots.len() as u64,
+            Index::Tables(tables) => tables.iter().map(KeyTable::bytes).sum(),
+        };
+        index + self.words.iter().map(Word::bytes).chain(self.columns.iter().map(KeyColumn::bytes)).sum::<u64>()
+    }
+
+    pub fn expect(&mut self, rows: u64) {
+        self.rows_seen += rows;
+    }
+
+    /// The group of each of `rows` rows, of which there must be some.
+    pub fn assign(&mut self, keys: &[Vector], rows: usize) -> Groups {
+        if keys.is_empty() {
+            return Groups::runs(0, vec![rows as u32]);
+        }
+        let mut batch = Vec::new();
+        self.columns.iter_mut().zip(keys).for_each(|(column, key)| column.encode(key, &mut batch));
+        if self.words.is_empty() {
+            self.words.extend(batch.iter().map(Word::new));
+        }
+        let mut reframed = false;
+        for (word, ints) in self.words.iter_mut().zip(&batch) {
+            reframed |= word.cover(ints, self.len);
+        }
+        self.rows_seen += rows as u64;
+
+        let (groups, new_rows) = self.assign_runs(&batch, rows).unwrap_or_else(|| {
+            self.choose_index(reframed);
+            let (ids, new_rows) = self.look_up(&batch, rows, self.len);
+            // SAFETY: the index numbers groups from zero as it meets them, and these are all that it has met.
+            (unsafe { Groups::ids(ids, self.len + new_rows.len()) }, new_rows)
+        });
+        if !new_rows.is_empty() {
+            let new_rows = Selection::new(new_rows);
+            self.len += new_rows.len();
+            self.words.iter_mut().zip(&batch).for_each(|(word, ints)| word.store(ints, &new_rows));
+            self.columns.iter_mut().zip(keys).for_each(|(column, key)| column.store(key, &new_rows));
+        }
+        groups
+    }
+
+    /// The groups and the first rows of the new ones, if the keys go on ascending.
+    fn assign_runs(&self, batch: &[Ints], rows: usize) -> Option<(Groups, Vec<u32>)> {
+        let mut varying = self.words.iter().zip(batch).filter(|(word, _)| word.bits() > 0);
+        let (word, ints) = varying.next().unwrap_or((&self.words[0], &batch[0]));
+        if !self.is_ascending() || varying.next().is_some() {
+            return None;
+        }
+        let last = (self.len > 0).then(|| word.last());
+        if last > Some(ints.get(0)) {
+            return None;
+        }
+        let changes = with_codes!(ints.codes(), |codes| rises(codes))?;
+        let ends = Vec::from_iter(mask::positions(&changes).iter().map(|row| row + 1).chain([rows as u32]));
+        let continued = usize::from(last == Some(ints.get(0)));
+        let new_rows = [&[0][continued..], &ends[..ends.len() - 1]].concat();
+        Some((Groups::runs(self.len - continued, ends), new_rows))
+    }
+
+    fn choose_index(&mut self, reframed: bool) {
+        let bits: u32 = self.words.iter().map(Word::bits).sum();
+        let array = bits <= MOST_ARRAY_BITS && 1 << bits <= ARRAY_SLOTS_PER_ROW * self.rows_seen;
+        self.index = match self.index {
+            Index::Array(_) if !reframed => return,
+            Index::Tables(_) if !reframed && !array => return,
+            _ if array => Index::Array(vec![0; 1 << bits]),
+            _ => Index::Tables(Vec::new()),
+        };
+        let stored = Vec::from_iter(self.words.iter().map(|word| word.stored(self.len)));
+        self.look_up(&stored, self.len, 0);
+    }
+
+    /// Each row's group, and the first rows of the new groups, which are numbered from `known`.
+    fn look_up(&mut self, batch: &[Ints], rows: usize, known: usize) -> (Vec<u32>, Vec<u32>) {
+        let mut varying = self.words.iter().zip(batch).filter(|(word, _)| word.bits() > 0).peekable();
+        let mut ids = vec![0; rows];
+        let mut new_rows = Vec::new();
+        match &mut self.index {
+            Index::Ascending => unreachable!("runs have no index"),
+            Index::Array(slots) => {
+                varying.for_each(|(word, ints)| word.pack_narrow(ints, &mut ids));
+                new_rows = look_up_in_array(slots, &mut ids, known as u32);
+            }
+            Index::Tables(tables) => {
+                let mut level = 0;
+                while level == 0 || varying.peek().is_some() {
+                    let (mut packed, mut room) = (vec![0; rows], 64);
+                    while let Some((word, ints)) = varying.next_if(|(word, _)| word.bits() <= room) {
+                        word.pack_wide(ints, &mut packed);
+                        room -= word.bits();
+                    }
+                    if tables.len() == level {
+                        tables.push(KeyTable::default());
+                    }
+                    new_rows = tables[level].assign(&packed, &mut ids);
+                    level += 1;
+                }
+            }
+        }
+        (ids, new_rows)
+    }
+
+    /// The keys, in the order of their groups.
+    pub fn finish(self) -> Vec<Vector> {
+        let Self { columns, words, len, .. } = self;
+        let mut words = words.iter().map(|word| word.stored(len));
+        columns.into_iter().map(|column| column.decode(&mut words, len)).collect()
+    }
+}
+
+/// Whether each code but the last is below the next; `None` if one is above.
+#[inline(never)]
+fn rises<C: Code>(codes: &[C]) -> Option<Vec<u8>> {
+    let pairs = || codes.iter().zip(&codes[1..]);
+    let falls = pairs().fold(false, |falls, (code, next)| falls | (code > next));
+    (!falls).then(|| pairs().map(|(code, next)| u8::from(code != next)).collect())
+}
+
+/// Replaces each packed key by its group. Gives the rows whose keys were new.
+#[inline(never)]
+fn look_up_in_array(slots: &mut [u32], keys: &mut [u32], known: u32) -> Vec<u32> {
+    let mut new_rows = Vec::new();
+    let last_slot = slots.len() - 1;
+    let slots = &mut slots[..=last_slot];
+    for (row, key) in keys.iter_mut().enumerate() {
+        // The mask changes nothing, but spares the range check.
+        let slot = &mut slots[*key as usize & last_slot];
+        if *slot == 0 {
+            new_rows.push(row as u32);
+            *slot = known + new_rows.len() as u32;
+        }
+        *key = *slot - 1;
+    }
+    new_rows
+}

@@ -1,0 +1,119 @@
+//! Groups rows on each thread, in a table that is handed over whenever it outgrows the cache.
+
+use std::sync::Arc;
+
+use basalt_compute::aggregate::{GroupShape, GroupTable};
+use basalt_types::{Batch, Data, Result, TaskContext};
+
+use super::merge::{Merger, Partial};
+use crate::flow::Flow;
+use crate::pipeline::{Sink, run};
+use crate::profile::Meter;
+use crate::rows::Rows;
+
+/// A table of long keys is handed over at this size, however few its groups.
+const MOST_TABLE_BYTES: u64 = 128 << 20;
+
+/// For each shape, a row per group with its keys and states. The input is read once.
+pub(super) async fn group(
+    context: &TaskContext,
+    input: Flow,
+    shapes: &[GroupShape],
+    meter: &Meter,
+) -> Result<Vec<Rows>> {
+    let mergers = Vec::from_iter(shapes.iter().map(|shape| Arc::new(Merger::new(context, shape))));
+    let new_sink = || Groupings {
+        locals: shapes.iter().zip(&mergers).map(|(shape, merger)| Local::new(shape, merger)).collect(),
+        meter: meter.clone(),
+    };
+    let mut sinks = run(context, input.pipelines, new_sink).await?;
+
+    let _timing = meter.start();
+    let mut outputs = Vec::new();
+    for merger in &mergers {
+        let locals = Vec::from_iter(sinks.iter_mut().map(|sink| sink.locals.remove(0)));
+        let many = locals.iter().all(|local| local.table.grouper().len() > context.tuning.batch_rows);
+        let lanes = locals.into_iter().map(|mut local| {
+            basalt_types::task::work(async move {
+                let last = local.take_table()?;
+                local.ordered.push(last);
+                Ok(local.ordered)
+            })
+        });
+        let partials = context.parallel_if(many, lanes).await?.into_iter().flatten().collect();
+        outputs.push(merger.finish(partials, meter).await?);
+    }
+    Ok(outputs)
+}
+
+struct Groupings {
+    locals: Vec<Local>,
+    meter: Meter,
+}
+
+impl Sink for Groupings {
+    async fn push(&mut self, batch: Batch, _: u64) -> Result<()> {
+        let _timing = self.meter.start();
+        for local in &mut self.locals {
+            local.table.add(&batch)?;
+            let full = local.table.grouper().len() >= local.merger.context.tuning.local_groups;
+            if full || local.table.bytes() > MOST_TABLE_BYTES {
+                local.hand_over().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where keys ascend, a morsel shares only its first and last group with others, if it has a table to itself.
+    async fn end_morsel(&mut self, _: u64) -> Result<()> {
+        let _timing = self.meter.start();
+        for local in &mut self.locals {
+            let (grouper, worth_a_table) = (local.table.grouper(), local.merger.context.tuning.batch_rows / 64 + 2);
+            if local.ascending && grouper.is_ascending() && grouper.len() >= worth_a_table {
+                local.hand_over().await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Local {
+    shape: GroupShape,
+    table: GroupTable,
+    merger: Arc<Merger>,
+    /// Whether the tables so far have had one integer key, which has only gone up.
+    ascending: bool,
+    /// Those tables.
+    ordered: Vec<Partial>,
+}
+
+impl Local {
+    fn new(shape: &GroupShape, merger: &Arc<Merger>) -> Self {
+        let table = GroupTable::new(shape, &merger.context.budget);
+        let ascending = matches!(&shape.keys[..], [(_, data_type)] if data_type.integer_range().is_some());
+        Self { shape: shape.clone(), table, merger: merger.clone(), ascending, ordered: Vec::new() }
+    }
+
+    fn take_table(&mut self) -> Result<Partial> {
+        let table = std::mem::replace(&mut self.table, GroupTable::new(&self.shape, &self.merger.context.budget));
+        let (ascending, hashed) = (self.ascending && table.grouper().is_ascending(), table.grouper().is_hashed());
+        let (groups, memory) = table.finish()?;
+        let key = (ascending && !groups.is_empty()).then(|| groups.column(0)).filter(|key| key.validity().is_none());
+        let keys = key.and_then(|key| match key.data() {
+            Data::Ints(ints) => Some((ints.get(0), ints.get(ints.len() - 1))),
+            _ => None,
+        });
+        Ok(Partial { groups, memory, keys, hashed })
+    }
+
+    async fn hand_over(&mut self) -> Result<()> {
+        let partial = self.take_table()?;
+        let last = self.ordered.last().and_then(|earlier| earlier.keys).map_or(i64::MIN, |(_, last)| last);
+        self.ascending &= partial.keys.is_some_and(|(first, _)| last <= first);
+        if self.ascending {
+            self.ordered.push(partial);
+            return Ok(());
+        }
+        self.merger.scatter(partial).await
+    }
+}

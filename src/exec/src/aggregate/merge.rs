@@ -1,0 +1,163 @@
+//! Merges the tables that threads have filled into one row per group, in the cheapest way that their keys allow.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use basalt_compute::aggregate::{GroupShape, GroupTable};
+use basalt_compute::hash::hash_rows;
+use basalt_compute::sort::partition;
+use basalt_types::task::{lock, pause, work};
+use basalt_types::{Batch, Reservation, Result, Selection, TaskContext};
+
+use crate::profile::Meter;
+use crate::rows::Rows;
+
+const PURPOSE: &str = "grouping rows";
+const PARTITION_BITS: u32 = 6;
+
+/// The groups of some of the rows.
+pub(super) struct Partial {
+    pub groups: Batch,
+    pub memory: Reservation,
+    /// The first and last key, if there is one integer key and it ascends.
+    pub keys: Option<(i64, i64)>,
+    pub hashed: bool,
+}
+
+/// Groups whose keys have the same top bits of their hash.
+struct Partition {
+    rows: Rows,
+    len: usize,
+    /// How many were left by the last merge.
+    merged_len: usize,
+}
+
+pub(super) struct Merger {
+    pub context: TaskContext,
+    shape: GroupShape,
+    partitions: Vec<Mutex<Partition>>,
+    scattered: AtomicBool,
+}
+
+impl Merger {
+    pub fn new(context: &TaskContext, shape: &GroupShape) -> Self {
+        let empty = |_| Mutex::new(Partition { rows: Rows::new(&context.budget, PURPOSE), len: 0, merged_len: 0 });
+        let partitions = (0..if shape.keys.is_empty() { 0 } else { 1 << PARTITION_BITS }).map(empty).collect();
+        Self { context: context.clone(), shape: shape.merger(), partitions, scattered: false.into() }
+    }
+
+    fn no_rows(&self) -> Rows {
+        Rows::new(&self.context.budget, PURPOSE)
+    }
+
+    /// Deals groups out to the partitions. One that has tripled is merged, so memory follows groups and not rows.
+    pub async fn scatter(&self, partial: Partial) -> Result<()> {
+        self.scattered.store(true, Relaxed);
+        let tuning = &self.context.tuning;
+        for chunk in partial.groups.chunks(tuning.partition_rows) {
+            let hashes = hash_rows(&Vec::from_iter(chunk.columns().take(self.shape.keys.len()).cloned()), chunk.len());
+            let dealt = partition(&Selection::range(0..chunk.len()), |row| {
+                (hashes[row as usize] >> (64 - PARTITION_BITS)) as u8
+            });
+            for (partition, rows) in self.partitions.iter().zip(dealt).filter(|(_, rows)| !rows.is_empty()) {
+                let mut own = self.no_rows();
+                own.push(&chunk.select(&Selection::new(rows)))?;
+                if let Some(overgrown) = self.deposit(partition, own) {
+                    let (groups, mut merged) = (self.merge(overgrown).await?, self.no_rows());
+                    lock(partition).merged_len = groups.0.len();
+                    merged.adopt(groups);
+                    lock(partition).add(merged);
+                }
+            }
+            pause().await;
+        }
+        Ok(())
+    }
+
+    /// Adds rows to a partition, and takes all of its rows out if they are due to be merged.
+    fn deposit(&self, partition: &Mutex<Partition>, rows: Rows) -> Option<Rows> {
+        let mut partition = lock(partition);
+        partition.add(rows);
+        (partition.len > (self.context.tuning.local_groups / 4).max(3 * partition.merged_len)).then(|| {
+            partition.len = 0;
+            std::mem::replace(&mut partition.rows, self.no_rows())
+        })
+    }
+
+    async fn merge(&self, rows: Rows) -> Result<(Batch, Reservation)> {
+        let (tuning, mut since_pause) = (&self.context.tuning, 0);
+        let mut table = GroupTable::new(&self.shape, &self.context.budget);
+        table.expect(rows.len());
+        for batch in rows.batches.iter().flat_map(|batch| batch.chunks(tuning.batch_rows)) {
+            table.add(&batch)?;
+            since_pause += batch.len();
+            if since_pause >= tuning.morsel_rows / 2 {
+                since_pause = 0;
+                pause().await;
+            }
+        }
+        table.finish()
+    }
+
+    pub async fn finish(self: &Arc<Self>, mut partials: Vec<Partial>, meter: &Meter) -> Result<Rows> {
+        let (tuning, mut output) = (&self.context.tuning, self.no_rows());
+        partials.retain(|partial| !partial.groups.is_empty());
+        partials.sort_by_key(|partial| partial.keys);
+        let groups: usize = partials.iter().map(|partial| partial.groups.len()).sum();
+        let hashed = partials.iter().any(|partial| partial.hashed);
+        let in_order = partials.iter().all(|partial| partial.keys.is_some())
+            && partials.windows(2).all(|pair| pair[0].keys.map(|keys| keys.1) <= pair[1].keys.map(|keys| keys.0));
+        let few = self.partitions.is_empty()
+            || groups <= if hashed { tuning.partition_rows / 4 } else { tuning.local_groups };
+        if self.scattered.load(Relaxed) || !(partials.len() <= 1 || in_order || few) {
+            meter.note("merged by partition");
+            return self.merge_partitions(partials).await;
+        }
+        meter.note(if in_order {
+            "in key order"
+        } else if hashed {
+            "hash index"
+        } else {
+            "array index"
+        });
+        partials.into_iter().for_each(|partial| output.adopt((partial.groups, partial.memory)));
+        if output.batches.len() <= 1 {
+            return Ok(output);
+        }
+        let mut overlapping = self.no_rows();
+        if in_order {
+            for groups in &mut output.batches {
+                let len = groups.len();
+                overlapping.push(&groups.select(&Selection::new([0, len as u32 - 1][..len.min(2)].to_vec())))?;
+                *groups = groups.slice(1..(len - 1).max(1));
+            }
+        } else {
+            std::mem::swap(&mut overlapping, &mut output);
+        }
+        output.adopt(self.merge(overlapping).await?);
+        Ok(output)
+    }
+
+    async fn merge_partitions(self: &Arc<Self>, partials: Vec<Partial>) -> Result<Rows> {
+        let scatter = |partial| {
+            let merger = self.clone();
+            work(async move { merger.scatter(partial).await })
+        };
+        self.context.parallel(partials.into_iter().map(scatter)).await?;
+        let merge = |partition: &Mutex<Partition>| {
+            let (merger, rows) = (self.clone(), std::mem::replace(&mut lock(partition).rows, self.no_rows()));
+            work(async move { merger.merge(rows).await })
+        };
+        let mut output = self.no_rows();
+        let merged = self.context.parallel(self.partitions.iter().map(merge)).await?;
+        merged.into_iter().for_each(|groups| output.adopt(groups));
+        Ok(output)
+    }
+}
+
+impl Partition {
+    fn add(&mut self, rows: Rows) {
+        self.len += rows.len() as usize;
+        self.rows.append(rows);
+    }
+}

@@ -1,0 +1,139 @@
+//! Walks a plan from its leaves, running each operator that needs all of its input as soon as that input is ready.
+//! So every operator above it is set up knowing the real rows and bounds, not estimates.
+
+use std::sync::Arc;
+
+use basalt_compute::expr::{ColumnId, Expr, Filter};
+use basalt_compute::join::KeySet;
+use basalt_plan::logical::{Column, JoinFilterId, Node, Plan, SharedId};
+use basalt_types::task::{Work, work};
+use basalt_types::{DataType, Result, bail};
+
+use crate::Environment;
+use crate::flow::{Flow, ids_of, with_inputs_of};
+use crate::profile::Meter;
+use crate::rows::Rows;
+
+pub(crate) struct Builder {
+    pub environment: Environment,
+    /// The keys of the joins whose left inputs are being built.
+    pub join_filters: Vec<(JoinFilterId, Arc<KeySet>)>,
+    shared: Vec<(SharedId, Arc<Rows>)>,
+    /// Columns that the executor adds count down from the top, away from those of the plan.
+    last_added: ColumnId,
+}
+
+impl Builder {
+    pub fn new(environment: Environment) -> Self {
+        Self { environment, join_filters: Vec::new(), shared: Vec::new(), last_added: ColumnId(u32::MAX) }
+    }
+
+    pub fn meter(&self, plan: &Plan) -> Meter {
+        Meter::new(&self.environment, plan)
+    }
+
+    /// The plan's rows, with exactly the `wanted` columns.
+    pub fn flow<'a>(&'a mut self, plan: &'a Plan, wanted: &'a [ColumnId]) -> Work<'a, Flow> {
+        work(async move {
+            let mut flow = self.operator(plan, wanted).await?;
+            flow.keep(wanted);
+            self.meter(plan).count_rows(&mut flow);
+            Ok(flow)
+        })
+    }
+
+    async fn operator(&mut self, plan: &Plan, wanted: &[ColumnId]) -> Result<Flow> {
+        let meter = self.meter(plan);
+        match &plan.node {
+            Node::Scan(scan) => self.scan(scan, wanted, &meter),
+            Node::Range { start, stop, step, inclusive, .. } => self.range(plan, [start, stop, step], *inclusive),
+            Node::Values { columns, rows } => self.values(columns, rows, &meter).await,
+            Node::Filter(predicates) => {
+                let mut flow = self.flow(&plan.inputs[0], &with_inputs_of(wanted, predicates)).await?;
+                flow.then(Box::new(Filter::new(predicates, &flow.ids(), self.environment.statement.clone())), &meter);
+                Ok(flow)
+            }
+            Node::Project(columns) => {
+                let columns = Vec::from_iter(wanted.iter().map(|id| {
+                    columns.iter().find(|(known, _)| known == id).expect("the plan gives every column read").clone()
+                }));
+                let inputs = with_inputs_of(&[], columns.iter().map(|(_, expr)| expr));
+                let mut flow = self.flow(&plan.inputs[0], &inputs).await?;
+                flow.project(&columns, &self.environment.statement, &meter);
+                Ok(flow)
+            }
+            Node::Join(join) => work(self.join(plan, join, wanted)).await,
+            Node::DependentJoin(_) => bail!(Internal, "a correlated subquery was left in the plan; this is a bug"),
+            Node::Aggregate { keys, aggregates } => work(self.aggregate(plan, keys, aggregates)).await,
+            Node::Sort(keys) => work(self.sort(plan, keys, wanted, u64::MAX)).await,
+            Node::Limit(_) => {
+                let rows = work(self.stream(plan, wanted)).await?.collect(&self.environment.task).await?;
+                Ok(self.replay(Arc::new(rows), columns_of(plan, wanted), &Meter::default()))
+            }
+            Node::GroupLimit { groups, order, limit } => {
+                work(self.group_limit(plan, groups, order, limit, wanted)).await
+            }
+            Node::UnionAll(columns) => self.union_all(plan, columns, wanted).await,
+            Node::Share(id) => {
+                let flow = self.flow(&plan.inputs[0], &ids_of(&plan.inputs[0].columns())).await?;
+                let rows = work(Rows::collect(&self.environment.task, flow, "keeping a WITH query's rows", &meter));
+                self.shared.push((*id, Arc::new(rows.await?)));
+                let flow = self.flow(&plan.inputs[1], wanted).await;
+                self.shared.pop();
+                flow
+            }
+            Node::SharedScan { id, columns } => {
+                let (_, rows) = self.shared.iter().rfind(|(known, _)| known == id).expect("a Share is above");
+                let positions = Vec::from_iter(columns.iter().map(|(_, position)| *position));
+                let mut flow = self.replay(rows.clone(), plan.columns(), &meter);
+                flow.then(crate::pipeline::map(move |batch| Ok(batch.project(positions.iter().copied()))), &meter);
+                Ok(flow)
+            }
+        }
+    }
+
+    async fn union_all(&mut self, plan: &Plan, columns: &[Column], wanted: &[ColumnId]) -> Result<Flow> {
+        let mut union = Flow { pipelines: Vec::new(), columns: columns_of(plan, wanted) };
+        let positions = Vec::from_iter(wanted.iter().flat_map(|id| columns.iter().position(|column| column.id == *id)));
+        for input in &plan.inputs {
+            let own = input.columns();
+            let flow = self.flow(input, &Vec::from_iter(positions.iter().map(|&position| own[position].id))).await?;
+            union.pipelines.extend(flow.pipelines);
+        }
+        Ok(union)
+    }
+
+    /// The plan's rows with the `wanted` columns first, and where each of `exprs` is found among the columns.
+    pub async fn flow_with(
+        &mut self,
+        plan: &Plan,
+        wanted: &[ColumnId],
+        exprs: &[&Expr],
+        meter: &Meter,
+    ) -> Result<(Flow, Vec<usize>)> {
+        let mut flow = self.flow(plan, &with_inputs_of(wanted, exprs.iter().copied())).await?;
+        let mut columns =
+            Vec::from_iter(flow.columns[..wanted.len()].iter().map(|column| (column.id, column.to_expr())));
+        let mut positions = Vec::new();
+        for &expr in exprs {
+            let known = columns.iter().position(|(_, known)| known == expr && !expr.is_volatile());
+            positions.push(known.unwrap_or_else(|| {
+                columns.push((self.new_column(expr.data_type.clone()).id, expr.clone()));
+                columns.len() - 1
+            }));
+        }
+        flow.project(&columns, &self.environment.statement, meter);
+        Ok((flow, positions))
+    }
+
+    pub fn new_column(&mut self, data_type: DataType) -> Column {
+        self.last_added.0 -= 1;
+        Column { id: self.last_added, data_type }
+    }
+}
+
+/// The `wanted` columns of a plan, in that order.
+pub(crate) fn columns_of(plan: &Plan, wanted: &[ColumnId]) -> Vec<Column> {
+    let columns = plan.columns();
+    wanted.iter().flat_map(|id| columns.iter().find(|column| column.id == *id)).cloned().collect()
+}

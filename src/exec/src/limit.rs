@@ -1,0 +1,114 @@
+//! LIMIT and OFFSET, of a whole input or of each group in it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use basalt_compute::expr::{ColumnId, Comparison, Expr, evaluate_constant};
+use basalt_compute::kernels::{compare::compare, mask};
+use basalt_plan::logical::{Limit, Node, Plan, SortKey};
+use basalt_types::task::{pause, work};
+use basalt_types::{Result, Selection, bail};
+
+use crate::builder::Builder;
+use crate::flow::Flow;
+use crate::profile::Meter;
+use crate::stream::RowStream;
+
+/// The row numbers to keep, and how many rows have gone by.
+#[derive(Clone)]
+pub(crate) struct Window {
+    kept: Range<u64>,
+    seen: u64,
+}
+
+impl Window {
+    const EVERYTHING: Self = Self { kept: 0..u64::MAX, seen: 0 };
+
+    pub fn is_past(&self) -> bool {
+        self.seen >= self.kept.end || self.kept.is_empty()
+    }
+
+    pub fn taken(&self) -> u64 {
+        self.seen.clamp(self.kept.start, self.kept.end) - self.kept.start
+    }
+
+    /// Which of the next `rows` rows are kept.
+    pub fn advance(&mut self, rows: usize) -> Range<usize> {
+        let [start, end] =
+            [self.kept.start, self.kept.end].map(|bound| bound.saturating_sub(self.seen).min(rows as u64) as usize);
+        self.seen += rows as u64;
+        start..end
+    }
+}
+
+impl Builder {
+    fn window(&self, limit: &Limit) -> Result<Window> {
+        let number = |expr: &Option<Expr>, clause: &str| {
+            let value = expr.as_ref().map(|expr| evaluate_constant(expr, &self.environment.statement)).transpose()?;
+            match value.and_then(|value| value.stored_integer()) {
+                Some(number) if number < 0 => bail!(InvalidArgument, "{clause} cannot be negative, but is {number}"),
+                number => Ok(number.map(|number| number as u64)),
+            }
+        };
+        let start = number(&limit.offset, "OFFSET")?.unwrap_or(0);
+        Ok(Window { kept: start..number(&limit.count, "LIMIT")?.map_or(u64::MAX, |count| start + count), seen: 0 })
+    }
+
+    /// The plan's rows as they come. A limit at its top stops the work below as soon as it is reached.
+    pub async fn stream(&mut self, plan: &Plan, wanted: &[ColumnId]) -> Result<RowStream> {
+        let Node::Limit(limit) = &plan.node else {
+            let flow = self.flow(plan, wanted).await?;
+            return Ok(RowStream::new(&self.environment.task, flow, Window::EVERYTHING, Meter::default()));
+        };
+        let (window, input) = (self.window(limit)?, &plan.inputs[0]);
+        let flow = match &input.node {
+            _ if window.is_past() => Flow { pipelines: Vec::new(), columns: Vec::new() },
+            Node::Sort(keys) => {
+                let mut flow = work(self.sort(input, keys, wanted, window.kept.end)).await?;
+                self.meter(input).count_rows(&mut flow);
+                flow
+            }
+            _ => self.flow(input, wanted).await?,
+        };
+        Ok(RowStream::new(&self.environment.task, flow, window, self.meter(plan)))
+    }
+
+    /// Sorts by group and then in `order`, and counts rows from the start of each group.
+    pub async fn group_limit(
+        &mut self,
+        plan: &Plan,
+        groups: &[Expr],
+        order: &[SortKey],
+        limit: &Limit,
+        wanted: &[ColumnId],
+    ) -> Result<Flow> {
+        let (meter, window) = (self.meter(plan), self.window(limit)?);
+        let by_group = groups.iter().map(|expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false });
+        let input = self.sort_input(plan, &Vec::from_iter(by_group.chain(order.iter().cloned())), wanted).await?;
+        let group_columns = Vec::from_iter(input.layout.columns_of_first_keys(groups.len()));
+        let mut sorted = self.sort_all(input, u64::MAX, &meter).await?;
+
+        let _timing = meter.start();
+        let (mut last_row, mut place) = (None, 0);
+        for piece in &mut sorted.order {
+            let before = Selection::new([&[last_row.unwrap_or(piece[0])], &piece[..piece.len() - 1]].concat());
+            let starts =
+                group_columns.iter().fold(vec![0; piece.len()].into(), |starts: basalt_types::Buffer<u8>, &column| {
+                    let column = sorted.rows.column(column);
+                    mask::or(
+                        &starts,
+                        &compare(&column.gather(piece), Comparison::Distinct, &column.gather(&before)).mask(),
+                    )
+                });
+            last_row = piece.last().copied();
+            let kept = piece.iter().zip(starts.iter()).filter(|(_, start)| {
+                place = if **start == 1 { 1 } else { place + 1 };
+                window.kept.contains(&(place - 1))
+            });
+            *piece = Selection::new(Vec::from_iter(kept.map(|(&row, _)| row)));
+            pause().await;
+        }
+        let columns = sorted.columns.clone();
+        Ok(self.replay(Arc::new(sorted.into_rows(&self.environment.task)), columns, &meter))
+    }
+}

@@ -1,0 +1,66 @@
+//! Rows that are in memory already: VALUES, and the outputs of operators that have run.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use basalt_compute::expr::{Expr, evaluate_constant};
+use basalt_plan::logical::Column;
+use basalt_types::task::pause;
+use basalt_types::{Batch, Result, Vector};
+
+use super::morsel_rows;
+use crate::builder::Builder;
+use crate::flow::Flow;
+use crate::pipeline::Source;
+use crate::profile::Meter;
+use crate::rows::Rows;
+
+/// A batch's place among the rows, and some of its rows.
+type Morsel = (usize, Range<usize>);
+
+#[derive(Clone)]
+struct Replay {
+    rows: Arc<Rows>,
+    morsels: Arc<[Morsel]>,
+}
+
+impl Builder {
+    pub fn replay(&self, rows: Arc<Rows>, columns: Vec<Column>, meter: &Meter) -> Flow {
+        let step = morsel_rows(&self.environment.task, rows.len());
+        let morsels = rows.batches.iter().enumerate().flat_map(|(index, batch)| {
+            (0..batch.len()).step_by(step).map(move |start| (index, start..batch.len().min(start + step)))
+        });
+        Flow::new(Replay { morsels: morsels.collect(), rows }, columns, meter)
+    }
+
+    pub async fn values(&self, columns: &[Column], values: &[Vec<Expr>], meter: &Meter) -> Result<Flow> {
+        let (context, statement) = (&self.environment.task, &self.environment.statement);
+        let mut rows = Rows::new(&context.budget, "reading VALUES");
+        for chunk in values.chunks(context.tuning.batch_rows) {
+            let mut batch = Batch::with_len(chunk.len());
+            for (index, column) in columns.iter().enumerate() {
+                let cells =
+                    Result::<Vec<_>>::from_iter(chunk.iter().map(|row| evaluate_constant(&row[index], statement)));
+                batch.push(Vector::from_values(&cells?, &column.data_type));
+                pause().await;
+            }
+            rows.push(&batch)?;
+        }
+        Ok(self.replay(Arc::new(rows), columns.to_vec(), meter))
+    }
+}
+
+impl Source for Replay {
+    fn morsels(&self) -> u64 {
+        self.morsels.len() as u64
+    }
+
+    fn read(&mut self, morsel: u64) -> Result<Batch> {
+        let (batch, range) = &self.morsels[morsel as usize];
+        Ok(self.rows.batches[*batch].slice(range.clone()))
+    }
+
+    fn fork(&self) -> Box<dyn Source> {
+        Box::new(self.clone())
+    }
+}
