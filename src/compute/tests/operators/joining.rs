@@ -1,0 +1,40 @@
+use basalt_compute::join::JoinIndex;
+use basalt_types::task::{run_to_end, work};
+use proptest::prelude::*;
+
+use crate::columns::{columns_alike, config, context, order};
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn every_match_is_a_candidate_once_and_an_exact_index_has_no_others(
+        sides in (1..80usize, 1..80usize).prop_flat_map(|(build, probe)| columns_alike(vec![build, probe])),
+        nulls_match: bool,
+        probe_rows in prop_oneof![Just(0), Just(1u64 << 20)],
+    ) {
+        let (build, probe, context) = (&sides[0].values, &sides[1].values, context());
+        let nulls = [nulls_match];
+        let index = JoinIndex::build(&context, vec![sides[0].vector()], &nulls, build.len(), probe_rows);
+        let index = run_to_end(work(index)).unwrap();
+        let (hits, ranks) = index.find(&[sides[1].vector()], probe.len());
+        let (mut candidates, mut pairs) = (index.candidates(hits.as_ref(), &ranks, |_| 0), Vec::new());
+        while let Some((left, right)) = candidates.next_pairs(&index, 7, &[]) {
+            pairs.extend(left.iter().zip(right.iter()).map(|(&left, &right)| (left as usize, right as usize)));
+        }
+
+        let matches = |&(left, right): &(usize, usize)| {
+            order(&probe[left], &build[right]).is_eq() && (nulls_match || !probe[left].is_null())
+        };
+        let all_pairs = (0..probe.len()).flat_map(|left| (0..build.len()).map(move |right| (left, right)));
+        let expected = Vec::from_iter(all_pairs.filter(matches));
+        if !index.keys().is_exact() {
+            pairs.retain(matches);
+        }
+        prop_assert_eq!(pairs, &expected[..]);
+        if !nulls_match {
+            let passed = index.keys().may_contain(&sides[1].vector()).mask();
+            prop_assert!(expected.iter().all(|&(left, _)| passed[left] == 1));
+        }
+    }
+}
