@@ -216,6 +216,13 @@ impl<'a> Estimator<'a> {
         combinations.product::<f64>().min(rows)
     }
 
+    /// As [`Self::groups`], allowing for the combinations that a random part of a table misses.
+    pub fn groups_among_some(&self, keys: &[Expr], rows: f64) -> f64 {
+        let source_rows = keys.iter().map(|key| self.values(key).source_rows).fold(rows, f64::max);
+        let all = self.groups(&mut keys.iter(), source_rows);
+        all * (1.0 - (1.0 - rows / source_rows).powf(source_rows / all))
+    }
+
     /// How many values pairs of keys draw from together. Several keys are taken to identify a row of the smaller table.
     pub fn joint_domain(&self, keys: &[(&Expr, &Expr)]) -> f64 {
         let (mut product, mut largest, mut sources) = (1.0, 1.0, (1.0, 1.0));

@@ -4,6 +4,7 @@
 //! choose between such plans. Until the last passes, a join holds all its conditions in `residual`.
 
 mod decorrelate;
+mod early_aggregation;
 mod estimate;
 mod exprs;
 mod implied;
@@ -14,6 +15,7 @@ mod projections;
 mod prune;
 mod pushdown;
 mod quantified;
+mod repeats;
 mod selectivity;
 mod share;
 mod simplify;
@@ -50,9 +52,11 @@ const PASSES: &[Pass] = &[
     pushdown::push_predicates,
     prune::drop_unused_columns,
     share::inline_single_readers,
+    repeats::share_aggregates,
     projections::lift_above_joins,
     pushdown::fill_scans,
     join_order::order_joins,
+    early_aggregation::aggregate_before_joins,
     prune::narrow_inputs,
     joins::extract_keys,
     estimate::annotate,

@@ -3,9 +3,11 @@
 
 use std::collections::HashMap;
 
+use basalt_compute::expr::{ColumnId, Expr};
 use basalt_types::Result;
 
 use super::Context;
+use super::exprs::Substitution;
 use crate::logical::{Column, Ids, Node, Plan, SharedId};
 
 pub type Definitions = Vec<(SharedId, Plan)>;
@@ -34,22 +36,19 @@ pub fn scan(id: SharedId, columns: Vec<Column>) -> Plan {
 }
 
 /// A copy of `plan` in which every column that it defines has a new id, and what each id became.
-pub fn copy(plan: &Plan, ids: &mut Ids) -> (Plan, super::exprs::Substitution) {
-    let mut renamed = HashMap::new();
+pub fn copy(plan: &Plan, ids: &mut Ids) -> (Plan, Substitution) {
+    renamed(plan, &mut |id| ids.column(ids.name(id).to_owned()))
+}
+
+pub fn renamed(plan: &Plan, new_id: &mut dyn FnMut(ColumnId) -> ColumnId) -> (Plan, Substitution) {
+    let mut renames = HashMap::new();
     let mut copy = plan.clone();
-    let mut substitution = HashMap::new();
     copy.visit_mut(&mut |plan| {
-        let columns = plan.columns();
-        for id in plan.node.defined_ids() {
-            *id = *renamed.entry(*id).or_insert_with(|| ids.column(ids.name(*id).to_owned()));
-        }
-        for Column { id, data_type } in columns {
-            if let Some(&new) = renamed.get(&id) {
-                substitution.insert(id, Column { id: new, data_type }.to_expr());
-            }
-        }
-        plan.node.substitute(&substitution);
+        plan.node.defined_ids().into_iter().for_each(|id| *id = *renames.entry(*id).or_insert_with(|| new_id(*id)));
     });
+    let read = plan.walk().flat_map(Plan::columns);
+    let substitution = read.map(|Column { id, data_type }| (id, Expr::column(renames[&id], data_type))).collect();
+    copy.visit_mut(&mut |plan| plan.node.substitute(&substitution));
     (copy, substitution)
 }
 

@@ -6,12 +6,16 @@
 
 use std::rc::Rc;
 
+use basalt_compute::expr::Expr;
+use basalt_types::DataType;
+
 use super::graph::{Graph, Set, members};
 use crate::logical::{JoinKind, Node, Plan};
+use crate::optimize::estimate::Estimator;
 
 /// Copying one value of one row.
-pub const COPY: f64 = 1.5;
-pub const COPY_TEXT: f64 = 4.0;
+const COPY: f64 = 1.5;
+const COPY_TEXT: f64 = 4.0;
 /// Testing a row against a join filter.
 const FILTER: f64 = 1.0;
 /// Indexing a row, and looking one up, by a single key.
@@ -21,7 +25,14 @@ const PROBE: f64 = 2.5;
 const SEVERAL_KEYS: f64 = 3.0;
 /// Passing on a pair of rows that match.
 const MATCH: f64 = 2.0;
+/// All that a join does for a row that has one partner.
+pub const JOINING: f64 = PROBE + MATCH + COPY;
+/// Grouping a row by one narrow key, and starting a group.
 const GROUP: f64 = 6.0;
+pub const NEW_GROUP: f64 = 10.0;
+/// Grouping by text that is too varied for a dictionary.
+const GROUP_BY_TEXT: f64 = 25.0;
+const DICTIONARY_ENTRIES: f64 = 10_000.0;
 /// An index of this many rows is twice as slow as one that fits the cache, and none is more than three times as slow.
 const UNCACHED_ROWS: f64 = 500_000.0;
 /// Scans stop testing a join filter that lets more than this share through.
@@ -32,10 +43,24 @@ pub fn work_within(plan: &Plan) -> f64 {
     let own = |plan: &Plan| match &plan.node {
         Node::Scan(_) => plan.rows() * COPY,
         Node::Join(_) => plan.inputs[1].rows() * BUILD + plan.rows() * (PROBE + MATCH),
-        Node::Aggregate { .. } | Node::GroupLimit { .. } => plan.inputs[0].rows() * GROUP + plan.rows() * BUILD,
+        Node::Aggregate { .. } | Node::GroupLimit { .. } => plan.inputs[0].rows() * GROUP + plan.rows() * NEW_GROUP,
         _ => 0.0,
     };
     plan.walk().map(own).sum()
+}
+
+/// The cost of finding one row's group.
+pub fn grouping(keys: &mut dyn Iterator<Item = &Expr>, estimator: &Estimator) -> f64 {
+    let is_varied_text = |key: &Expr| is_text(&key.data_type) && estimator.values(key).distinct > DICTIONARY_ENTRIES;
+    keys.map(|key| if is_varied_text(key) { GROUP_BY_TEXT } else { GROUP }).sum()
+}
+
+pub fn copying(data_type: &DataType) -> f64 {
+    if is_text(data_type) { COPY_TEXT } else { COPY }
+}
+
+fn is_text(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Varchar | DataType::Blob)
 }
 
 /// Some relations, joined in a certain shape.

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use basalt_compute::expr::{ColumnId, Expr};
-use basalt_types::DataType;
 
 use super::cost::{self, Tree};
 use crate::logical::{JoinKind, Node, Plan};
@@ -346,13 +345,12 @@ impl Vertex {
     fn new(relation: &Relation, needs: Set, estimator: &Estimator, carried: &ColumnSet) -> Self {
         let Relation { plan, kind, conditions } = relation;
         let kept = plan.columns().into_iter().filter(|column| carried.contains(&column.id));
-        let is_text = |data_type| matches!(data_type, DataType::Varchar | DataType::Blob);
         Self {
             kind: *kind,
             rows: plan.rows(),
             growth: estimator.growth(*kind, conditions, plan),
             work: cost::work_within(plan),
-            width: kept.map(|column| if is_text(column.data_type) { cost::COPY_TEXT } else { cost::COPY }).sum(),
+            width: kept.map(|column| cost::copying(&column.data_type)).sum(),
             needs,
             neighbours: 0,
             attaching_keys: 0,

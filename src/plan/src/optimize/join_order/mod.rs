@@ -3,7 +3,7 @@
 //! Adjacent joins are taken apart into a [`Graph`] of relations and conditions. [`search`] finds the tree that the
 //! [`cost`] model likes best, and the joins are put together again in that shape.
 
-mod cost;
+pub mod cost;
 mod graph;
 mod search;
 

@@ -1,0 +1,137 @@
+//! Sums rows up before they are joined, where that leaves the join and the final grouping much less to do.
+//!
+//! ```text
+//! SELECT name, count(o.id) FROM customer c LEFT JOIN orders o ON o.customer = c.id GROUP BY name
+//! ```
+//!
+//! counts the orders of each `o.customer` first, joins one row per customer, and adds up the counts. The final
+//! aggregate stays, so nothing depends on a key being unique.
+
+use basalt_compute::aggregate::AggregateFunction;
+use basalt_compute::expr::{ColumnId, Expr, Operator};
+use basalt_types::Result;
+
+use super::estimate::Estimator;
+use super::exprs::{ColumnSet, Substitution, bigint, can_fail, coalesce, equal_means_same, is_null_with, reads_only};
+use super::join_order::{cost, order_joins};
+use super::projections::merge_with_input;
+use super::{Context, joins};
+use crate::logical::{AggregateCall, Column, Ids, JoinKind, Node, Plan};
+
+/// The saving must beat the cost by this factor, because both are estimates.
+const MARGIN: f64 = 1.3;
+
+pub fn aggregate_before_joins(plan: Plan, context: &mut Context) -> Result<Plan> {
+    let mut changed = false;
+    let plan = plan.rewrite(&mut |plan| {
+        let plan = merge_with_input(plan);
+        let Some(place) = best_place(&plan, &context.estimator) else { return plan };
+        changed = true;
+        split(plan, &place, context.ids)
+    });
+    if changed { order_joins(joins::normalize(plan, context)?, context) } else { Ok(plan) }
+}
+
+/// An input of one of the joins below an aggregate.
+#[derive(Clone, Default)]
+struct Place {
+    /// The way down from the aggregate.
+    path: Vec<usize>,
+    /// The columns that the joins on the way, and the aggregate's keys, read.
+    read: ColumnSet,
+    /// Whether a join on the way may put NULLs in place of its rows.
+    padded: bool,
+}
+
+impl Place {
+    fn keys(&self, input: &Plan) -> Vec<Column> {
+        input.columns().into_iter().filter(|column| self.read.contains(&column.id)).collect()
+    }
+
+    /// The places within `join`, which is at this place.
+    fn within<'a>(&self, join: &'a Plan) -> Vec<(Place, &'a Plan)> {
+        let Node::Join(details) = &join.node else { return Vec::new() };
+        let sides: &[(usize, bool)] = match details.kind {
+            _ if details.residual.iter().any(Expr::is_volatile) => &[],
+            JoinKind::Inner => &[(0, false), (1, false)],
+            JoinKind::Left => &[(0, false), (1, true)],
+            JoinKind::Right => &[(0, true), (1, false)],
+            _ => &[],
+        };
+        let below = |&(side, padded): &(usize, bool)| {
+            let mut place = self.clone();
+            place.path.push(side);
+            place.read.extend(details.residual.iter().flat_map(Expr::columns));
+            place.padded |= padded;
+            (place, &join.inputs[side])
+        };
+        sides.iter().map(below).collect()
+    }
+}
+
+fn best_place(plan: &Plan, estimator: &Estimator) -> Option<Place> {
+    let Node::Aggregate { keys, aggregates } = &plan.node else { return None };
+    if !aggregates.iter().all(|(_, call)| can_split(call)) || plan.node.exprs().into_iter().any(Expr::is_volatile) {
+        return None;
+    }
+    let joined = &plan.inputs[0];
+    let final_cost = cost::grouping(&mut keys.iter().map(|(_, key)| key), estimator);
+    let top = Place { path: vec![0], read: keys.iter().flat_map(|(_, key)| key.columns()).collect(), padded: false };
+    let (mut pending, mut best, mut best_gain) = (top.within(joined), None, 0.0);
+    while let Some((place, input)) = pending.pop() {
+        let own = input.column_set();
+        let fits = |argument: &Expr| reads_only(argument, &own) && (!place.padded || is_null_with(argument, &own));
+        if !aggregates.iter().flat_map(|(_, call)| &call.arguments).all(fits) {
+            continue;
+        }
+        pending.extend(place.within(input));
+        let keys = Vec::from_iter(place.keys(input).iter().map(Column::to_expr));
+        if keys.is_empty() || !keys.iter().all(|key| equal_means_same(&key.data_type)) {
+            continue;
+        }
+        let kept = estimator.groups_among_some(&keys, input.rows()) / input.rows();
+        // Join filters keep most of the rows that have no partner from being read at all.
+        let rows = input.rows().min(joined.rows());
+        let saving = (1.0 - kept) * (joined.rows() * final_cost + rows * cost::JOINING);
+        let gain = saving - MARGIN * rows * (cost::grouping(&mut keys.iter(), estimator) + kept * cost::NEW_GROUP);
+        if gain > best_gain {
+            (best, best_gain) = (Some(place), gain);
+        }
+    }
+    best
+}
+
+/// Arguments will be computed for rows that the join would have dropped, so they must not be able to refuse one.
+/// Sums and products are let through, as only a value at the edge of its type can make them fail.
+fn can_split(call: &AggregateCall) -> bool {
+    fn is_safe(expr: &Expr) -> bool {
+        match expr.operator {
+            Operator::Call(function) if matches!(function.name, "+" | "-" | "*") => expr.arguments.iter().all(is_safe),
+            _ => !can_fail(expr),
+        }
+    }
+    !call.distinct && call.function != AggregateFunction::Avg && call.arguments.iter().all(is_safe)
+}
+
+fn split(mut plan: Plan, place: &Place, ids: &mut Ids) -> Plan {
+    let columns = plan.columns();
+    let Node::Aggregate { aggregates, .. } = &mut plan.node else { return plan };
+    let (mut partials, mut results) = (Vec::new(), Substitution::new());
+    for (id, call) in std::mem::take(aggregates) {
+        let mut partial = ids.aggregate(&mut partials, call.function, call.arguments.first().cloned());
+        let result = if call.function == AggregateFunction::Count {
+            if place.padded && call.arguments.is_empty() {
+                partial = coalesce(partial, bigint(1));
+            }
+            let total = ids.aggregate(aggregates, AggregateFunction::Sum, Some(partial));
+            coalesce(total.cast(&call.data_type), bigint(0))
+        } else {
+            ids.aggregate(aggregates, call.function, Some(partial))
+        };
+        results.insert(id, result);
+    }
+    let input = place.path.iter().fold(&mut plan, |plan, &side| &mut plan.inputs[side]);
+    let keys: Vec<(ColumnId, Expr)> = place.keys(input).iter().map(|key| (key.id, key.to_expr())).collect();
+    *input = input.take().then(Node::Aggregate { keys, aggregates: partials });
+    plan.giving(&columns, &results)
+}
