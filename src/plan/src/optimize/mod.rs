@@ -57,7 +57,7 @@ const PASSES: &[Pass] = &[
     pushdown::fill_scans,
     join_order::order_joins,
     early_aggregation::aggregate_before_joins,
-    prune::narrow_inputs,
+    prune::drop_unused_columns,
     joins::extract_keys,
     estimate::annotate,
     join_filters::push_into_scans,

@@ -11,12 +11,8 @@ use super::projections::merge_with_input;
 use crate::logical::{Column, DependentJoin, JoinKind, Node, Plan, Scan, SharedId};
 
 pub fn drop_unused_columns(plan: Plan, _: &mut Context) -> Result<Plan> {
-    Ok(Pruner::default().run(plan))
-}
-
-/// Also puts a projection wherever a join or a sort would otherwise carry columns that have done their work.
-pub fn narrow_inputs(plan: Plan, _: &mut Context) -> Result<Plan> {
-    Ok(Pruner { narrows: true, ..Pruner::default() }.run(plan))
+    let columns = plan.columns();
+    Ok(Pruner::default().prune_to(plan, &columns))
 }
 
 /// Visits readers before what they read, so a column is needed if it is in `read` when its operator is reached.
@@ -24,15 +20,9 @@ pub fn narrow_inputs(plan: Plan, _: &mut Context) -> Result<Plan> {
 struct Pruner {
     read: ColumnSet,
     shared: HashMap<SharedId, BTreeSet<usize>>,
-    narrows: bool,
 }
 
 impl Pruner {
-    fn run(mut self, plan: Plan) -> Plan {
-        let columns = plan.columns();
-        self.prune_to(plan, &columns)
-    }
-
     fn prune_to(&mut self, plan: Plan, columns: &[Column]) -> Plan {
         self.read.extend(columns.iter().map(|column| column.id));
         let plan = merge_with_input(self.prune(plan).exactly(columns));
@@ -67,17 +57,8 @@ impl Pruner {
         if let Node::SharedScan { id, columns } = &plan.node {
             self.shared.entry(*id).or_default().extend(columns.iter().map(|(_, position)| position));
         }
-        let narrows = self.narrows && matches!(plan.node, Node::Join(_) | Node::Sort(_) | Node::GroupLimit { .. });
         // The right input of a dependent join reads the left one.
-        for input in plan.inputs.iter_mut().rev() {
-            *input = if narrows {
-                let mut columns = input.columns();
-                columns.retain(|column| self.read.contains(&column.id));
-                self.prune_to(input.take(), &columns)
-            } else {
-                self.prune(input.take())
-            };
-        }
+        plan.inputs.iter_mut().rev().for_each(|input| *input = self.prune(input.take()));
         without_identity(merge_with_input(plan))
     }
 
