@@ -115,7 +115,7 @@ fn recode(codes: &Ints, map: &[u32]) -> Ints {
     let max = map.iter().copied().max().unwrap_or(0).into();
     let map = &map[codes.base() as usize..];
     with_narrowest_code!(min, max, |C| {
-        let map = Vec::from_iter(map.iter().map(|&code| C::truncate(i64::from(code) - C::base(min))));
+        let map = Vec::from_iter(map.iter().map(|&code| C::from_low_bits(i64::from(code) - C::base(min))));
         let recoded: Vec<C> =
             with_codes!(codes.codes(), |codes| codes.iter().map(|code| map[code.widen() as usize]).collect());
         Ints::from_codes(recoded, min, max)

@@ -100,7 +100,7 @@ fn multiply_within(ints: &Ints, factor: i128, to: &DataType) -> Option<Ints> {
     Some(with_narrowest_code!(min, max, |C| {
         let mut codes: Vec<C> = Vec::new();
         ints.append_to(&mut codes, C::base(ints.min()));
-        codes.iter_mut().for_each(|code| *code = C::truncate(code.widen().wrapping_mul(factor)));
+        codes.iter_mut().for_each(|code| *code = C::from_low_bits(code.widen().wrapping_mul(factor)));
         Ints::from_codes(codes, min, max)
     }))
 }

@@ -129,7 +129,7 @@ fn scale_codes<In: Code, Out: Code>(codes: &[In], factor: i64, addend: i64) -> V
         true => (code.widen() as u32).wrapping_mul(factor as u32).wrapping_add(addend as u32).into(),
         false => code.widen().wrapping_mul(factor).wrapping_add(addend),
     };
-    codes.iter().map(|code| Out::truncate(wrapped(code))).collect()
+    codes.iter().map(|code| Out::from_low_bits(wrapped(code))).collect()
 }
 
 #[inline(never)]

@@ -122,7 +122,7 @@ impl<C: Code> Output for CodeOutput<C> {
     }
 
     fn pad(&mut self, rows: usize) {
-        self.codes.resize(self.codes.len() + rows, C::truncate(self.min - C::base(self.min)));
+        self.codes.resize(self.codes.len() + rows, C::from_low_bits(self.min - C::base(self.min)));
     }
 
     fn finish(self: Box<Self>) -> Data {

@@ -59,8 +59,7 @@ macro_rules! with_narrowest_code {
 pub trait Code: Copy + Ord + Default + Send + Sync + bytemuck::Pod {
     const NARROW: bool;
     fn widen(self) -> i64;
-    /// Keeps the low bits.
-    fn truncate(value: i64) -> Self;
+    fn from_low_bits(value: i64) -> Self;
     fn wrap(codes: Buffer<Self>) -> Codes;
 
     /// What codes of this type count from, in a vector whose minimum is `min`.
@@ -79,7 +78,7 @@ macro_rules! code {
                 self as i64
             }
             #[inline(always)]
-            fn truncate(value: i64) -> Self {
+            fn from_low_bits(value: i64) -> Self {
                 value as Self
             }
             fn wrap(codes: Buffer<Self>) -> Codes {
@@ -102,7 +101,7 @@ impl Ints {
     /// The caller vouches for the bounds.
     pub fn from_codes<C: Code>(codes: impl Into<Buffer<C>>, min: i64, max: i64) -> Self {
         let codes = codes.into();
-        debug_assert!(min <= max && (!C::NARROW || C::truncate(max - min).widen() == max - min));
+        debug_assert!(min <= max && (!C::NARROW || C::from_low_bits(max - min).widen() == max - min));
         debug_assert!(codes.iter().all(|code| (min..=max).contains(&(C::base(min) + code.widen()))));
         Self { codes: C::wrap(codes), min, max }
     }
@@ -226,7 +225,7 @@ impl Ints {
 
 #[inline(never)]
 fn append_shifted<From: Code, To: Code>(out: &mut Vec<To>, codes: &[From], delta: i64) {
-    out.extend(codes.iter().map(|code| To::truncate(code.widen().wrapping_add(delta))));
+    out.extend(codes.iter().map(|code| To::from_low_bits(code.widen().wrapping_add(delta))));
 }
 
 /// The least and greatest code, or zeros if there are none.
