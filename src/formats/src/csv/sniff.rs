@@ -134,6 +134,10 @@ async fn split(
             continue;
         }
         let sample = Sample::new(text, Syntax { delimiter: candidate, ..format.syntax }, budget).await?;
+        if best.is_none() && sample.rows.is_empty() && sample.records.ends_in_quotes {
+            best = Some((0, sample, 0));
+            continue;
+        }
         let Some((width, count)) = usual_width(&sample.rows) else { continue };
         let titles = if options.skip.is_some() { 0 } else { count_titles(&sample, width, format).await };
         let explains_first_row = sample.rows[titles].width > 1;

@@ -1,0 +1,11 @@
+//! The CSV load, from bytes to the rows of a table.
+
+mod appending;
+mod dialects;
+mod errors;
+mod properties;
+mod resources;
+mod spectrum;
+mod support;
+mod syntax;
+mod types;
