@@ -1,8 +1,14 @@
 //! The SQL dialect, the binder and the optimizer.
 
+mod bind;
 mod explain;
 pub mod logical;
 mod optimize;
+mod parse;
 
+pub use bind::{
+    Action, BoundStatement, IfExists, ObjectKind, ParameterShape, Query, Settings, bind, parameter_shapes, parse_type,
+};
 pub use explain::explain;
 pub use optimize::optimize;
+pub use parse::{ParsedStatement, parse};

@@ -46,7 +46,7 @@ impl Node {
         expressions!(self, iter, &)
     }
 
-    pub(super) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+    pub(crate) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         expressions!(self, iter_mut, &mut)
     }
 

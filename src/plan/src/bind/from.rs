@@ -1,0 +1,217 @@
+//! What a FROM clause can read: tables, views, WITH queries, subqueries and `range()`.
+
+use basalt_compute::expr::Expr;
+use basalt_storage::{Table, View, fold_name};
+use basalt_types::{DataType, Error, Result, Value, bail, error};
+use sqlparser::ast::{self, FunctionArg, Ident, ObjectName, TableAlias, TableFactor};
+
+use super::function::plain_arguments;
+use super::location::Locate;
+use super::query::column_exprs;
+use super::scope::{Name, Scope, ScopeColumn, Visibility, distinct_names, rename, unqualified};
+use super::typing::cast_now;
+use super::{Binder, Relation, refuse};
+use crate::logical::{Column, Node, Plan, Scan};
+use crate::parse::{Statement, parse, unsupported};
+
+const TABLE_FUNCTIONS: [&str; 2] = ["range", "generate_series"];
+
+/// Rows, and the names by which a query can refer to their columns.
+pub struct Source {
+    pub plan: Plan,
+    pub scope: Scope,
+}
+
+/// The names of a table's columns under `AS t(a, b)`.
+pub fn alias_columns(mut names: Vec<String>, alias: &TableAlias) -> Result<Vec<String>> {
+    let TableAlias { explicit: _, name, columns, at } = alias;
+    let has_types = columns.iter().any(|ast::TableAliasColumnDef { name: _, data_type }| data_type.is_some());
+    refuse(&[(at.is_some(), "AT after an alias"), (has_types, "A type in an alias")]).at(name)?;
+    rename(&mut names, columns.iter().map(|column| &column.name.value), &name.value).at(name)?;
+    Ok(names)
+}
+
+fn scope_of(names: Vec<String>, columns: Vec<Expr>, table: &str, alias: &Option<TableAlias>) -> Result<Scope> {
+    let (table, names) = match alias {
+        Some(alias) => (alias.name.value.as_str(), alias_columns(names, alias)?),
+        None => (table, names),
+    };
+    Ok(Scope::of_table(table, &distinct_names(names), columns))
+}
+
+fn source(Relation { plan, names }: Relation, table: &str, alias: &Option<TableAlias>) -> Result<Source> {
+    Ok(Source { scope: scope_of(names, column_exprs(&plan), table, alias)?, plan })
+}
+
+fn unsupported_factor(factor: &TableFactor) -> Error {
+    unsupported(match factor {
+        TableFactor::UNNEST { .. } => "UNNEST",
+        TableFactor::Pivot { .. } => "PIVOT",
+        TableFactor::Unpivot { .. } | TableFactor::UnpivotExpr { .. } => "UNPIVOT",
+        TableFactor::JsonTable { .. } | TableFactor::OpenJsonTable { .. } => "JSON_TABLE",
+        TableFactor::MatchRecognize { .. } => "MATCH_RECOGNIZE",
+        TableFactor::XmlTable { .. } => "XMLTABLE",
+        _ => "This kind of table",
+    })
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn table_factor(&mut self, factor: &'a TableFactor) -> Result<Source> {
+        match factor {
+            #[rustfmt::skip]
+            TableFactor::Table {
+                name, alias, args, with_hints, version, with_ordinality, partitions, json_path, sample,
+                index_directives, inheritance,
+            } => {
+                refuse(&[
+                    (!with_hints.is_empty() || !index_directives.is_empty(), "A hint after a table"),
+                    (version.is_some(), "A table's version"),
+                    (*with_ordinality, "WITH ORDINALITY"),
+                    (!partitions.is_empty(), "PARTITION"),
+                    (json_path.is_some(), "A path after a table"),
+                    (sample.is_some(), "Sampling"),
+                    (inheritance.is_some(), "ONLY or * with a table"),
+                ])?;
+                match args {
+                    Some(ast::TableFunctionArgs { args, settings: None }) => self.table_function(name, args, alias),
+                    Some(_) => Err(unsupported("SETTINGS")),
+                    None => source(self.named_relation(name)?, &unqualified(name)?.value, alias),
+                }
+            }
+            TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
+                refuse(&[(*with_ordinality, "WITH ORDINALITY")])?;
+                self.table_function(name, args, alias)
+            }
+            // Any subquery may read the tables to its left, as in DuckDB.
+            TableFactor::Derived { lateral: _, subquery, alias, sample } => {
+                refuse(&[(sample.is_some(), "Sampling")])?;
+                source(self.query(subquery)?, "unnamed_subquery", alias)
+            }
+            TableFactor::NestedJoin { table_with_joins, alias } => self.nested_join(table_with_joins, alias),
+            other => Err(unsupported_factor(other)),
+        }
+    }
+
+    fn nested_join(&mut self, tables: &'a ast::TableWithJoins, alias: &Option<TableAlias>) -> Result<Source> {
+        let Source { plan, scope } = self.joined_tables(tables)?;
+        if alias.is_none() {
+            return Ok(Source { plan, scope });
+        }
+        let (names, columns) = scope.star(None).map(|column| (column.name.text.clone(), column.expr.clone())).unzip();
+        Ok(Source { plan, scope: scope_of(names, columns, "", alias)? })
+    }
+
+    pub(super) fn named_relation(&mut self, written: &ObjectName) -> Result<Relation> {
+        let Ident { value: name, quote_style, .. } = unqualified(written)?;
+        if written.0.len() == 1
+            && let Some(relation) = self.read_cte(name)?
+        {
+            return Ok(relation);
+        }
+        match (self.catalog.table(name), self.catalog.view(name)) {
+            (Some(table), _) => self.scan(table),
+            (_, Some(view)) => self.view(view),
+            _ if *quote_style == Some('\'') => Err(unsupported("Reading a file in FROM")),
+            _ => {
+                let known = self.ctes.iter().map(|cte| cte.name.text.as_str()).chain(self.catalog.names());
+                Err(error!(UnknownTable, "Table \"{name}\" does not exist").suggest(name, known))
+            }
+        }
+    }
+
+    /// New columns, each with its position.
+    pub(super) fn source_columns(
+        &mut self,
+        names: &[String],
+        types: impl Iterator<Item = DataType>,
+    ) -> Result<Vec<(Column, usize)>> {
+        let typed = names.iter().zip(types).enumerate();
+        typed.map(|(position, (name, data_type))| Ok((self.new_column(name, data_type)?, position))).collect()
+    }
+
+    fn scan(&mut self, table: &Table) -> Result<Relation> {
+        let names: Vec<_> = table.columns.iter().map(|column| column.name.clone()).collect();
+        let columns = self.source_columns(&names, table.columns.iter().map(|column| column.data_type.clone()))?;
+        let scan = Scan { table: table.id, columns, filters: Vec::new(), join_filters: Vec::new() };
+        Ok(Relation { plan: Plan::new(Node::Scan(scan), Vec::new()), names })
+    }
+
+    /// A view sees none of the names around its use. Its errors are reported at that use.
+    fn view(&mut self, view: &View) -> Result<Relation> {
+        let key = fold_name(&view.name);
+        if self.progress.open_views.contains(&key) {
+            bail!(InvalidQuery, "View \"{}\" is defined in terms of itself", view.name);
+        }
+        let is_outermost = self.progress.open_views.is_empty();
+        self.progress.open_views.push(key);
+        let relation = self.view_query(view).map_err(|Error { code, message, .. }| {
+            Error::new(code, if is_outermost { format!("In view \"{}\": {message}", view.name) } else { message })
+        });
+        self.progress.open_views.pop();
+        relation
+    }
+
+    fn view_query(&mut self, view: &View) -> Result<Relation> {
+        let statements = parse(&view.sql)?;
+        let Some((parsed, Statement::Query(query))) = statements.first().map(|first| (first, first.statement())) else {
+            bail!(Internal, "Its text is not a query");
+        };
+        let mut binder = Binder::new(parsed, self.catalog, self.settings, std::mem::take(&mut self.progress));
+        let relation = binder.query(query);
+        self.progress = binder.progress;
+        let Relation { plan, mut names } = relation?;
+        rename(&mut names, view.column_names.iter(), &view.name)?;
+        Ok(Relation { plan, names })
+    }
+
+    fn table_function(
+        &mut self,
+        name: &ObjectName,
+        arguments: &'a [FunctionArg],
+        alias: &Option<TableAlias>,
+    ) -> Result<Source> {
+        let name = unqualified(name)?.value.to_lowercase();
+        if !TABLE_FUNCTIONS.contains(&name.as_str()) {
+            let error = error!(UnknownFunction, "The table function {name} does not exist");
+            return Err(error.suggest(&name, TABLE_FUNCTIONS));
+        }
+        let plan = self.range(&name, arguments)?;
+        let Source { plan, scope } = source(Relation { plan, names: vec![name.clone()] }, &name, alias)?;
+        // `range(3) r` names the column too.
+        let mut columns = scope.into_columns();
+        if let Some(alias) = alias.as_ref().filter(|alias| alias.columns.is_empty())
+            && let alias = Name::new(&alias.name.value)
+            && alias.key != name
+        {
+            columns.push(ScopeColumn { name: alias, ..columns[0].clone() });
+            columns[0].visibility = Visibility::Synonym;
+        }
+        Ok(Source { plan, scope: Scope::new(columns) })
+    }
+
+    fn range(&mut self, name: &str, arguments: &'a [FunctionArg]) -> Result<Plan> {
+        let mut bounds = Vec::new();
+        for syntax in plain_arguments(arguments)? {
+            let bound = self.constant(syntax, "the arguments of a table function")?;
+            if matches!(bound.data_type, DataType::Date | DataType::Timestamp | DataType::Interval) {
+                return Err(unsupported(&format!("{name} over {}", bound.data_type))).at(syntax);
+            }
+            if !bound.data_type.is_integer() && bound.as_literal().is_some() && bound.data_type.is_numeric() {
+                return Err(error!(TypeMismatch, "{name} takes integers, not {}", bound.data_type)).at(syntax);
+            }
+            bounds.push(cast_now(bound, &DataType::BigInt).at(syntax)?);
+        }
+        let integer = |value| Expr::literal(Value::Integer(value), DataType::BigInt);
+        let (start, stop, step) = match &bounds[..] {
+            [stop] => (integer(0), stop.clone(), integer(1)),
+            [start, stop] => (start.clone(), stop.clone(), integer(1)),
+            [start, stop, step] => (start.clone(), stop.clone(), step.clone()),
+            _ => bail!(TypeMismatch, "{name} takes (stop), (start, stop) or (start, stop, step)"),
+        };
+        if step == integer(0) {
+            bail!(InvalidArgument, "The step of {name} cannot be 0");
+        }
+        let column = self.new_column(name, DataType::BigInt)?.id;
+        Ok(Plan::new(Node::Range { column, start, stop, step, inclusive: name != "range" }, Vec::new()))
+    }
+}

@@ -1,0 +1,154 @@
+//! Calls of scalar functions, and of the few forms that only look like one.
+
+use basalt_compute::aggregate::AggregateFunction;
+use basalt_compute::expr::{Comparison, Expr, Operator};
+use basalt_compute::scalar::{self, Argument};
+use basalt_types::{Error, Result, bail, error};
+use sqlparser::ast::{
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
+};
+
+use super::scope::unqualified;
+use super::typing::{argument, flexible_argument, literal, null, type_list};
+use super::{Binder, counted, refuse};
+use crate::parse::unsupported;
+
+/// These leave some arguments unevaluated, so they are operators rather than functions. Each has a number of
+/// arguments, or takes any.
+const SPECIAL_FORMS: &[(&str, Option<usize>)] = &[
+    ("coalesce", None),
+    ("ifnull", Some(2)),
+    ("nullif", Some(2)),
+    ("if", Some(3)),
+    ("iif", Some(3)),
+    ("typeof", Some(1)),
+];
+
+/// A call with only the clauses that Basalt has.
+pub struct WrittenCall<'a> {
+    /// In lower case.
+    pub name: String,
+    /// None for `count(*)`.
+    pub arguments: Vec<&'a ast::Expr>,
+    pub distinct: bool,
+    pub filter: Option<&'a ast::Expr>,
+}
+
+impl<'a> WrittenCall<'a> {
+    pub fn new(function: &'a ast::Function) -> Result<Self> {
+        let ast::Function { name, uses_odbc_syntax, parameters, args, within_group, filter, null_treatment, over } =
+            function;
+        let name = unqualified(name)?.value.to_lowercase();
+        refuse(&[
+            (over.is_some(), "A window function (OVER)"),
+            (!within_group.is_empty(), "WITHIN GROUP"),
+            (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
+            (*uses_odbc_syntax, "{fn …}"),
+            (!matches!(parameters, FunctionArguments::None), "A second list of arguments"),
+        ])?;
+        let (arguments, distinct) = match args {
+            FunctionArguments::None => (Vec::new(), false),
+            FunctionArguments::Subquery(_) => return Err(unsupported(&format!("{name}(SELECT …)"))),
+            FunctionArguments::List(ast::FunctionArgumentList { duplicate_treatment, args, clauses }) => {
+                let is_ordered = clauses.iter().any(|clause| matches!(clause, FunctionArgumentClause::OrderBy(_)));
+                refuse(&[
+                    (is_ordered, "ORDER BY in a call"),
+                    (!clauses.is_empty(), "A clause after a call's arguments"),
+                ])?;
+                let distinct = matches!(duplicate_treatment, Some(DuplicateTreatment::Distinct));
+                match args[..] {
+                    [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if name == "count" && !distinct => {
+                        (Vec::new(), false)
+                    }
+                    _ => (plain_arguments(args)?, distinct),
+                }
+            }
+        };
+        Ok(Self { name, arguments, distinct, filter: filter.as_deref() })
+    }
+}
+
+pub fn plain_arguments(arguments: &[FunctionArg]) -> Result<Vec<&ast::Expr>> {
+    let plain = arguments.iter().map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
+        FunctionArg::Unnamed(_) => Err(unsupported("Outside count(*), * as an argument")),
+        FunctionArg::Named { .. } | FunctionArg::ExprNamed { .. } => Err(unsupported("A named argument")),
+    });
+    plain.collect()
+}
+
+pub fn no_signature(name: &str, arguments: &[Expr]) -> Error {
+    match arguments {
+        _ if name.starts_with(char::is_alphabetic) => {
+            error!(TypeMismatch, "The function {name} does not take ({})", type_list(arguments))
+        }
+        [left, right] => {
+            error!(TypeMismatch, "There is no operator {} {name} {}. Add a cast", left.data_type, right.data_type)
+        }
+        _ => error!(TypeMismatch, "There is no operator {name} {}. Add a cast", type_list(arguments)),
+    }
+}
+
+fn unknown_function(name: &str) -> Error {
+    let aggregates = AggregateFunction::NAMES.iter().map(|(name, _)| *name);
+    let known = scalar::names().chain(aggregates).chain(SPECIAL_FORMS.iter().map(|(name, _)| *name));
+    error!(UnknownFunction, "The function {name} does not exist").suggest(name, Vec::from_iter(known))
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn function(&mut self, function: &'a ast::Function) -> Result<Expr> {
+        let call = WrittenCall::new(function)?;
+        let name = call.name.as_str();
+        if let Some(aggregate) = AggregateFunction::find(if name == "count_star" { "count" } else { name }) {
+            return self.aggregate(aggregate, &call);
+        }
+        let special = SPECIAL_FORMS.iter().find(|(special, _)| *special == name);
+        if special.is_none() && scalar::find(name).is_none() {
+            return Err(unknown_function(name));
+        }
+        if call.distinct || call.filter.is_some() {
+            bail!(InvalidQuery, "DISTINCT and FILTER are for aggregates, and {name} is not one");
+        }
+        match special {
+            Some((_, count)) => self.special_form(&call, *count),
+            None => self.exprs(&call.arguments).and_then(|arguments| self.call(name, arguments)),
+        }
+    }
+
+    pub(super) fn call(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
+        let function = scalar::find(name).ok_or_else(|| unknown_function(name))?;
+        let resolve = |view: fn(&Expr) -> Argument| (function.resolve)(&Vec::from_iter(arguments.iter().map(view)));
+        let Some(signature) = resolve(argument).or_else(|| resolve(flexible_argument)) else {
+            let mut error = no_signature(name, &arguments);
+            if name.starts_with(char::is_alphabetic) {
+                error.message = format!("{}. It is called as {}", error.message, function.usage);
+            }
+            return Err(error);
+        };
+        Ok(Expr::new(Operator::Call(function), self.cast_each(arguments, &signature.arguments)?, signature.result))
+    }
+
+    fn special_form(&mut self, call: &WrittenCall<'a>, count: Option<usize>) -> Result<Expr> {
+        let (name, given) = (call.name.as_str(), call.arguments.len());
+        if given != count.unwrap_or(given.max(1)) {
+            let expected = count.map_or("at least 1 argument".to_owned(), |count| counted(count, "argument"));
+            bail!(TypeMismatch, "The function {name} takes {expected}, not {given}");
+        }
+        let was_in_branch = std::mem::replace(&mut self.in_branch, true);
+        let mut arguments = self.exprs(&call.arguments)?;
+        let result = match name {
+            "typeof" => Ok(literal(arguments[0].data_type.to_string().into())),
+            "nullif" => self.null_if(arguments.remove(0), arguments),
+            "if" | "iif" => self.choose(arguments),
+            _ => self.coalesce(arguments),
+        };
+        self.in_branch = was_in_branch;
+        result
+    }
+
+    fn null_if(&mut self, value: Expr, other: Vec<Expr>) -> Result<Expr> {
+        let value = self.repeatable(value)?;
+        let is_equal = self.compare_with_copy(std::slice::from_ref(&value), Comparison::Equal, other)?;
+        self.choose(vec![is_equal, null(&value.data_type), value])
+    }
+}

@@ -1,0 +1,211 @@
+//! Basalt's dialect: DuckDB's, with the MySQL spellings that do not conflict with it.
+
+use std::any::TypeId;
+use std::cell::Cell;
+
+use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, UnaryOperator};
+use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+use super::type_name;
+
+type Parsed<T> = Result<T, ParserError>;
+
+/// Above `*`, below `::`. A sign binds tighter still: `-2 ^ 2` is 4.
+const POWER_PRECEDENCE: u8 = 45;
+
+#[derive(Debug, Default)]
+pub struct BasaltDialect {
+    /// Set between an `AND` or `OR` and the start of its right operand.
+    chain: Cell<Option<Keyword>>,
+}
+
+pub fn keyword(token: &Token) -> Keyword {
+    if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword }
+}
+
+/// The words that never start an operand or name a type. Left alone, sqlparser would take them for column names.
+pub fn is_reserved(keyword: Keyword) -> bool {
+    use Keyword::*;
+    matches!(keyword, AND | OR | IN | IS | AS | ON | USING | WHEN | THEN | ELSE | END | ASC | DESC | DISTINCT)
+        || matches!(keyword, SELECT | FROM | JOIN | WHERE | GROUP | HAVING | ORDER | LIMIT | INTO | TABLE)
+        || matches!(keyword, UNION | EXCEPT | INTERSECT)
+}
+
+macro_rules! enable {
+    ($($feature:ident),+ $(,)?) => {$(
+        fn $feature(&self) -> bool {
+            true
+        }
+    )+};
+}
+
+impl Dialect for BasaltDialect {
+    enable!(
+        supports_cte_materialization,
+        supports_trailing_commas,
+        supports_filter_during_aggregation,
+        supports_group_by_expr,
+        supports_group_by_with_modifier,
+        supports_bitwise_shift_operators,
+        supports_tilde_like_match_operator,
+        supports_named_fn_args_with_assignment_operator,
+        supports_dictionary_syntax,
+        allow_extract_single_quotes,
+        allow_extract_custom,
+        supports_from_first_select,
+        supports_from_first_insert,
+        supports_order_by_all,
+        supports_notnull_operator,
+        supports_select_wildcard_exclude,
+        supports_select_wildcard_replace,
+        supports_select_wildcard_rename,
+        supports_comma_separated_trim,
+        supports_numeric_literal_underscores,
+        supports_nested_comments,
+        supports_limit_comma,
+        supports_in_unparenthesized_expr,
+        supports_in_empty_list,
+        supports_string_escape_constant,
+        supports_parens_around_table_factor,
+        supports_values_as_table_factor,
+        supports_window_function_null_treatment_arg,
+    );
+
+    /// sqlparser reads `//` only for the dialect of this type.
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<DuckDbDialect>()
+    }
+
+    fn is_identifier_start(&self, character: char) -> bool {
+        character.is_ascii_alphabetic() || character == '_' || !(character.is_ascii() || character.is_whitespace())
+    }
+
+    fn is_identifier_part(&self, character: char) -> bool {
+        self.is_identifier_start(character) || character.is_ascii_digit() || character == '$'
+    }
+
+    fn supports_string_literal_column_alias(&self, explicit: bool) -> bool {
+        explicit
+    }
+
+    fn supports_string_literal_table_alias(&self, explicit: bool) -> bool {
+        explicit
+    }
+
+    /// Keeps the error in a malformed CASE or CAST, which would otherwise be read as a column or a call.
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        use Keyword::*;
+        matches!(keyword, CASE | CAST | TRY_CAST | EXISTS | NOT | INTERVAL)
+    }
+
+    fn prec_value(&self, precedence: Precedence) -> u8 {
+        match precedence {
+            // As in PostgreSQL, LIKE, IN and BETWEEN bind tighter than comparisons.
+            Precedence::Eq => 18,
+            Precedence::Like | Precedence::Between => 19,
+            Precedence::Ampersand | Precedence::Caret => DuckDbDialect.prec_value(Precedence::PgOther),
+            other => DuckDbDialect.prec_value(other),
+        }
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Parsed<u8>> {
+        match &parser.peek_token_ref().token {
+            Token::StringConcat => Some(Ok(self.prec_value(Precedence::PgOther))),
+            Token::Caret => Some(Ok(POWER_PRECEDENCE)),
+            // Where DIV is an operator, it has become `//` by now.
+            token if keyword(token) == Keyword::DIV => Some(Ok(self.prec_unknown())),
+            _ => None,
+        }
+    }
+
+    fn parse_data_type(&self, parser: &mut Parser) -> Option<Parsed<DataType>> {
+        Some(type_name::parse(parser))
+    }
+
+    fn parse_infix(&self, parser: &mut Parser, _left: &Expr, _precedence: u8) -> Option<Parsed<Expr>> {
+        let operator = keyword(&parser.peek_token_ref().token);
+        self.chain.set(matches!(operator, Keyword::AND | Keyword::OR).then_some(operator));
+        None
+    }
+
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
+        match self.chain.take() {
+            Some(operator) if keyword(&parser.get_current_token().token) == operator => {
+                Some(self.parse_chain(parser, operator))
+            }
+            _ => parse_simple_operand(parser),
+        }
+    }
+}
+
+impl BasaltDialect {
+    /// Reads all of `b OR c OR …` as the right operand of `a OR`, into a tree of logarithmic height.
+    fn parse_chain(&self, parser: &mut Parser, operator: Keyword) -> Parsed<Expr> {
+        let (precedence, op) = match operator {
+            Keyword::AND => (Precedence::And, BinaryOperator::And),
+            _ => (Precedence::Or, BinaryOperator::Or),
+        };
+        let mut terms = vec![Box::new(parser.parse_subexpr(self.prec_value(precedence))?)];
+        while parser.parse_keyword(operator) {
+            terms.push(Box::new(parser.parse_subexpr(self.prec_value(precedence))?));
+        }
+        while terms.len() > 1 {
+            let mut level = std::mem::take(&mut terms).into_iter();
+            while let Some(left) = level.next() {
+                terms.push(match level.next() {
+                    Some(right) => Box::new(Expr::BinaryOp { left, op: op.clone(), right }),
+                    None => left,
+                });
+            }
+        }
+        Ok(*terms.remove(0))
+    }
+}
+
+/// Names and literals. sqlparser first tries to read each operand as a type, and formats an error when it is none.
+fn parse_simple_operand(parser: &mut Parser) -> Option<Parsed<Expr>> {
+    use Keyword::*;
+    let next = &parser.peek_nth_token_ref(1).token;
+    let word = match &parser.peek_token_ref().token {
+        Token::Number(..) | Token::SingleQuotedString(_) | Token::EscapedStringLiteral(_) | Token::Placeholder(_) => {
+            return Some(parser.parse_value().map(Expr::Value));
+        }
+        Token::Minus => {
+            parser.advance_token();
+            let operand = parser.parse_subexpr(POWER_PRECEDENCE);
+            return Some(operand.map(|expr| Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(expr) }));
+        }
+        Token::Word(word) => word.keyword,
+        _ => return None,
+    };
+    let starts_amount = || matches!(next, Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_));
+    Some(match (word, next) {
+        _ if is_reserved(word) => parser.expected_ref("an expression", parser.peek_token_ref()),
+        (NULL | TRUE | FALSE, _) => parser.parse_value().map(Expr::Value),
+        (CASE | NOT | ARRAY | CURRENT_DATE | CURRENT_TIME | CURRENT_TIMESTAMP | LOCALTIME | LOCALTIMESTAMP, _) => {
+            return None;
+        }
+        (INTERVAL, _) if starts_amount() || *next == Token::Minus || is_named_amount(parser) => return None,
+        (_, Token::LParen) => return None,
+        (_, Token::SingleQuotedString(_)) => parse_typed_literal(parser),
+        (TIMESTAMP | TIME, _) if matches!(keyword(next), WITH | WITHOUT) => parse_typed_literal(parser),
+        (DOUBLE, _) if keyword(next) == PRECISION => parse_typed_literal(parser),
+        _ => parser.parse_identifier().map(Expr::Identifier),
+    })
+}
+
+/// Whether the parser is at MySQL's `INTERVAL column DAY`, rather than at a column named `interval`.
+fn is_named_amount(parser: &Parser) -> bool {
+    matches!(&parser.peek_nth_token_ref(1).token, Token::Word(word) if !is_reserved(word.keyword))
+        && DuckDbDialect.is_interval_qualifier(keyword(&parser.peek_nth_token_ref(2).token))
+}
+
+/// `DATE '2020-01-01'` is a cast.
+fn parse_typed_literal(parser: &mut Parser) -> Parsed<Expr> {
+    let data_type = type_name::parse(parser)?;
+    let expr = Box::new(Expr::Value(parser.parse_value()?));
+    Ok(Expr::Cast { kind: CastKind::Cast, expr, data_type, format: None })
+}

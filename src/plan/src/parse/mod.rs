@@ -1,0 +1,150 @@
+//! SQL text to syntax trees.
+//!
+//! sqlparser reads queries and expressions, steered by our dialect. The statements around them are read here, so that
+//! the grammar of the hundred statements that Basalt lacks stays out of the download.
+
+mod dialect;
+mod height;
+mod statement;
+mod tokens;
+mod type_name;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use basalt_types::{Error, ErrorCode, Position, Result, error};
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+
+use dialect::BasaltDialect;
+pub(crate) use statement::{Create, Statement};
+use tokens::{Parenthesized, StatementTokens};
+
+/// How deep the parser may recurse. A pair of parentheses or a call takes one level, a subquery two.
+const MAX_NESTING: usize = 128;
+
+/// One statement, not yet checked against a catalog. Cheap to clone.
+#[derive(Clone)]
+pub struct ParsedStatement(Arc<Parsed>);
+
+struct Parsed {
+    statement: Statement,
+    text: String,
+    start: Option<Position>,
+    parameter_count: usize,
+    /// Where the first word of each parenthesised query is, and its place in `text`; in the order of the text.
+    subqueries: Vec<(Location, Range<usize>)>,
+}
+
+impl ParsedStatement {
+    /// The statement as written, without its semicolon and the comments around it.
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    /// Where it starts in the text that was parsed.
+    pub fn position(&self) -> Option<Position> {
+        self.0.start
+    }
+
+    /// The number of `?`, or the greatest `n` of a `$n`.
+    pub fn parameter_count(&self) -> usize {
+        self.0.parameter_count
+    }
+
+    /// Whether it changes the database or the connection's settings.
+    pub fn writes(&self) -> bool {
+        use Statement::*;
+        !matches!(self.0.statement, Query(_) | Explain { .. } | ShowTables | DescribeTable(_) | DescribeQuery(_))
+    }
+
+    pub(crate) fn statement(&self) -> &Statement {
+        &self.0.statement
+    }
+
+    /// The text of the parenthesised query whose first word is at `start`.
+    pub(crate) fn subquery_text(&self, start: Location) -> Option<&str> {
+        let index = self.0.subqueries.binary_search_by_key(&start, |(start, _)| *start).ok()?;
+        Some(&self.0.text[self.0.subqueries[index].1.clone()])
+    }
+}
+
+impl std::fmt::Debug for ParsedStatement {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.text())
+    }
+}
+
+/// Parses statements separated by semicolons. Positions, in errors now and later, count from the start of `sql`.
+pub fn parse(sql: &str) -> Result<Vec<ParsedStatement>> {
+    tokens::split(sql)?.into_iter().map(parse_statement).collect()
+}
+
+fn parse_statement(source: StatementTokens) -> Result<ParsedStatement> {
+    let StatementTokens { text, tokens, parameter_count, subqueries } = source;
+    height::check(&tokens)?;
+    let start = position(tokens[0].span.start);
+    let end = position(tokens[tokens.len() - 1].span.end);
+    let dialect = BasaltDialect::default();
+    let mut parser = new_parser(&dialect, tokens);
+    let statement = match statement::parse(&mut parser, text) {
+        Ok(statement) => statement,
+        Err(error) if error.code == ErrorCode::Syntax => {
+            return Err(error_in_subquery(&parser.into_tokens(), &subqueries).unwrap_or(error).at(end));
+        }
+        Err(error) => return Err(error.at(start)),
+    };
+    let mut subqueries: Vec<_> = subqueries.into_iter().map(|query| (query.start, query.bytes)).collect();
+    subqueries.sort_unstable_by_key(|(start, _)| *start);
+    Ok(ParsedStatement(Arc::new(Parsed { statement, text: text.to_owned(), start, parameter_count, subqueries })))
+}
+
+pub(crate) fn type_alone(text: &str) -> Result<sqlparser::ast::DataType> {
+    let dialect = BasaltDialect::default();
+    let parsed = Parser::new(&dialect).try_with_sql(text).and_then(|mut parser| {
+        let data_type = type_name::parse(&mut parser)?;
+        parser.expect_token(&Token::EOF).map(|_| data_type)
+    });
+    parsed.map_err(|_| error!(Syntax, "\"{text}\" is not the name of a type"))
+}
+
+fn new_parser(dialect: &BasaltDialect, tokens: Vec<TokenWithSpan>) -> Parser<'_> {
+    Parser::new(dialect).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens)
+}
+
+/// When a subquery has a mistake, sqlparser tries to read it as something else and reports that failure instead.
+/// Reading each subquery alone, the inner ones first, finds the real one.
+fn error_in_subquery(tokens: &[TokenWithSpan], subqueries: &[Parenthesized]) -> Option<Error> {
+    subqueries.iter().find_map(|query| {
+        let dialect = BasaltDialect::default();
+        let mut parser = new_parser(&dialect, tokens[query.tokens.clone()].to_vec());
+        let closed = parser.parse_query().and_then(|_| parser.expect_token(&Token::RParen));
+        closed.err().map(|error| syntax_error(error).at(position(query.start)))
+    })
+}
+
+/// `None` for the empty location of a node that sqlparser made up.
+pub(crate) fn position(location: Location) -> Option<Position> {
+    (location.line > 0).then_some(Position { line: location.line as u32, column: location.column as u32 })
+}
+
+pub(crate) fn unsupported(what: &str) -> Error {
+    error!(Unsupported, "{what} is not supported")
+}
+
+/// sqlparser gives the position only as the end of its message.
+fn syntax_error(error: ParserError) -> Error {
+    let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
+        return error!(
+            LimitExceeded,
+            "The statement is nested more than {MAX_NESTING} levels deep. Split it with WITH"
+        );
+    };
+    let located = message.rsplit_once(" at Line: ").and_then(|(message, place)| {
+        let (line, column) = place.split_once(", Column: ")?;
+        Some((message, Position { line: line.parse().ok()?, column: column.parse().ok()? }))
+    });
+    let text = located.map_or(message.as_str(), |(text, _)| text);
+    let text = text.replacen("Expected: ", "expected ", 1).replacen("found: EOF", "found the end of the statement", 1);
+    error!(Syntax, "Syntax error: {}", text.replacen("found: ", "found ", 1)).at(located.map(|(_, position)| position))
+}
