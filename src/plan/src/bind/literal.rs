@@ -104,13 +104,14 @@ impl<'a> Binder<'a> {
         let amount = self.expr(value)?;
         let Some(unit) = leading_field else { return self.cast(amount, &DataType::Interval) };
         let function = interval_function(unit)?;
-        let amount = match amount {
+        let is_whole = match amount.as_literal() {
+            Some(Value::Text(text)) => text.parse::<i64>().is_ok(),
+            _ => amount.data_type.is_integer(),
+        };
+        let amount = match is_whole {
             _ if takes_fraction(function) => self.cast(amount, &DataType::Double)?,
-            _ if amount.data_type.is_integer() => self.cast(amount, &DataType::BigInt)?,
-            _ => {
-                let whole = self.call("trunc", vec![self.cast(amount, &DataType::Double)?])?;
-                whole.cast(&DataType::BigInt)
-            }
+            true => self.cast(amount, &DataType::BigInt)?,
+            false => self.call("trunc", vec![self.cast(amount, &DataType::Double)?])?.cast(&DataType::BigInt),
         };
         self.call(function, vec![amount])
     }
