@@ -90,6 +90,23 @@ pub fn iso_week(days: i64) -> (i64, i64) {
     (year, (thursday - days_from_civil(year, 1, 1)) / 7 + 1)
 }
 
+/// Months since the start of the year 0.
+pub fn month_number(days: i64) -> i64 {
+    let Civil { year, month, .. } = civil_from_days(days);
+    year * 12 + month - 1
+}
+
+/// The first day of a month that is counted as by [`month_number`].
+pub fn month_start(months: i64) -> i64 {
+    days_from_civil(months.div_euclid(12), months.rem_euclid(12) + 1, 1)
+}
+
+/// The Monday of an ISO year's first week, which is the one with 4 January.
+pub fn iso_year_start(year: i64) -> i64 {
+    let fourth = days_from_civil(year, 1, 4);
+    fourth + 1 - iso_weekday(fourth)
+}
+
 /// Adds the months first, stopping at the end of a shorter month, then the days and the time.
 pub fn add_interval(timestamp: i64, interval: Interval) -> Option<i64> {
     let (mut days, time) = split_timestamp(timestamp);

@@ -148,16 +148,12 @@ pub(crate) fn in_precision_of(mut values: Vec<f64>, data_type: &DataType) -> Vec
 }
 
 fn conversion_error(value: &Value, from: &DataType, to: &DataType) -> Error {
-    const LONGEST_QUOTE: usize = 80;
-    let mut shown = text::display(value, from);
+    let shown = text::excerpt(&text::display(value, from));
     if *from != DataType::Varchar {
         return error!(
             Conversion,
             "{shown} is out of range for {to}. Cast to a wider type, or use TRY_CAST to get NULL"
         );
-    }
-    if shown.len() > LONGEST_QUOTE {
-        shown = format!("{}…", &shown[..shown.floor_char_boundary(LONGEST_QUOTE)]);
     }
     let expected = match to {
         DataType::Boolean => "true or false",

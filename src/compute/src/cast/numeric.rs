@@ -109,6 +109,8 @@ fn multiply_within(ints: &Ints, factor: i128, to: &DataType) -> Option<Ints> {
 pub enum Rounding {
     /// Halves go away from zero.
     Nearest,
+    /// Halves go to the even neighbour.
+    NearestEven,
     TowardZero,
     Down,
     Up,
@@ -130,7 +132,12 @@ impl Rounding {
         let quotient = value / divisor;
         let (rest, zero) = (value - quotient * divisor, T::from(0));
         let (up, down) = match self {
-            Self::Nearest => (rest > zero && rest >= divisor - rest, rest < zero && -rest >= divisor + rest),
+            Self::NearestEven if quotient / T::from(2) * T::from(2) == quotient => {
+                (rest > zero && rest > divisor - rest, rest < zero && -rest > divisor + rest)
+            }
+            Self::Nearest | Self::NearestEven => {
+                (rest > zero && rest >= divisor - rest, rest < zero && -rest >= divisor + rest)
+            }
             Self::TowardZero => (false, false),
             Self::Down => (false, rest < zero),
             Self::Up => (rest > zero, false),

@@ -3,7 +3,7 @@
 use basalt_types::{DataType, Ints, MAX_DECIMAL_PRECISION, Result, Vector};
 
 use super::function::scalar;
-use super::overloads::{takes, uniform};
+use super::overloads::{Resolve, takes, uniform};
 use super::{Argument, Call, ScalarFunction, Signature, date_arithmetic, division};
 use crate::cast::in_precision_of;
 use crate::coercion::{common_type_of, decimal, whole_digits, with_scale};
@@ -93,8 +93,6 @@ fn resolve_sum(given: &[Argument]) -> Option<Signature> {
         _ => on_numbers(given, |sides| aligned(sides, 1)),
     }
 }
-
-type Resolve = fn(&[Argument]) -> Option<Signature>;
 
 fn resolve_add(given: &[Argument]) -> Option<Signature> {
     const TEMPORAL: Resolve = takes!(

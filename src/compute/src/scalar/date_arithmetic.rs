@@ -1,13 +1,14 @@
 //! Making intervals, and calculating with them.
 
-use basalt_types::{DataType, Error, Interval, Ints, Result, Vector, error};
+use basalt_types::{DataType, Error, Interval, Result, Vector, error};
 
+use super::dates::with_number;
 use super::division::division_by_zero;
 use super::function::scalar;
-use super::overloads::takes;
-use super::{Argument, Call, ScalarFunction, Signature};
+use super::overloads::{Resolve, takes};
+use super::{Call, ScalarFunction};
 use crate::calendar::{MICROS_PER_DAY, Part, add_interval, add_intervals, multiply_interval, scale_interval};
-use crate::kernels::arithmetic::{ExactOperator, exact};
+use crate::kernels::arithmetic::ExactOperator;
 
 macro_rules! units {
     ($($name:literal $resolve:ident $part:ident),+) => {
@@ -18,19 +19,14 @@ macro_rules! units {
 }
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = units!(
-    "millennia" whole Millennium, "centuries" whole Century, "decades" whole Decade, "years" whole Year,
-    "quarters" whole Quarter, "months" whole Month, "weeks" whole Week, "days" whole Day, "hours" whole Hour,
-    "minutes" whole Minute, "seconds" fractional Second, "milliseconds" fractional Millisecond,
-    "microseconds" whole Microsecond
+    "millennia" WHOLE Millennium, "centuries" WHOLE Century, "decades" WHOLE Decade, "years" WHOLE Year,
+    "quarters" WHOLE Quarter, "months" WHOLE Month, "weeks" WHOLE Week, "days" WHOLE Day, "hours" WHOLE Hour,
+    "minutes" WHOLE Minute, "seconds" FRACTIONAL Second, "milliseconds" FRACTIONAL Millisecond,
+    "microseconds" WHOLE Microsecond
 );
 
-fn whole(given: &[Argument]) -> Option<Signature> {
-    (takes!(BigInt => Interval))(given)
-}
-
-fn fractional(given: &[Argument]) -> Option<Signature> {
-    (takes!(BigInt => Interval; Double => Interval))(given)
-}
+const WHOLE: Resolve = takes!(BigInt => Interval);
+const FRACTIONAL: Resolve = takes!(BigInt => Interval; Double => Interval);
 
 pub(super) fn out_of_range(data_type: &DataType) -> Error {
     error!(Overflow, "the result is out of range for {data_type}")
@@ -57,14 +53,10 @@ fn multiply(call: &Call, factor: usize, interval: &dyn Fn(usize) -> Interval) ->
 
 /// An operator that takes or gives an interval.
 pub(super) fn calculate(call: &Call, operator: ExactOperator) -> Result<Vector> {
-    let signed = |interval| match operator {
-        ExactOperator::Subtract => checked(multiply_interval(interval, -1)),
-        _ => Ok(interval),
-    };
     match call.signature.arguments[..] {
-        [_] => call.intervals(&mut |row| signed(row.interval(0))),
+        [_] => call.intervals(&mut |row| signed(row.interval(0), operator)),
         [DataType::Interval, DataType::Interval] => {
-            call.intervals(&mut |row| checked(add_intervals(row.interval(0), signed(row.interval(1))?)))
+            call.intervals(&mut |row| checked(add_intervals(row.interval(0), signed(row.interval(1), operator)?)))
         }
         [DataType::Timestamp, DataType::Timestamp] => call.intervals(&mut |row| {
             let elapsed = row.integer(0).checked_sub(row.integer(1));
@@ -74,24 +66,32 @@ pub(super) fn calculate(call: &Call, operator: ExactOperator) -> Result<Vector> 
                 micros: all % MICROS_PER_DAY,
             }))
         }),
-        [DataType::Timestamp, _] => move_timestamps(call, 0, &signed),
-        [_, DataType::Timestamp] => move_timestamps(call, 1, &signed),
+        [DataType::Timestamp, _] => move_timestamps(call, &call.arguments[0], 1, operator),
+        [_, DataType::Timestamp] => move_timestamps(call, &call.arguments[1], 0, operator),
         [DataType::Interval, _] => multiply(call, 1, &|row| call.row(row).interval(0)),
         _ => multiply(call, 0, &|row| call.row(row).interval(1)),
     }
 }
 
-fn move_timestamps(call: &Call, timestamps: usize, signed: &dyn Fn(Interval) -> Result<Interval>) -> Result<Vector> {
-    let intervals = 1 - timestamps;
+fn signed(interval: Interval, operator: ExactOperator) -> Result<Interval> {
+    if operator == ExactOperator::Subtract { checked(multiply_interval(interval, -1)) } else { Ok(interval) }
+}
+
+/// Adds or subtracts the argument at `intervals`.
+pub(super) fn move_timestamps(
+    call: &Call,
+    times: &Vector,
+    intervals: usize,
+    operator: ExactOperator,
+) -> Result<Vector> {
     if call.arguments[intervals].is_constant()
-        && let step @ Interval { months: 0, .. } = signed(call.row(0).interval(intervals))?
+        && let step @ Interval { months: 0, .. } = call.row(0).interval(intervals)
         && let Ok(micros) = i64::try_from(step.total_micros())
     {
-        let steps = Ints::repeat(micros, call.rows).into();
-        return exact(ExactOperator::Add, &call.arguments[timestamps], &steps, &DataType::Timestamp);
+        return with_number(times, operator, micros, &DataType::Timestamp);
     }
     call.integers(&mut |row| {
-        add_interval(row.integer(timestamps), signed(row.interval(intervals))?)
+        add_interval(times.ints().get(row.index), signed(row.interval(intervals), operator)?)
             .ok_or_else(|| out_of_range(&DataType::Timestamp))
     })
 }

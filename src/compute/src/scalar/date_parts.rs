@@ -4,16 +4,17 @@ use basalt_types::{DataType, Interval, Ints, Result, Selection, Value, Vector, b
 
 use super::division::{floor_divide, floor_remainder};
 use super::function::scalar;
-use super::overloads::takes;
+use super::overloads::{Resolve, takes};
 use super::{Argument, Call, ScalarFunction, Signature};
 use crate::calendar::{
     Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, Part, civil_from_days,
     days_from_civil, iso_week, iso_weekday,
 };
+use crate::cast::cast;
 
 macro_rules! field {
     ($name:literal, $part:ident, $description:literal) => {
-        scalar(concat!($name, "(time)"), resolve_field, |call| extract(call, 0, Part::$part))
+        scalar(concat!($name, "(time)"), FIELD, |call| extract(call, 0, Part::$part))
             .about($description, concat!($name, "(TIMESTAMP '2024-02-29 13:45:30.5')"))
     };
 }
@@ -46,13 +47,11 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         .about("The seconds since 1970, or in an interval.", "epoch(TIMESTAMP '1970-01-02 00:00:00.5')"),
 ];
 
-fn resolve_field(given: &[Argument]) -> Option<Signature> {
-    (takes!(Timestamp => BigInt; Date => BigInt; Interval => BigInt))(given)
-}
+const FIELD: Resolve = takes!(Timestamp => BigInt; Date => BigInt; Interval => BigInt);
 
 fn resolve_date_part(given: &[Argument]) -> Option<Signature> {
     let (part, time) = given.split_first()?;
-    let mut signature = resolve_field(time).filter(|_| matches!(part.data_type, DataType::Varchar | DataType::Null))?;
+    let mut signature = FIELD(time).filter(|_| matches!(part.data_type, DataType::Varchar | DataType::Null))?;
     signature.arguments.insert(0, DataType::Varchar);
     if !matches!(&part.literal, Some(Value::Text(name)) if Part::find(name.as_bytes()) != Some(Part::Epoch)) {
         signature.result = DataType::Double;
@@ -60,29 +59,19 @@ fn resolve_date_part(given: &[Argument]) -> Option<Signature> {
     Some(signature)
 }
 
-/// Runs a kernel whose first argument names a [`Part`]: once if that is constant, else row by row.
+/// Runs a kernel whose first argument names a [`Part`].
 pub(super) fn for_part(call: &Call, kernel: fn(&Call, Part) -> Result<Vector>) -> Result<Vector> {
-    if call.rows == 0 {
-        return Ok(Vector::nulls(&call.signature.result, 0));
-    }
-    if call.arguments[0].is_constant() {
+    call.with_constant(&[0], &|call| {
         let name = call.row(0).text(0);
         let unknown = || error!(InvalidArgument, "\"{name}\" is not a part of a date").suggest(name, Part::names());
-        return kernel(call, Part::find(name.as_bytes()).ok_or_else(unknown)?);
-    }
-    let results = (0..call.rows).map(|row| {
-        let arguments = Vec::from_iter(call.arguments.iter().map(|argument| argument.slice(row..row + 1)));
-        for_part(&Call { arguments: &arguments, rows: 1, ..*call }, kernel)
-    });
-    Ok(Vector::concat(&results.collect::<Result<Vec<_>>>()?))
+        kernel(call, Part::find(name.as_bytes()).ok_or_else(unknown)?)
+    })
 }
 
 fn date_part(call: &Call) -> Result<Vector> {
     for_part(call, |call, part| match (part, &call.signature.result) {
         (Part::Epoch, _) => epoch(call, 1),
-        (_, DataType::Double) => {
-            crate::cast::cast(&extract(call, 1, part)?, &DataType::BigInt, &DataType::Double, false)
-        }
+        (_, DataType::Double) => cast(&extract(call, 1, part)?, &DataType::BigInt, &DataType::Double, false),
         _ => extract(call, 1, part),
     })
 }

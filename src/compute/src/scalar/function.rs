@@ -115,6 +115,15 @@ impl ScalarFunction {
         Self { can_fail: true, ..self }
     }
 
+    /// The kernel deals with NULL arguments itself.
+    pub(super) const fn sees_nulls(self) -> Self {
+        Self { strict: false, ..self }
+    }
+
+    pub(super) const fn changes_per(self, volatility: Volatility) -> Self {
+        Self { volatility, ..self }
+    }
+
     pub(super) const fn about(self, description: &'static str, example: &'static str) -> Self {
         Self { description, example, ..self }
     }

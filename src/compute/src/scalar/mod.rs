@@ -2,13 +2,21 @@
 
 mod arithmetic;
 mod bits;
+mod buckets;
 mod date_arithmetic;
 mod date_parts;
+mod date_text;
+mod dates;
 mod division;
+mod encodings;
+mod formatting;
 mod function;
+mod general;
 mod math;
 mod overloads;
 mod patterns;
+mod regexp;
+mod rounding;
 mod rows;
 mod slicing;
 mod strings;
@@ -20,12 +28,20 @@ pub use function::{Argument, Call, ScalarFunction, Signature, StatementContext, 
 pub static FAMILIES: &[(&str, &[ScalarFunction])] = &[
     ("Arithmetic", arithmetic::FUNCTIONS),
     ("Bits", bits::FUNCTIONS),
+    ("Rounding", rounding::FUNCTIONS),
     ("Mathematics", math::FUNCTIONS),
     ("Text", strings::FUNCTIONS),
     ("Parts of text", slicing::FUNCTIONS),
     ("Searching text", patterns::FUNCTIONS),
+    ("Regular expressions", regexp::FUNCTIONS),
+    ("Formatting", formatting::FUNCTIONS),
+    ("Encodings and digests", encodings::FUNCTIONS),
+    ("Making dates", dates::FUNCTIONS),
     ("Parts of dates", date_parts::FUNCTIONS),
+    ("Periods", buckets::FUNCTIONS),
+    ("Dates as text", date_text::FUNCTIONS),
     ("Intervals", date_arithmetic::FUNCTIONS),
+    ("Any type", general::FUNCTIONS),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static ScalarFunction> {

@@ -4,6 +4,8 @@ use basalt_types::{DataType, Value};
 
 use super::{Argument, Signature};
 
+pub(super) type Resolve = fn(&[Argument]) -> Option<Signature>;
+
 /// A `resolve` function for fixed signatures, as in `takes!(Varchar => BigInt; Blob => BigInt)`.
 macro_rules! takes {
     ($($($argument:ident),* => $result:ident);+) => {
@@ -33,12 +35,8 @@ pub(super) fn converts(argument: &Argument, wanted: &DataType) -> bool {
         (DataType::Null, _) | (DataType::Date, DataType::Timestamp) => true,
         (given, DataType::BigInt) if given.is_integer() => true,
         (given, DataType::Double) if given.is_numeric() => true,
-        (given, _) => given == wanted || is_text_literal(argument),
+        (given, _) => given == wanted || matches!(argument.literal, Some(Value::Text(_))),
     }
-}
-
-pub(super) fn is_text_literal(argument: &Argument) -> bool {
-    matches!(argument.literal, Some(Value::Text(_)))
 }
 
 /// `count` arguments and a result, all of one type.

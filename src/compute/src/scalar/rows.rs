@@ -68,6 +68,13 @@ impl Output<'_> {
         Ok(())
     }
 
+    pub fn push_characters(&mut self, characters: &mut dyn Iterator<Item = char>) -> Result<()> {
+        for character in characters {
+            self.with_room(4)?.extend(character.encode_utf8(&mut [0; 4]).bytes());
+        }
+        Ok(())
+    }
+
     #[cold]
     fn grow(&mut self, needed: u64) -> Result<()> {
         if needed > Budget::LARGEST_BUFFER {
@@ -90,6 +97,24 @@ impl<'a> Call<'a> {
     /// The first row, if the arguments from `first` on are the same in all rows.
     pub(super) fn constants_from(&'a self, first: usize) -> Option<Row<'a>> {
         (self.rows > 0 && self.arguments[first..].iter().all(Vector::is_constant)).then(|| self.row(0))
+    }
+
+    /// Runs a kernel that needs the arguments at `fixed` to be constant: once if they are, else row by row.
+    pub(super) fn with_constant(&self, fixed: &[usize], kernel: &dyn Fn(&Call) -> Result<Vector>) -> Result<Vector> {
+        if self.rows == 0 {
+            return Ok(Vector::nulls(&self.signature.result, 0));
+        }
+        if fixed.iter().filter_map(|&position| self.arguments.get(position)).all(Vector::is_constant) {
+            return kernel(self);
+        }
+        let mut room = self.statement.budget.reservation(PURPOSE);
+        let results = (0..self.rows).map(|row| {
+            let arguments = Vec::from_iter(self.arguments.iter().map(|argument| argument.slice(row..row + 1)));
+            let result = kernel(&Call { arguments: &arguments, rows: 1, ..*self })?;
+            room.grow(2 * result.bytes())?;
+            Ok(result)
+        });
+        Ok(Vector::concat(&results.collect::<Result<Vec<_>>>()?))
     }
 
     fn collect<T>(&'a self, compute: &mut dyn FnMut(Row<'a>) -> Result<T>) -> Result<Vec<T>> {

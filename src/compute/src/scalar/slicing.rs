@@ -1,20 +1,48 @@
 //! Functions that give a part of a text. Positions count characters, from 1.
 
 use basalt_types::{Result, Vector};
+use memchr::memmem;
 
 use super::function::scalar;
-use super::overloads::takes;
+use super::overloads::{Resolve, takes};
 use super::rows::Row;
 use super::{Call, ScalarFunction};
 use crate::kernels::bytes::word_at;
 
-pub(super) const FUNCTIONS: &[ScalarFunction] = &[scalar(
-    "substring(text, start[, length])",
-    takes!(Varchar, BigInt => Varchar; Varchar, BigInt, BigInt => Varchar),
-    substring,
-)
-.or(&["substr", "mid"])
-.about("The characters from `start`, which counts from the end if negative.", "substring('basalt', 3, 3)")];
+pub(super) const FUNCTIONS: &[ScalarFunction] = &[
+    scalar(
+        "substring(text, start[, length])",
+        takes!(Varchar, BigInt => Varchar; Varchar, BigInt, BigInt => Varchar),
+        substring,
+    )
+    .or(&["substr", "mid"])
+    .about("The characters from `start`, which counts from the end if negative.", "substring('basalt', 3, 3)"),
+    scalar("left(text, count)", COUNTED, |call| {
+        call.slices(&mut |row| Ok(split_from_either_end(row.text(0), row.integer(1)).0))
+    })
+    .about("The first characters; if `count` is negative, all but the last.", "left('basalt', 3)"),
+    scalar("right(text, count)", COUNTED, |call| call.slices(&mut |row| Ok(right(row.text(0), row.integer(1)))))
+        .about("The last characters; if `count` is negative, all but the first.", "right('basalt', 4)"),
+    scalar("trim(text[, characters])", TRIM, |call| trim(call, true, true))
+        .or(&["btrim"])
+        .about("Without spaces, or any of the characters, at either end.", "trim('--a-b-', '-')"),
+    scalar("ltrim(text[, characters])", TRIM, |call| trim(call, true, false))
+        .about("Trims the start.", "ltrim('007', '0')"),
+    scalar("rtrim(text[, characters])", TRIM, |call| trim(call, false, true))
+        .about("Trims the end.", "rtrim('1.500', '0')"),
+    scalar("split_part(text, separator, index)", SEPARATED, |call| call.slices(&mut |row| Ok(split_part(row)))).about(
+        "One of the separated parts, counted from the end if `index` is negative.",
+        "split_part('a/b/c', '/', 2)",
+    ),
+    scalar("substring_index(text, separator, count)", SEPARATED, |call| {
+        call.slices(&mut |row| Ok(substring_index(row)))
+    })
+    .about("MySQL's first `count` parts, or last if negative.", "substring_index('a/b/c', '/', 2)"),
+];
+
+const COUNTED: Resolve = takes!(Varchar, BigInt => Varchar);
+const TRIM: Resolve = takes!(Varchar => Varchar; Varchar, Varchar => Varchar);
+const SEPARATED: Resolve = takes!(Varchar, Varchar, BigInt => Varchar);
 
 pub(super) fn count_characters(text: &[u8]) -> i64 {
     text.iter().map(|&byte| u32::from(byte as i8 >= -0x40)).sum::<u32>().into()
@@ -58,4 +86,68 @@ fn leading_ascii(call: &Call, start: usize, end: usize) -> Option<Result<Vector>
         (span.start + start).min(span.end)..(span.start + end).min(span.end)
     }));
     [first.to_le_bytes(), second.to_le_bytes()].as_flattened()[..end].is_ascii().then(|| call.copy_spans(&spans))
+}
+
+/// A negative count is from the end.
+fn split_from_either_end(text: &str, count: i64) -> (&str, &str) {
+    split_characters(text, if count < 0 { count + count_characters(text.as_bytes()) } else { count })
+}
+
+fn right(text: &str, count: i64) -> &str {
+    if count == 0 { "" } else { split_from_either_end(text, count.saturating_neg()).1 }
+}
+
+/// Unicode's space separators, which leave out tabs and line breaks.
+fn is_space(character: char) -> bool {
+    character.is_whitespace() && !character.is_control() && !matches!(character, '\u{2028}' | '\u{2029}')
+}
+
+fn trim(call: &Call, start: bool, end: bool) -> Result<Vector> {
+    call.slices(&mut |row| {
+        let (mut text, characters) = (row.text(0), row.has(1).then(|| row.text(1)));
+        let unwanted = |character| characters.map_or_else(|| is_space(character), |listed| listed.contains(character));
+        if start {
+            text = text.trim_start_matches(unwanted);
+        }
+        Ok(if end { text.trim_end_matches(unwanted) } else { text })
+    })
+}
+
+/// The parts between the occurrences of a separator that is not empty.
+pub(super) fn separated<'a>(text: &'a str, separator: &str) -> impl Iterator<Item = &'a str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let found = match separator.as_bytes() {
+            [byte] => memchr::memchr(*byte, text.as_bytes()),
+            bytes => memmem::find(text.as_bytes(), bytes),
+        };
+        rest = found.map(|start| &text[start + separator.len()..]);
+        Some(&text[..found.unwrap_or(text.len())])
+    })
+}
+
+fn split_part(row: Row<'_>) -> &str {
+    let (text, separator, index) = (row.text(0), row.text(1), row.integer(2));
+    let count = || if separator.is_empty() { text.chars().count() } else { separated(text, separator).count() };
+    let skipped = if index < 0 { index + count() as i64 } else { index - 1 };
+    match usize::try_from(skipped) {
+        Ok(_) if separator.is_empty() => split_characters(split_characters(text, skipped).1, 1).0,
+        Ok(skipped) => separated(text, separator).nth(skipped).unwrap_or_default(),
+        Err(_) => "",
+    }
+}
+
+fn substring_index(row: Row<'_>) -> &str {
+    let (text, separator, count) = (row.text(0), row.bytes(1), row.integer(2));
+    if count == 0 || separator.is_empty() {
+        return "";
+    }
+    let skipped = usize::try_from(count.unsigned_abs() - 1).unwrap_or(usize::MAX);
+    match count > 0 {
+        true => memmem::find_iter(text.as_bytes(), separator).nth(skipped).map_or(text, |start| &text[..start]),
+        false => memmem::rfind_iter(text.as_bytes(), separator)
+            .nth(skipped)
+            .map_or(text, |start| &text[start + separator.len()..]),
+    }
 }

@@ -5,10 +5,12 @@
 
 mod number;
 mod temporal;
+mod time_format;
 mod write;
 
 pub use number::{parse_boolean, parse_decimal, parse_double, parse_integer};
 pub use temporal::{parse_date, parse_interval, parse_timestamp};
+pub use time_format::{MONTHS, TimeFormat, WEEKDAYS};
 pub use write::{
     display, write_blob, write_boolean, write_date, write_decimal, write_double, write_float, write_integer,
     write_interval, write_timestamp, write_value,
@@ -27,4 +29,11 @@ pub fn parse_blob(out: &mut Vec<u8>, mut text: &[u8]) -> Option<()> {
         out.push(byte);
         text = rest;
     }
+}
+
+/// As much of a text as an error message should quote.
+pub fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 80;
+    let shown = &text[..text.floor_char_boundary(LONGEST)];
+    format!("{shown}{}", if shown.len() < text.len() { "…" } else { "" })
 }

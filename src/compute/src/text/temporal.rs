@@ -74,14 +74,14 @@ fn parse_moment(text: &[u8]) -> Option<Moment> {
 }
 
 /// The text that is still to be read.
-struct Reader<'a>(&'a [u8]);
+pub(super) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
-    fn take(&mut self, byte: u8) -> bool {
+    pub fn take(&mut self, byte: u8) -> bool {
         self.0.strip_prefix(&[byte]).map(|rest| self.0 = rest).is_some()
     }
 
-    fn take_word(&mut self, word: &str) -> bool {
+    pub fn take_word(&mut self, word: &str) -> bool {
         let found = self.0.split_at_checked(word.len()).filter(|(head, _)| head.eq_ignore_ascii_case(word.as_bytes()));
         found.map(|(_, rest)| self.0 = rest).is_some()
     }
@@ -92,12 +92,12 @@ impl<'a> Reader<'a> {
         taken
     }
 
-    fn skip_spaces(&mut self) {
+    pub fn skip_spaces(&mut self) {
         self.0 = self.0.trim_ascii_start();
     }
 
     #[inline]
-    fn number(&mut self, lengths: RangeInclusive<usize>) -> Option<i64> {
+    pub fn number(&mut self, lengths: RangeInclusive<usize>) -> Option<i64> {
         let digits = self.take_while(*lengths.end(), u8::is_ascii_digit);
         lengths.contains(&digits.len()).then(|| digits.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')))
     }
@@ -134,14 +134,15 @@ impl<'a> Reader<'a> {
     }
 
     /// Nothing, `Z`, `UTC`, `+HH`, `+HHMM` or `+HH:MM`, in microseconds.
-    fn utc_offset(&mut self) -> Option<i64> {
+    pub fn utc_offset(&mut self) -> Option<i64> {
         self.skip_spaces();
         if self.0.is_empty() || self.take_word("Z") || self.take_word("UTC") {
             return Some(0);
         }
         let sign = if self.take(b'-') { -1 } else { self.take(b'+').then_some(1)? };
         let hours = self.number(2..=2)?;
-        let minutes = if self.take(b':') || !self.0.is_empty() { self.number(2..=2)? } else { 0 };
+        let minutes =
+            if self.take(b':') || self.0.first().is_some_and(u8::is_ascii_digit) { self.number(2..=2)? } else { 0 };
         (hours < 24 && minutes < 60).then_some(sign * (hours * MICROS_PER_HOUR + minutes * MICROS_PER_MINUTE))
     }
 

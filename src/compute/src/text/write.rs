@@ -73,7 +73,7 @@ fn write_scaled(out: &mut Vec<u8>, unscaled: i128, scale: u8, zero_before_point:
 }
 
 /// Writes at least `width` digits.
-fn write_padded(out: &mut Vec<u8>, mut value: u64, width: usize) {
+pub(super) fn write_padded(out: &mut Vec<u8>, mut value: u64, width: usize) {
     let start = out.len();
     while value > 0 || out.len() - start < width {
         out.push(b'0' + (value % 10) as u8);

@@ -102,10 +102,17 @@ impl StringsBuilder {
         self.end_string();
     }
 
-    /// Pushes `source[span]`. A short string with bytes after it is moved as one fixed block, which saves the call
-    /// out of WebAssembly that a copy of variable length makes.
+    /// Pushes `source[span]`.
     #[inline(always)]
     pub fn push_span(&mut self, source: &[u8], span: Range<usize>) {
+        self.extend_string(source, span);
+        self.end_string();
+    }
+
+    /// Adds `source[span]` to an unfinished string. A short span with bytes after it is moved as one fixed block,
+    /// which saves the call out of WebAssembly that a copy of variable length makes.
+    #[inline(always)]
+    pub fn extend_string(&mut self, source: &[u8], span: Range<usize>) {
         match source[span.start..].first_chunk::<PADDING>() {
             Some(block) if span.len() <= PADDING => {
                 let end = self.bytes.len() + span.len();
@@ -116,7 +123,6 @@ impl StringsBuilder {
             }
             _ => self.bytes.extend_from_slice(&source[span]),
         }
-        self.end_string();
     }
 
     /// Pushes the string that `write` appends to the buffer.
@@ -128,7 +134,7 @@ impl StringsBuilder {
     }
 
     #[inline(always)]
-    fn end_string(&mut self) {
+    pub fn end_string(&mut self) {
         self.offsets.push(u32::try_from(self.bytes.len()).expect("text was reserved before it was built"));
     }
 
