@@ -1,1 +1,55 @@
-//! An embedded SQL database for transactions and analytics.
+//! Basalt is an embedded SQL database with a compressed column store and a parallel, vectorized executor.
+//!
+//! ```
+//! use basalt::{Database, Options};
+//!
+//! let connection = Database::open(Options::default()).connect();
+//! connection.execute_script(
+//!     "CREATE TABLE trips (city VARCHAR, fare DECIMAL(8,2));
+//!      INSERT INTO trips VALUES ('Oslo', 12.50), ('Oslo', 8.00), ('Bergen', 7.25)",
+//! )?;
+//! let rows = connection.query("SELECT sum(fare) AS total FROM trips WHERE city = ?", &["Oslo".into()])?;
+//! assert_eq!(rows.row(0)?.get::<f64>("total")?, 20.5);
+//! # Ok::<(), basalt::Error>(())
+//! ```
+//!
+//! [`Connection::query`] and its neighbours block. A host with an event loop calls [`Connection::start`] instead, and
+//! steps each [`Task`] for a few milliseconds at a time.
+
+#[cfg(not(target_arch = "wasm32"))]
+mod blocking;
+mod cache;
+mod connection;
+mod database;
+pub mod dispatch;
+mod insert;
+mod load;
+mod options;
+mod planner;
+mod pool;
+#[cfg(not(target_arch = "wasm32"))]
+mod rows;
+mod run;
+mod state;
+mod task;
+
+pub use basalt_formats::{CsvOptions, Dialect, Feed};
+pub use basalt_types::task::Progress;
+pub use basalt_types::{
+    Batch, Budget, Clock, DataType, Error, ErrorCode, Field, Interval, Pool, Position, Result, ThreadCachingAllocator,
+    Tuning, Value, Vector,
+};
+#[cfg(not(target_arch = "wasm32"))]
+pub use blocking::{Stream, ToStatement};
+pub use connection::{Connection, Statement};
+pub use database::Database;
+pub use load::{IfExists, LoadOptions, LoadSummary};
+pub use options::{DEFAULT_MEMORY_LIMIT, Options};
+pub use pool::RayonPool;
+#[cfg(not(target_arch = "wasm32"))]
+pub use rows::{ColumnKey, FromValue, Row, Rows};
+pub use task::{Engine, Step, Summary, Task};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;

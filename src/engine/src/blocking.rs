@@ -1,0 +1,174 @@
+//! Calls that drive a task to its end on the calling thread.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use basalt_types::{Batch, Budget, Field, Result, Value, error};
+
+use crate::{Connection, LoadOptions, LoadSummary, Rows, Statement, Step, Summary, Task};
+
+const SLICE: Duration = Duration::from_millis(5);
+/// How long to sleep between looks at a write lock that another thread holds.
+const LOCK_RETRY: Duration = Duration::from_micros(100);
+const READ_BYTES: u64 = 1 << 20;
+
+/// SQL text, or a [`Statement`] prepared from it.
+pub trait ToStatement {
+    fn to_statement(&self, connection: &Connection) -> Result<Statement>;
+}
+
+impl<T: AsRef<str>> ToStatement for T {
+    fn to_statement(&self, connection: &Connection) -> Result<Statement> {
+        connection.prepare(self.as_ref())
+    }
+}
+
+impl ToStatement for &Statement {
+    fn to_statement(&self, _: &Connection) -> Result<Statement> {
+        Ok((*self).clone())
+    }
+}
+
+impl Connection {
+    /// Runs one statement and collects its rows. Parameters are written `?` or `$1`.
+    ///
+    /// ```
+    /// # let connection = basalt::Database::open(Default::default()).connect();
+    /// let rows = connection.query("SELECT i * ? AS tens FROM range(3) t(i)", &[10.into()])?;
+    /// assert_eq!(rows.column::<i64>("tens")?, [0, 10, 20]);
+    /// assert_eq!(rows.row(2)?.get::<i64>(0)?, 20);
+    /// # Ok::<(), basalt::Error>(())
+    /// ```
+    pub fn query(&self, sql: impl ToStatement, parameters: &[Value]) -> Result<Rows> {
+        let mut stream = self.stream(sql, parameters)?;
+        let mut rows = Rows::new(stream.fields.clone(), &stream.budget);
+        while let Some(batch) = stream.next_batch()? {
+            rows.push(&batch)?;
+        }
+        Ok(rows)
+    }
+
+    /// Runs one statement, discards any rows, and gives the number of rows that it wrote.
+    ///
+    /// ```
+    /// # let connection = basalt::Database::open(Default::default()).connect();
+    /// connection.execute("CREATE TABLE notes (body VARCHAR)", &[])?;
+    /// let insert = connection.prepare("INSERT INTO notes VALUES (?)")?;
+    /// assert_eq!(connection.execute(&insert, &["first".into()])?, 1);
+    /// # Ok::<(), basalt::Error>(())
+    /// ```
+    pub fn execute(&self, sql: impl ToStatement, parameters: &[Value]) -> Result<u64> {
+        let mut stream = self.stream(sql, parameters)?;
+        while stream.next_batch()?.is_some() {}
+        Ok(stream.summary.map_or(0, |summary| summary.affected_rows))
+    }
+
+    /// Runs statements separated by semicolons. Each commits by itself, and the first failure ends the script.
+    pub fn execute_script(&self, script: &str) -> Result<()> {
+        self.prepare_script(script)?.iter().try_for_each(|statement| self.execute(statement, &[]).map(drop))
+    }
+
+    /// Starts one statement, whose rows are then computed as they are asked for.
+    ///
+    /// ```
+    /// # let connection = basalt::Database::open(Default::default()).connect();
+    /// let mut stream = connection.stream("SELECT * FROM range(1000000000000)", &[])?;
+    /// let first_rows = stream.next().unwrap()?;
+    /// assert_eq!(first_rows.row(0)?.get::<i64>(0)?, 0);
+    /// drop(stream); // cancels the rest
+    /// # Ok::<(), basalt::Error>(())
+    /// ```
+    pub fn stream(&self, sql: impl ToStatement, parameters: &[Value]) -> Result<Stream> {
+        let task = self.start(&sql.to_statement(self)?, parameters.to_vec());
+        let budget = self.database().budget().clone();
+        let mut stream = Stream { task: Some(task), fields: Arc::new([]), budget, first: None, summary: None };
+        // A write must not keep the lock while its caller does other things.
+        stream.first = stream.next_batch()?;
+        Ok(stream)
+    }
+
+    /// Loads CSV into a table, which is created if need be. Either all rows arrive or none.
+    ///
+    /// ```
+    /// # let connection = basalt::Database::open(Default::default()).connect();
+    /// let csv = "city,fare\nOslo,12.50\nBergen,7.25\n";
+    /// let loaded = connection.load_csv_from("trips", csv.as_bytes(), Default::default())?;
+    /// assert_eq!((loaded.rows, loaded.fields.len()), (2, 2));
+    /// # Ok::<(), basalt::Error>(())
+    /// ```
+    pub fn load_csv_from(&self, table: &str, mut reader: impl Read, options: LoadOptions) -> Result<LoadSummary> {
+        let (mut task, feed) = self.load_csv(table, options);
+        loop {
+            while feed.wants_more() {
+                let mut bytes = Vec::with_capacity(READ_BYTES as usize);
+                let read = reader.by_ref().take(READ_BYTES).read_to_end(&mut bytes);
+                match read.map_err(|cause| error!(InvalidFile, "cannot read the CSV for \"{table}\": {cause}"))? {
+                    0 => feed.finish(),
+                    _ => feed.push(bytes),
+                }
+            }
+            match task.step(Duration::from_millis(1))? {
+                Step::Done(summary) => return Ok(summary.load.expect("a load reports what it loaded")),
+                Step::Waiting if !feed.wants_more() => std::thread::sleep(LOCK_RETRY),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The rows of one snapshot, a batch at a time. Dropping it cancels the query.
+pub struct Stream {
+    task: Option<Task>,
+    fields: Arc<[Field]>,
+    budget: Budget,
+    first: Option<Batch>,
+    summary: Option<Summary>,
+}
+
+impl Stream {
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// Present once all rows have been read.
+    pub fn summary(&self) -> Option<&Summary> {
+        self.summary.as_ref()
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        if let Some(first) = self.first.take() {
+            return Ok(Some(first));
+        }
+        let Some(mut task) = self.task.take() else { return Ok(None) };
+        loop {
+            let step = task.step(SLICE)?;
+            if self.fields.is_empty() {
+                self.fields = task.fields().into();
+            }
+            match step {
+                Step::Working => {}
+                Step::Waiting => std::thread::sleep(LOCK_RETRY),
+                Step::Rows(batch) => {
+                    self.task = Some(task);
+                    return Ok(Some(batch));
+                }
+                Step::Done(summary) => {
+                    self.summary = Some(summary);
+                    return Ok(None);
+                }
+            }
+        }
+    }
+}
+
+impl Iterator for Stream {
+    type Item = Result<Rows>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let batch = self.next_batch().transpose()?;
+        let mut rows = Rows::new(self.fields.clone(), &self.budget);
+        let pushed = batch.and_then(|batch| rows.push(&batch));
+        Some(pushed.map(|()| rows).inspect_err(|_| self.task = None))
+    }
+}

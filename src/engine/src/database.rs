@@ -1,0 +1,54 @@
+use std::sync::Arc;
+
+use basalt_storage::Catalog;
+use basalt_types::{Budget, TaskContext};
+
+use crate::planner::Planner;
+use crate::state::State;
+use crate::{Connection, Options};
+
+/// A database in memory. Clones are handles to the same one, and may be used from any thread.
+#[derive(Clone)]
+pub struct Database(Arc<Shared>);
+
+struct Shared {
+    options: Options,
+    budget: Budget,
+    state: Arc<State>,
+    planner: Planner,
+}
+
+impl Database {
+    pub fn open(options: Options) -> Self {
+        let budget = Budget::new(options.memory_limit);
+        let state = Arc::new(State::new(Catalog::default()));
+        Self(Arc::new(Shared { options, budget, state, planner: Planner::default() }))
+    }
+
+    pub fn connect(&self) -> Connection {
+        Connection::new(self.clone())
+    }
+
+    /// Bytes held by tables, running statements and collected results.
+    pub fn memory_used(&self) -> u64 {
+        self.0.budget.used()
+    }
+
+    /// Where a host reserves the memory that it holds on the database's behalf, such as encoded results.
+    pub fn budget(&self) -> &Budget {
+        &self.0.budget
+    }
+
+    pub(crate) fn state(&self) -> &Arc<State> {
+        &self.0.state
+    }
+
+    pub(crate) fn planner(&self) -> &Planner {
+        &self.0.planner
+    }
+
+    pub(crate) fn task_context(&self) -> TaskContext {
+        let Options { clock, pool, tuning, .. } = self.0.options.clone();
+        TaskContext { clock, pool, tuning, budget: self.0.budget.clone(), progress: Arc::default() }
+    }
+}

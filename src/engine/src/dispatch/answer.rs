@@ -1,0 +1,136 @@
+//! Writes one call's output into frames, and counts it against the memory budget.
+
+use basalt_compute::cast::cast;
+use basalt_types::{Batch, Budget, DataType, Field, Reservation, Result, Value, Vector, bail};
+
+use super::Post;
+use super::columns::write_column;
+use super::request::{Delivery, Mode};
+use super::wire::{Frame, Part, Token};
+use crate::{Engine, Summary};
+
+/// Rows are sent on once they fill this much, so a large result never sits in the engine's memory.
+const FRAME_BYTES: usize = 256 << 10;
+/// A frame is one allocation, which doubles as it grows.
+const LARGEST_FRAME: u64 = 512 << 20;
+/// More than this, held at once, would take down the page whatever the budget allows.
+const LARGEST_RESULT: u64 = 2 << 30;
+/// What any value takes in the client once it is read.
+const BYTES_PER_VALUE: u64 = 8;
+
+pub struct Answer {
+    pub delivery: Delivery,
+    pub frame: Frame,
+    /// Stands for the rows that the client holds until the call ends; for a cursor, only for the page being written.
+    held: Reservation,
+    /// Whether the current statement's fields have been written.
+    described: bool,
+    has_unsent_rows: bool,
+}
+
+impl Answer {
+    pub fn new(token: Token, delivery: Delivery, budget: &Budget) -> Self {
+        let held = budget.reservation("collecting the result");
+        Self { delivery, frame: Frame::new(token), held, described: false, has_unsent_rows: false }
+    }
+
+    pub fn has_unsent_rows(&self) -> bool {
+        self.has_unsent_rows
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.frame.bytes().len() >= FRAME_BYTES
+    }
+
+    pub fn send(&mut self, post: &mut Post) {
+        post(self.frame.bytes());
+        self.frame.clear();
+        self.has_unsent_rows = false;
+        if self.delivery.mode == Mode::Stream {
+            self.held.shrink(u64::MAX);
+        }
+    }
+
+    fn describe(&mut self, fields: &[Field]) {
+        if !std::mem::replace(&mut self.described, true) {
+            self.frame.part(Part::Fields).u32(fields.len());
+            for field in fields {
+                self.frame.text(&field.name).text(&field.data_type.to_string());
+            }
+        }
+    }
+
+    /// After an error the frame is unfinished, and must not be sent.
+    pub fn rows(&mut self, fields: &[Field], batch: &Batch) -> Result<()> {
+        if self.delivery.mode == Mode::Discard {
+            return Ok(());
+        }
+        self.describe(fields);
+        self.has_unsent_rows = true;
+        let Self { delivery, frame, held, .. } = self;
+        let mut batch_bytes = 0;
+        let mut charge = |bytes: u64| {
+            batch_bytes += bytes;
+            if batch_bytes > LARGEST_FRAME {
+                bail!(LimitExceeded, "{} rows of the result hold more than 512 MiB. Select less of each", batch.len());
+            }
+            hold(held, bytes, delivery.mode)
+        };
+        charge(BYTES_PER_VALUE * batch.len() as u64 * batch.width() as u64)?;
+        frame.part(Part::Batch).u32(batch.len());
+        for (Field { data_type, .. }, vector) in fields.iter().zip(batch.columns()) {
+            let sent_as = if delivery.wants_text(data_type) { &DataType::Varchar } else { data_type };
+            frame.section(|frame| write_column(frame, &cast(vector, data_type, sent_as, false)?, &mut charge))?;
+        }
+        Ok(())
+    }
+
+    /// Ends a statement's output. A load's has the table's fields, and is followed by a record of its dialect.
+    pub fn summary(&mut self, fields: &[Field], summary: &Summary) {
+        self.end_output(
+            summary.load.as_ref().map_or(fields, |load| &load.fields),
+            summary.affected_rows,
+            summary.engine,
+        );
+        if let Some(load) = &summary.load {
+            let character = |byte: u8| Value::from(char::from(byte).to_string());
+            self.record(&[
+                ("delimiter", DataType::Varchar, character(load.dialect.delimiter)),
+                ("quote", DataType::Varchar, character(load.dialect.quote)),
+                ("header", DataType::Boolean, load.dialect.header.into()),
+            ]);
+        }
+    }
+
+    /// An output of one row that is no statement's. It takes nothing from the budget, so that it cannot fail.
+    pub fn record(&mut self, values: &[(&str, DataType, Value)]) {
+        let field =
+            |(name, data_type, _): &(&str, DataType, _)| Field { name: (*name).into(), data_type: data_type.clone() };
+        self.describe(&Vec::from_iter(values.iter().map(field)));
+        self.frame.part(Part::Batch).u32(1);
+        for (_, data_type, value) in values {
+            let vector = Vector::from_values(std::slice::from_ref(value), data_type);
+            self.frame.section(|frame| write_column(frame, &vector, &mut |_| Ok(()))).expect("only a charge can fail");
+        }
+        self.end_output(&[], 0, Engine::default());
+    }
+
+    fn end_output(&mut self, fields: &[Field], affected_rows: u64, engine: Engine) {
+        self.describe(fields);
+        self.frame.part(Part::Summary).f64(affected_rows as f64).text(engine.name());
+        self.described = false;
+    }
+}
+
+fn hold(held: &mut Reservation, bytes: u64, mode: Mode) -> Result<()> {
+    const ADVICE: &str = "Read a large result in pieces with stream(), or add a LIMIT";
+    if held.bytes() + bytes > LARGEST_RESULT {
+        bail!(OutOfMemory, "the result is larger than the 2 GiB that one call may return. {ADVICE}");
+    }
+    held.grow(bytes).map_err(|mut error| {
+        if mode != Mode::Stream {
+            error.message = format!("{}. {ADVICE}", error.message);
+        }
+        error
+    })
+}

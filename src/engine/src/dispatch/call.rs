@@ -1,0 +1,219 @@
+//! One request from its arrival to its last frame: a script of statements, or a load.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use basalt_types::{Clock, Result, Value, bail};
+
+use super::Post;
+use super::answer::Answer;
+use super::request::Mode;
+use super::wire::Part;
+use crate::{Connection, Feed, LoadOptions, Statement, Step, Summary, Task};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Why [`Call::advance`] returned.
+#[derive(PartialEq, Eq)]
+pub enum Advance {
+    SliceEnded,
+    /// It needs input, or the write lock.
+    Waiting,
+    /// A cursor has sent a page.
+    Paused,
+    Done,
+}
+
+enum Unstarted {
+    Statement(Statement, Vec<Value>),
+    Load(String, LoadOptions),
+}
+
+pub struct Call {
+    unstarted: VecDeque<Unstarted>,
+    /// Started and not finished. The first is the one that runs.
+    tasks: VecDeque<Task>,
+    /// How many more statements must finish before the last one that writes has.
+    until_written: usize,
+    /// Whether it changes the database if it runs to its end.
+    writes: bool,
+    feed: Option<Feed>,
+    /// Chunks of input that the load has no room for yet. The client's window bounds them.
+    chunks: VecDeque<Vec<u8>>,
+    answer: Answer,
+    next_progress: Duration,
+    /// Set when a statement ends, which may free the write lock.
+    pub ended_statement: bool,
+    /// When the cursor expires, while it is paused.
+    pub expiry: Option<Duration>,
+}
+
+impl Call {
+    /// Each statement takes as many of the parameters as it has places for.
+    pub fn script(statements: Vec<Statement>, parameters: Vec<Value>, answer: Answer) -> Result<Self> {
+        let places: usize = statements.iter().map(Statement::parameter_count).sum();
+        if places != parameters.len() {
+            let plural = if places == 1 { "" } else { "s" };
+            bail!(InvalidArgument, "the SQL takes {places} parameter{plural}, but got {}", parameters.len());
+        }
+        let until_written = statements.iter().rposition(Statement::writes).map_or(0, |last| last + 1);
+        let mut parameters = parameters.into_iter();
+        let unstarted = statements.into_iter().map(|statement| {
+            let own = parameters.by_ref().take(statement.parameter_count()).collect();
+            Unstarted::Statement(statement, own)
+        });
+        Ok(Self { until_written, ..Self::new(unstarted.collect(), until_written > 0, answer) })
+    }
+
+    /// A load takes its place among the writes only when it commits, so it holds back no later call.
+    pub fn load(table: &str, options: LoadOptions, answer: Answer) -> Self {
+        Self::new([Unstarted::Load(table.into(), options)].into(), true, answer)
+    }
+
+    fn new(unstarted: VecDeque<Unstarted>, writes: bool, answer: Answer) -> Self {
+        Self {
+            unstarted,
+            tasks: VecDeque::new(),
+            until_written: 0,
+            writes,
+            feed: None,
+            chunks: VecDeque::new(),
+            answer,
+            next_progress: Duration::ZERO,
+            ended_statement: false,
+            expiry: None,
+        }
+    }
+
+    /// Whether later calls must wait for this one.
+    pub fn has_writes_left(&self) -> bool {
+        self.until_written > 0
+    }
+
+    pub fn idle_limit(&self) -> Duration {
+        self.answer.delivery.idle_limit
+    }
+
+    /// Starts the next statement. Once only reads are left they all start, so that none sees a later call's write.
+    pub fn start(&mut self, connection: &Connection) {
+        let count = if self.has_writes_left() { 1 } else { self.unstarted.len() };
+        for unstarted in self.unstarted.drain(..count) {
+            self.tasks.push_back(match unstarted {
+                Unstarted::Statement(statement, parameters) => connection.start(&statement, parameters),
+                Unstarted::Load(table, options) => {
+                    let (task, feed) = connection.load_csv(&table, options);
+                    self.feed = Some(feed);
+                    task
+                }
+            });
+        }
+    }
+
+    /// Queues a chunk of a load's input. An empty one ends the input.
+    pub fn receive(&mut self, chunk: Vec<u8>, post: &mut Post) {
+        self.chunks.push_back(chunk);
+        self.top_up(post);
+    }
+
+    /// Gives the load what it has room for, and says whether that was anything.
+    fn top_up(&mut self, post: &mut Post) -> bool {
+        let Some(feed) = &self.feed else { return false };
+        let queued = self.chunks.len();
+        while let Some(chunk) = self.chunks.pop_front_if(|chunk| chunk.is_empty() || feed.wants_more()) {
+            if chunk.is_empty() {
+                feed.finish();
+            } else {
+                feed.push(chunk);
+            }
+            self.answer.frame.part(Part::BytesTaken);
+        }
+        let took_some = self.chunks.len() < queued;
+        if took_some {
+            self.answer.send(post);
+        }
+        took_some
+    }
+
+    /// Works for about `slice`. When it is done, its last frame is still to be sent with [`Call::finish`].
+    pub fn advance(
+        &mut self,
+        connection: &Connection,
+        clock: &dyn Clock,
+        slice: Duration,
+        post: &mut Post,
+    ) -> Result<Advance> {
+        let mut now = clock.now();
+        let deadline = now + slice;
+        let is_cursor = self.answer.delivery.mode == Mode::Stream && !self.writes;
+        let stopped_for = loop {
+            let Some(task) = self.tasks.front_mut() else { return Ok(Advance::Done) };
+            if now >= deadline {
+                break Advance::SliceEnded;
+            }
+            let step = task.step(deadline - now)?;
+            let waits = matches!(step, Step::Waiting);
+            match step {
+                Step::Rows(batch) => self.answer.rows(task.fields(), &batch)?,
+                Step::Done(summary) => self.end_statement(&summary, connection),
+                Step::Working | Step::Waiting => {}
+            }
+            now = clock.now();
+            if !self.top_up(post) && waits {
+                break Advance::Waiting;
+            }
+            if self.answer.is_full() && !self.tasks.is_empty() {
+                if is_cursor {
+                    break Advance::Paused;
+                }
+                self.answer.send(post);
+            }
+        };
+        let pauses = is_cursor && self.answer.has_unsent_rows();
+        let reports = self.write_progress(now);
+        if pauses {
+            self.answer.frame.part(Part::Paused);
+        }
+        if pauses || reports {
+            self.answer.send(post);
+        }
+        Ok(if pauses { Advance::Paused } else { stopped_for })
+    }
+
+    fn end_statement(&mut self, summary: &Summary, connection: &Connection) {
+        let task = self.tasks.pop_front().expect("a task has just ended");
+        self.answer.summary(task.fields(), summary);
+        self.ended_statement = true;
+        self.until_written = self.until_written.saturating_sub(1);
+        self.start(connection);
+        if self.tasks.is_empty() && self.answer.delivery.wants_progress() {
+            let all = task.progress().done().max(1) as f64;
+            self.answer.frame.part(Part::Progress).f64(all).f64(all);
+        }
+    }
+
+    fn write_progress(&mut self, now: Duration) -> bool {
+        let is_due = self.answer.delivery.wants_progress() && now >= self.next_progress;
+        let Some(progress) = self.tasks.front().filter(|_| is_due).map(Task::progress) else { return false };
+        self.next_progress = now + PROGRESS_INTERVAL;
+        self.answer.frame.part(Part::Progress).f64(progress.done() as f64).f64(progress.total() as f64);
+        true
+    }
+
+    /// Frees all that the call holds, and then sends its last frame.
+    pub fn finish(self, outcome: Result<()>, post: &mut Post) {
+        let writes = self.writes;
+        let mut frame = self.into_answer().frame;
+        match outcome {
+            Ok(()) => frame.part(Part::Done).u8(writes.into()),
+            Err(error) => {
+                frame.clear();
+                frame.failed(&error)
+            }
+        };
+        post(frame.bytes());
+    }
+
+    fn into_answer(self) -> Answer {
+        self.answer
+    }
+}

@@ -1,0 +1,167 @@
+//! Reads what a client asks for.
+
+use std::time::Duration;
+
+use basalt_types::{DataType, Interval, Result, Value, bail};
+
+use super::wire::{Reader, Token, malformed};
+use crate::{IfExists, LoadOptions};
+
+pub enum Request<'a> {
+    Run { delivery: Delivery, sql: Sql<'a>, parameters: Vec<Value> },
+    Prepare(&'a str),
+    Release,
+    More,
+    Cancel,
+    Load { delivery: Delivery, table: &'a str, options: LoadOptions },
+    Status,
+}
+
+pub enum Sql<'a> {
+    Text(&'a str),
+    Prepared(Token),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// One statement, whose rows are all sent as they come.
+    #[default]
+    Query,
+    /// One statement, whose rows are sent a page at a time.
+    Stream,
+    /// Any number of statements.
+    Script,
+    /// One statement, whose rows nobody wants.
+    Discard,
+}
+
+/// How a call's output is to be sent.
+#[derive(Clone, Copy, Default)]
+pub struct Delivery {
+    pub mode: Mode,
+    flags: u8,
+    /// How long a cursor may be left paused.
+    pub idle_limit: Duration,
+}
+
+impl Delivery {
+    const PROGRESS: u8 = 1;
+    const DATE_TEXT: u8 = 2;
+    const TIMESTAMP_TEXT: u8 = 4;
+    const ALL_TEXT: u8 = 8;
+
+    pub fn wants_progress(&self) -> bool {
+        self.flags & Self::PROGRESS != 0
+    }
+
+    /// Whether values of this type are sent as `CAST(… AS VARCHAR)` spells them.
+    pub fn wants_text(&self, data_type: &DataType) -> bool {
+        let own_flag = match data_type {
+            DataType::Date => Self::DATE_TEXT,
+            DataType::Timestamp => Self::TIMESTAMP_TEXT,
+            _ => 0,
+        };
+        self.flags & (own_flag | Self::ALL_TEXT) != 0
+    }
+}
+
+impl<'a> Request<'a> {
+    pub fn read(reader: &mut Reader<'a>) -> Result<Self> {
+        Ok(match reader.u8()? {
+            0 => {
+                let modes = [Mode::Query, Mode::Stream, Mode::Script, Mode::Discard];
+                let mode = *modes.get(usize::from(reader.u8()?)).ok_or_else(malformed)?;
+                let flags = reader.u8()?;
+                let delivery = Delivery { mode, flags, idle_limit: Duration::from_millis(reader.u32()?.into()) };
+                let sql = match reader.token()? {
+                    0 => Sql::Text(reader.text()?),
+                    token => Sql::Prepared(token),
+                };
+                Self::Run { delivery, sql, parameters: read_list(reader, read_value)? }
+            }
+            1 => Self::Prepare(reader.text()?),
+            2 => Self::Release,
+            3 => Self::More,
+            4 => Self::Cancel,
+            5 => Self::Load {
+                delivery: Delivery { flags: reader.u8()?, ..Delivery::default() },
+                table: reader.text()?,
+                options: load_options(&read_list(reader, read_value)?)?,
+            },
+            6 => Self::Status,
+            _ => return Err(malformed()),
+        })
+    }
+}
+
+fn read_list(reader: &mut Reader, read_item: fn(&mut Reader) -> Result<Value>) -> Result<Vec<Value>> {
+    (0..reader.u32()?).map(|_| read_item(reader)).collect()
+}
+
+fn read_value(reader: &mut Reader) -> Result<Value> {
+    const LIST: u8 = 8;
+    match reader.0.strip_prefix(&[LIST]) {
+        Some(items) => {
+            reader.0 = items;
+            Ok(Value::List(read_list(reader, read_scalar)?.into()))
+        }
+        None => read_scalar(reader),
+    }
+}
+
+fn read_scalar(reader: &mut Reader) -> Result<Value> {
+    Ok(match reader.u8()? {
+        0 => Value::Null,
+        1 => Value::Boolean(reader.u8()? != 0),
+        2 => Value::Integer(i128::from_le_bytes(reader.fixed()?)),
+        3 => Value::Double(reader.f64()?),
+        4 => Value::Text(reader.text()?.into()),
+        5 => Value::Blob(reader.bytes()?.into()),
+        6 => Value::Timestamp(i64::from_le_bytes(reader.fixed()?)),
+        7 => Value::Interval(Interval {
+            months: i32::from_le_bytes(reader.fixed()?),
+            days: i32::from_le_bytes(reader.fixed()?),
+            micros: i64::from_le_bytes(reader.fixed()?),
+        }),
+        _ => return Err(malformed()),
+    })
+}
+
+/// The client has checked the options' names and JavaScript types.
+fn load_options(pairs: &[Value]) -> Result<LoadOptions> {
+    let mut options = LoadOptions::default();
+    for [name, value] in pairs.as_chunks().0 {
+        match (text(name)?, value) {
+            ("ifExists", _) => {
+                options.if_exists = match text(value)? {
+                    "append" => IfExists::Append,
+                    "replace" => IfExists::Replace,
+                    _ => IfExists::Error,
+                }
+            }
+            ("delimiter", _) => options.csv.delimiter = Some(character("delimiter", text(value)?)?),
+            ("quote", _) => options.csv.quote = Some(character("quote", text(value)?)?),
+            ("header", Value::Boolean(header)) => options.csv.header = Some(*header),
+            ("nullText", _) => options.csv.null_text = Some(text(value)?.into()),
+            ("names", Value::List(names)) => {
+                options.csv.names = names.iter().map(|name| text(name).map(String::from)).collect::<Result<_>>()?;
+            }
+            ("types", Value::List(types)) => {
+                for [column, type_name] in types.as_chunks().0 {
+                    options.csv.types.push((text(column)?.into(), basalt_plan::parse_type(text(type_name)?)?));
+                }
+            }
+            _ => return Err(malformed()),
+        }
+    }
+    Ok(options)
+}
+
+fn text(value: &Value) -> Result<&str> {
+    if let Value::Text(text) = value { Ok(text) } else { Err(malformed()) }
+}
+
+fn character(option: &str, text: &str) -> Result<u8> {
+    let &[byte] = text.as_bytes() else { bail!(InvalidArgument, "{option} must be one ASCII character, not {text:?}") };
+    Ok(byte)
+}

@@ -1,0 +1,52 @@
+//! Helper threads from rayon.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use basalt_types::Pool;
+
+/// A [`Pool`] on rayon's global threads, or on threads of its own.
+pub struct RayonPool {
+    helpers: AtomicUsize,
+    own_threads: Option<rayon::ThreadPool>,
+}
+
+impl RayonPool {
+    /// Lets each statement use `helpers` threads of rayon's global pool. With none, that pool is never touched, so a
+    /// WebAssembly host can start it later and then call [`RayonPool::set_helpers`].
+    pub fn global(helpers: usize) -> Self {
+        Self { helpers: helpers.into(), own_threads: None }
+    }
+
+    /// Starts enough threads for a statement to run on `threads`, of which its caller is one.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn with_threads(threads: usize) -> basalt_types::Result<Self> {
+        use basalt_types::{bail, error};
+        let helpers = match threads {
+            0 => bail!(InvalidArgument, "a database needs at least 1 thread"),
+            1 => return Ok(Self::global(0)),
+            _ => threads - 1,
+        };
+        let builder =
+            rayon::ThreadPoolBuilder::new().num_threads(helpers).thread_name(|index| format!("basalt-{index}"));
+        let pool =
+            builder.build().map_err(|cause| error!(InvalidArgument, "cannot start {threads} threads: {cause}"))?;
+        Ok(Self { helpers: helpers.into(), own_threads: Some(pool) })
+    }
+
+    pub fn set_helpers(&self, helpers: usize) {
+        self.helpers.store(helpers, SeqCst);
+    }
+}
+
+impl Pool for RayonPool {
+    fn helpers(&self) -> usize {
+        self.helpers.load(SeqCst)
+    }
+
+    fn spawn(&self, job: Box<dyn FnOnce() + Send>) {
+        match &self.own_threads {
+            Some(pool) => pool.spawn_fifo(job),
+            None => rayon::spawn_fifo(job),
+        }
+    }
+}

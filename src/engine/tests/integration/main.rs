@@ -1,0 +1,10 @@
+//! All tests of the whole engine, in one binary because each one takes a while to link.
+
+mod api;
+mod loading;
+mod memory;
+mod plans;
+mod sql;
+mod support;
+mod tasks;
+mod tpch;
