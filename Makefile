@@ -30,16 +30,17 @@ test-rust:
 
 test-wasm:
 	@$(TOOLS) need_browser; use_wasm_toolchain; \
-	wasm-pack test --mode no-install --headless --chrome --chromedriver "$$CHROMEDRIVER" src/wasm --profile wasm-quick
+	wasm-pack test --mode no-install --headless --chrome --chromedriver "$$CHROMEDRIVER" src/wasm --profile wasm-debug
 
 # Node 20 runs the engine on one thread, so the tests also run on the toolchain's newer Node where there is one.
 test-node: build
-	@$(TOOLS) node --test tests/node/*.test.mjs; \
+	@$(TOOLS) need_packages bench; node --test tests/node/*.test.mjs; \
 	if [ -x "$$CONDA_ENV/bin/node" ] && [ "$$("$$CONDA_ENV/bin/node" --version)" != "$$(node --version)" ]; then \
 		"$$CONDA_ENV/bin/node" --test tests/node/*.test.mjs; \
 	fi
 
 test-browser: build
+	@$(TOOLS) need_packages www; cd www; node_modules/.bin/tsc
 	@$(TOOLS) need_browser; node --test tests/browser/*.test.mjs
 
 test-install: build

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds the npm package into pkg/dist.
 #   BASALT_PROFILE=quick   no link-time optimisation and no wasm-opt: for development
+#   BASALT_PROFILE=debug   no optimisation at all, and the engine's assertions
 #   BASALT_NAMES=1         keep function names in the binary: for profilers and stack traces
 set -eu
 cd "$(dirname "$0")/.."
@@ -9,7 +10,8 @@ cd "$(dirname "$0")/.."
 case ${BASALT_PROFILE:-release} in
   release) profile=wasm ;;
   quick) profile=wasm-quick ;;
-  *) fail "The profile must be release or quick, not $BASALT_PROFILE." ;;
+  debug) profile=wasm-debug ;;
+  *) fail "The profile must be release, quick or debug, not $BASALT_PROFILE." ;;
 esac
 
 need_packages .
@@ -18,7 +20,7 @@ need_packages .
   wasm-pack --log-level warn build src/wasm --mode no-install --no-opt --no-pack --target web \
     --profile $profile --out-dir "$PWD/pkg/generated" --out-name basalt
   cd pkg/generated
-  if [ $profile = wasm-quick ]; then
+  if [ $profile != wasm ]; then
     cp basalt_bg.wasm basalt.wasm
     rm -f optimised-from
   else

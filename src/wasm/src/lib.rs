@@ -1,2 +1,73 @@
-//! Basalt as a WebAssembly module.
+//! Basalt as a WebAssembly module: the engine's dispatcher, given a worker's port, clock and threads.
+//!
+//! Bytes cross the boundary by address, and the worker's script copies them. wasm-bindgen's own copying trusts a view
+//! of the memory that is too short just after another thread has grown it.
 #![cfg(target_arch = "wasm32")]
+
+mod clock;
+mod threads;
+
+use std::sync::Arc;
+
+use basalt::dispatch::{Dispatcher, Token};
+use basalt::{Options, ThreadCachingAllocator, Tuning};
+use wasm_bindgen::prelude::*;
+
+pub use clock::HostClock;
+
+#[global_allocator]
+static ALLOCATOR: ThreadCachingAllocator = ThreadCachingAllocator;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(typescript_type = "{ post(address: number, length: number): void }")]
+    pub type Outbox;
+
+    /// Sends the client a copy of these bytes.
+    #[wasm_bindgen(method)]
+    fn post(this: &Outbox, address: *const u8, length: usize);
+}
+
+/// A database and its calls. There is one for each instance of the module.
+#[wasm_bindgen]
+pub struct Engine {
+    dispatcher: Dispatcher,
+    inbox: Vec<u8>,
+}
+
+#[wasm_bindgen]
+impl Engine {
+    /// Up to `helpers` workers may later call `runHelper` on the same memory.
+    #[wasm_bindgen(constructor)]
+    pub fn new(outbox: Outbox, memory_limit: f64, helpers: usize, tiny_tuning: bool) -> Self {
+        // Left alone, a panic is a trap that says only "unreachable". The hook is shared by all threads.
+        std::panic::set_hook(Box::new(|panic| wasm_bindgen::throw_str(&format!("a bug in Basalt {panic}"))));
+        let options = Options {
+            memory_limit: memory_limit as u64,
+            clock: Arc::new(HostClock),
+            pool: threads::plan_pool(helpers),
+            tuning: if tiny_tuning { Tuning::tiny() } else { Tuning::default() },
+        };
+        let post = Box::new(move |frame: &[u8]| outbox.post(frame.as_ptr(), frame.len()));
+        Self { dispatcher: Dispatcher::open(options, post), inbox: Vec::new() }
+    }
+
+    /// Gives the address at which to write `length` bytes, before calling `request` or `feed`.
+    pub fn inbox(&mut self, length: usize) -> *mut u8 {
+        self.inbox = vec![0; length];
+        self.inbox.as_mut_ptr()
+    }
+
+    pub fn request(&mut self) {
+        self.dispatcher.request(&std::mem::take(&mut self.inbox));
+    }
+
+    pub fn feed(&mut self, token: f64) {
+        self.dispatcher.feed(token as Token, std::mem::take(&mut self.inbox));
+    }
+
+    /// Works for a few milliseconds, and gives the milliseconds until the next turn is due, if one is.
+    pub fn turn(&mut self) -> Option<f64> {
+        self.dispatcher.turn().map(|rest| rest.as_secs_f64() * 1e3)
+    }
+}
