@@ -95,5 +95,5 @@ pub fn shown(text: &[u8]) -> String {
     let whole = String::from_utf8_lossy(&text[..text.len().min(4 * LONGEST + 4)]);
     let start = String::from_iter(whole.chars().take(LONGEST));
     let ellipsis = if start.len() < whole.len() { "…" } else { "" };
-    format!("\"{}{ellipsis}\"", start.replace('\n', "\\n").replace('\r', "\\r"))
+    format!("\"{}{ellipsis}\"", start.replace('\t', "\\t").replace('\n', "\\n").replace('\r', "\\r"))
 }

@@ -9,6 +9,7 @@ mod draft;
 mod fault;
 mod lanes;
 mod layout;
+mod notes;
 mod options;
 mod parse;
 mod records;
@@ -18,7 +19,7 @@ mod sniff;
 
 use std::sync::Arc;
 
-use basalt_storage::{ColumnDefinition, NewPacks, Table};
+use basalt_storage::{ColumnDefinition, EncodedColumn, NewPacks, Pacer, Table};
 use basalt_types::task::work;
 use basalt_types::{DataType, Result, TaskContext, bail};
 
@@ -70,7 +71,22 @@ pub async fn load_csv(
         Some(table) => (table.columns.to_vec(), outputs_for_table(&layout, table)),
         None => choose_types(&layout, &parsed, &options, &mut dialect),
     };
-    Ok(LoadedCsv { columns, packs: finish(parsed.drafts, outputs.into(), &context).await?, dialect })
+    let outputs: Arc<[Output]> = outputs.into();
+    let encoded = finish(parsed.drafts, &outputs, &context).await?;
+    let mut pacer = Pacer::default();
+    for (index, (output, column)) in outputs.iter().zip(&columns).enumerate() {
+        if output
+            .source
+            .is_some_and(|source| layout.columns[source].data_type.is_none() && parsed.evidence[source].is_text())
+        {
+            dialect.notes.extend(notes::on_text_column(&encoded, index, &column.name, &mut pacer).await);
+        }
+    }
+    dialect.notes.extend(notes::on_last_row(&encoded));
+
+    let (mut packs, count) = (NewPacks::default(), encoded.len());
+    (1..).zip(encoded).for_each(|(number, columns)| packs.push(columns, number < count));
+    Ok(LoadedCsv { columns, packs, dialect })
 }
 
 /// Refuses what is not CSV at all, and a first row that cannot give names.
@@ -102,13 +118,13 @@ fn describe(sniffed: &Sniffed, layout: &Layout, options: &CsvOptions) -> Dialect
     let Sniffed { sample, offset, .. } = sniffed;
     let first_row = sample.rows.first().filter(|_| layout.has_header || sniffed.title_rows > 0);
     let skip = sniffed.lines_before(offset + first_row.map_or(0, |first| sample.start(first.record)));
-    let title_note = format!("What is above line {} was left out as a title. Set skip to 0 to read it.", skip + 1);
+
     Dialect {
         delimiter: Some(sample.syntax.delimiter).filter(|&delimiter| delimiter != INVALID_BYTE).unwrap_or(b','),
         quote: options.quote.unwrap_or(b'"'),
         header: layout.has_header,
         skip,
-        notes: Vec::from_iter((sniffed.title_rows > 0).then_some(title_note)),
+        notes: Vec::from_iter(notes::on_dialect(sniffed, skip)),
     }
 }
 
@@ -154,15 +170,10 @@ fn choose_types(
     kept.map(choose).unzip()
 }
 
-async fn finish(drafts: Vec<Draft>, outputs: Arc<[Output]>, context: &TaskContext) -> Result<NewPacks> {
-    let count = drafts.len();
+async fn finish(drafts: Vec<Draft>, outputs: &Arc<[Output]>, context: &TaskContext) -> Result<Vec<Vec<EncodedColumn>>> {
     let lanes = Vec::from_iter(drafts.into_iter().map(|draft| {
         let (outputs, budget) = (outputs.clone(), context.budget.clone());
         work(async move { draft.finish(&outputs, &budget).await })
     }));
-    let mut packs = NewPacks::default();
-    for (index, columns) in context.parallel(lanes).await?.into_iter().enumerate() {
-        packs.push(columns, index + 1 < count);
-    }
-    Ok(packs)
+    context.parallel(lanes).await
 }

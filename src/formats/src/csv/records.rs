@@ -20,6 +20,8 @@ pub struct FieldFormat {
     pub null_text: Vec<u8>,
     /// Whether spaces around a field are layout, as in `a, b, c`.
     pub is_padded: bool,
+    /// Whether even numbers are quoted. Writers that do so write NULL as `""`.
+    pub quotes_everything: bool,
 }
 
 pub struct Records {
@@ -30,7 +32,7 @@ pub struct Records {
     starts: Vec<u32>,
     /// Likewise, each record's first field.
     firsts: Vec<u32>,
-    has_escapes: bool,
+    has_inner_quotes: bool,
     /// Whether a quote is open at the end of the text, in an unfinished record.
     pub ends_in_quotes: bool,
 }
@@ -54,7 +56,14 @@ impl Records {
         }
         text.reserve_exact(PADDING);
         text.extend_from_slice(&[0; PADDING]);
-        Ok(Self { text, syntax, starts, firsts, has_escapes: scanner.has_escapes, ends_in_quotes: scanner.in_quotes })
+        Ok(Self {
+            text,
+            syntax,
+            starts,
+            firsts,
+            has_inner_quotes: scanner.has_inner_quotes,
+            ends_in_quotes: scanner.in_quotes,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -101,34 +110,34 @@ impl Records {
     /// One field of each of `rows`, which are the numbers of their first fields. Quotes are undone in place, so a field
     /// can be taken only once. Fails with the index of a row whose field goes on after its closing quote.
     pub fn take_column(&mut self, rows: &[u32], column: usize, format: &FieldFormat) -> Result<Fields<'_>, usize> {
-        let mut spans = Vec::with_capacity(rows.len());
+        let (quote, text, starts) = (self.syntax.quote, &self.text[..], &self.starts[column..]);
+        let has_format = !format.null_text.is_empty() || format.is_padded;
+        let is_odd = |text: &[u8], span: &Range<u32>| {
+            let first = text[span.start as usize];
+            span.is_empty() || first == quote || first == b' ' || text[span.end as usize - 1] == b'\r'
+        };
+        let mut spans = vec![0..0; rows.len()];
+        let mut has_odd_field = has_format;
+        for (span, &first) in spans.iter_mut().zip(rows) {
+            *span = starts[first as usize]..starts[first as usize + 1] - 1;
+            has_odd_field = has_odd_field || is_odd(text, span);
+        }
         let mut validity = vec![1; rows.len()];
-        let quote = self.syntax.quote;
-        let is_plain = format.null_text.is_empty() && !format.is_padded;
-        for (row, (&first, valid)) in rows.iter().zip(&mut validity).enumerate() {
-            let field = first as usize + column;
-            let (start, end) = (self.starts[field], self.starts[field + 1] - 1);
-            let span = match self.text[start as usize..end as usize] {
-                [] if is_plain => None,
-                [first, ..] if is_plain && first != quote && first != b' ' && self.text[end as usize - 1] != b'\r' => {
-                    Some(start..end)
+        for (row, span) in spans.iter_mut().enumerate().take(if has_odd_field { rows.len() } else { 0 }) {
+            let Range { start, end } = *span;
+            match self.text[start as usize..end as usize] {
+                [first, _, .., last] if first == quote && last == quote && !self.has_inner_quotes => {
+                    *span = start + 1..end - 1
                 }
-                [first, .., last]
-                    if first == quote && last == quote && !self.has_escapes && self.is_one_quote(start..end) =>
-                {
-                    Some(start + 1..end - 1)
+                _ if !has_format && !is_odd(&self.text, span) => {}
+                _ => {
+                    let value = self.unquote(start as usize..end as usize, format).ok_or(row)?;
+                    validity[row] = value.is_some().into();
+                    *span = value.unwrap_or(start..start);
                 }
-                _ => self.unquote(start as usize..end as usize, format).ok_or(row)?,
-            };
-            *valid = span.is_some().into();
-            spans.push(span.unwrap_or(start..start));
+            }
         }
         Ok(Fields { text: &self.text, spans, validity })
-    }
-
-    #[inline(always)]
-    fn is_one_quote(&self, span: Range<u32>) -> bool {
-        memchr::memchr(self.syntax.quote, &self.text[span.start as usize + 1..span.end as usize - 1]).is_none()
     }
 
     /// The value's place, or none for NULL. Fails if the quotes are malformed.
@@ -149,7 +158,8 @@ impl Records {
         }
         let (_, value) = quoted.split_last_mut().filter(|(last, _)| **last == quote)?;
         let value_start = inner_start as u32 + 1;
-        Some(Some(value_start..value_start + undouble(value, quote)? as u32))
+        let span = value_start..value_start + undouble(value, quote)? as u32;
+        Some(Some(span).filter(|span| !(span.is_empty() && format.quotes_everything)))
     }
 
     fn unless_null(&self, span: Range<usize>, format: &FieldFormat) -> Option<Range<u32>> {

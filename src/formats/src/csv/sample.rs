@@ -64,12 +64,23 @@ impl Sample {
         })
     }
 
-    /// Whether every delimiter in the sample is followed by a space, or by the end of its line.
-    pub fn is_padded(&self, rows: &[Row]) -> bool {
-        let mut later_fields = rows.iter().flat_map(|row| self.records.fields(row.record).skip(1)).peekable();
-        let is_padded =
-            |field| self.records.text()[self.records.start(field)] == b' ' || self.records.raw(field).is_empty();
-        later_fields.peek().is_some_and(|&first| !self.records.raw(first).is_empty()) && later_fields.all(is_padded)
+    /// Whether the first row has a space after each delimiter, and so has the rest wherever no quote follows.
+    pub fn is_padded(&self) -> bool {
+        let later_fields = |row: &Row| self.records.fields(row.record).skip(1);
+        let first_byte = |field| self.records.text()[self.records.start(field)];
+        let allows_padding =
+            |field| [b' ', self.syntax.quote].contains(&first_byte(field)) || self.records.raw(field).is_empty();
+        let [first, rest @ ..] = &self.rows[..] else { return false };
+        first.filled > 1
+            && !rest.is_empty()
+            && later_fields(first).all(|field| first_byte(field) == b' ')
+            && rest.iter().flat_map(later_fields).all(allows_padding)
+    }
+
+    pub fn quotes_everything(&self) -> bool {
+        let mut fields = self.rows.iter().flat_map(|row| self.records.fields(row.record));
+        fields.all(|field| self.records.raw(field).first() == Some(&self.syntax.quote))
+            && self.rows.iter().take(2).flat_map(|row| self.values(row)).any(|value| Evidence::of(value).is_typed())
     }
 
     /// What `rows` say about the types of their first `width` columns.

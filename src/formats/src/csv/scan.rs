@@ -30,15 +30,15 @@ pub struct Scanner {
     syntax: Syntax,
     position: usize,
     pub in_quotes: bool,
-    /// Whether a quoted field has had a doubled quote.
-    pub has_escapes: bool,
+    /// Whether any quote has been other than the first or the last of its field.
+    pub has_inner_quotes: bool,
     /// The position after the last closing quote.
     after_quote: usize,
 }
 
 impl Scanner {
     pub fn new(syntax: Syntax) -> Self {
-        Self { syntax, position: 0, in_quotes: false, has_escapes: false, after_quote: usize::MAX }
+        Self { syntax, position: 0, in_quotes: false, has_inner_quotes: false, after_quote: usize::MAX }
     }
 
     #[inline(always)]
@@ -56,9 +56,14 @@ impl Scanner {
             }
         };
         self.position += rest.len().min(BLOCK);
-        let [delimiters, quotes, line_ends] = [delimiter, quote, line_end].map(|byte| matches(block, byte) & present);
-        let outside = !self.quoted(text, start, quotes);
-        Some(Marks { start, delimiters: delimiters & outside, record_ends: line_ends & outside, line_ends })
+        let line_ends = matches(block, line_end) & present;
+        let outside = !self.quoted(text, start, matches(block, quote) & present) & present;
+        Some(Marks {
+            start,
+            delimiters: matches(block, delimiter) & outside,
+            record_ends: line_ends & outside,
+            line_ends,
+        })
     }
 
     /// The mask of the block's bytes that are inside quotes.
@@ -69,10 +74,12 @@ impl Scanner {
             let position = start + bit;
             if self.in_quotes {
                 self.after_quote = position + 1;
-            } else if position == self.after_quote {
-                self.has_escapes = true;
-            } else if !self.starts_field(&text[..position]) {
-                continue;
+            } else if position == self.after_quote || !self.starts_field(&text[..position]) {
+                self.has_inner_quotes = true;
+                // A quote straight after a closing one makes a pair, which is inside the field.
+                if position != self.after_quote {
+                    continue;
+                }
             }
             self.in_quotes = !self.in_quotes;
             inside ^= u64::MAX << bit;
@@ -98,8 +105,11 @@ fn padded(bytes: &[u8]) -> [u8; BLOCK] {
 #[inline(always)]
 fn matches(block: &[u8; BLOCK], byte: u8) -> u64 {
     let lanes = block.as_chunks::<16>().0;
-    let lane = |index: usize| u64::from(u8x16::from_array(lanes[index]).simd_eq(u8x16::splat(byte)).to_bitmask());
-    lane(0) | lane(1) << 16 | lane(2) << 32 | lane(3) << 48
+    let mut mask = 0;
+    for (index, lane) in lanes.iter().enumerate() {
+        mask |= u64::from(u8x16::from_array(*lane).simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index);
+    }
+    mask
 }
 
 #[inline(always)]

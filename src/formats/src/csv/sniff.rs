@@ -17,7 +17,7 @@ use crate::infer::Evidence;
 use crate::text_source::{INVALID_BYTE, TextSource};
 
 /// Of two that fit equally well the earlier wins: values hold commas more often than tabs or semicolons.
-const DELIMITERS: [u8; 4] = [b'\t', b';', b',', b'|'];
+pub const DELIMITERS: [u8; 4] = [b'\t', b';', b',', b'|'];
 const SAMPLE_BYTES: usize = 32 << 10;
 /// The sample grows until it has this many rows, or at least one row and [`AMPLE_BYTES`].
 const SAMPLE_ROWS: usize = 20;
@@ -78,14 +78,19 @@ pub async fn sniff(source: &mut TextSource, options: &CsvOptions, budget: &Budge
         let text = if is_complete { &head.text } else { &head.text[..len] };
         let (offset, declared) = skip_lines(text, line_end, options.skip);
         let syntax = Syntax { delimiter: INVALID_BYTE, quote, line_end };
-        let mut format =
-            FieldFormat { syntax, null_text: options.null_text.clone().unwrap_or_default().into(), is_padded: false };
+        let mut format = FieldFormat {
+            syntax,
+            null_text: options.null_text.clone().unwrap_or_default().into(),
+            is_padded: false,
+            quotes_everything: false,
+        };
         let (mut sample, title_rows) =
             split(&text[offset..], options.delimiter.or(declared), options, &format, budget).await?;
         if is_complete || sample.rows.len() >= if len < AMPLE_BYTES { SAMPLE_ROWS } else { 1 } {
             sample.rows.drain(..title_rows);
-            (format.syntax, format.is_padded) =
-                (sample.syntax, sample.rows.len() > 1 && sample.is_padded(&sample.rows));
+            format.syntax = sample.syntax;
+            format.is_padded = sample.is_padded();
+            format.quotes_everything = options.null_text.is_none() && sample.quotes_everything();
             return Ok(Sniffed { head, offset, sample, format, title_rows });
         }
         if len >= LONGEST_RECORD {
@@ -203,6 +208,6 @@ pub fn looks_like_header(first: &[&[u8]], below: &[Evidence], null_text: &[u8]) 
 }
 
 /// Digits with a leading zero.
-fn is_code(value: &[u8]) -> bool {
+pub fn is_code(value: &[u8]) -> bool {
     value.starts_with(b"0") && value.iter().all(u8::is_ascii_digit)
 }

@@ -4,7 +4,7 @@
 use basalt_compute::calendar::split_timestamp;
 use basalt_compute::cast::cast;
 use basalt_compute::text::{parse_timestamp, write_timestamp};
-use basalt_types::{DataType, StringsBuilder, Texts, Vector};
+use basalt_types::{Data, DataType, StringsBuilder, Texts, Vector};
 
 use super::compact::Compact;
 use super::dates::read_moment;
@@ -40,7 +40,10 @@ impl Part {
     pub fn bytes(&self) -> u64 {
         match self {
             Self::Compact(compact) => compact.bytes(),
-            Self::Plain(values) => values.bytes(),
+            Self::Plain(values) => match values.data() {
+                Data::Texts(texts) => texts.strings().bytes() + 2 * texts.len() as u64,
+                _ => values.bytes(),
+            },
         }
     }
 
@@ -48,7 +51,10 @@ impl Part {
         match self {
             _ if evidence.is_text() => {}
             Self::Compact(compact) => compact.testify(evidence),
-            Self::Plain(values) => evidence.observe_all(&mut values.texts().iter()),
+            Self::Plain(values) => {
+                let strings = values.texts().strings();
+                evidence.observe_all(&mut (0..strings.len()).map(|index| strings.get(index)));
+            }
         }
     }
 

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use basalt_compute::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, split_timestamp};
+use basalt_compute::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, checked_date, split_timestamp};
 use basalt_compute::kernels::bytes::word_at;
-use basalt_compute::text::{parse_date, write_date, write_decimal};
+use basalt_compute::text::{write_date, write_decimal};
 use basalt_types::power_of_ten;
 
 /// The bits of a timestamp's shape.
@@ -16,6 +16,7 @@ const HAS_Z: u8 = 16;
 pub const SHAPES: usize = 32;
 
 const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+const ZEROS: u64 = EACH_BYTE * b'0' as u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -70,8 +71,8 @@ fn read_number(text: &[u8], span: Range<usize>) -> Option<(i64, u8)> {
 #[inline(always)]
 fn read_word(word: u64, len: usize) -> Option<(i64, u8)> {
     // One digit per byte, the last one highest, after leading zeros.
-    let mut digits = (word ^ (EACH_BYTE * u64::from(b'0'))) << (64 - 8 * len);
-    let others = (digits.wrapping_add(EACH_BYTE * 0x76) | digits) & (EACH_BYTE * 0x80);
+    let mut digits = (word ^ ZEROS) << (64 - 8 * len);
+    let others = other_than_digits(digits);
     let mut scale = 0;
     if others != 0 {
         let at = others.trailing_zeros() & 56;
@@ -82,10 +83,21 @@ fn read_word(word: u64, len: usize) -> Option<(i64, u8)> {
         digits = (digits & before_point) << 8 | digits & !before_point << 8;
         scale = 7 - at as u8 / 8;
     }
-    // Neighbours join into pairs, then fours, then all eight.
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let pairs = join_pairs(digits);
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
     Some((((fours & 0xffff) * 10_000 + (fours >> 32)) as i64, scale))
+}
+
+/// The top bit of each byte that is above 9.
+#[inline(always)]
+fn other_than_digits(digits: u64) -> u64 {
+    (digits.wrapping_add(EACH_BYTE * 0x76) | digits) & (EACH_BYTE * 0x80)
+}
+
+/// Turns eight digits, one in each byte, into four numbers below 100.
+#[inline(always)]
+fn join_pairs(digits: u64) -> u64 {
+    (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff
 }
 
 fn read_digits(text: &[u8]) -> Option<(i64, u8)> {
@@ -102,8 +114,14 @@ fn read_digits(text: &[u8]) -> Option<(i64, u8)> {
 
 #[inline(always)]
 fn read_date(text: &[u8]) -> Option<i64> {
-    let &[b'1'..=b'9', _, _, _, b'-', _, b'0'..=b'9', b'-', b'0'..=b'9', b'0'..=b'9'] = text else { return None };
-    text[5].is_ascii_digit().then(|| parse_date(text))?.map(i64::from)
+    let &[y1 @ b'1'..=b'9', y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text else { return None };
+    let digits = u64::from_le_bytes([y1, y2, y3, y4, m1, m2, d1, d2]) ^ ZEROS;
+    if other_than_digits(digits) != 0 {
+        return None;
+    }
+    let pairs = join_pairs(digits);
+    let pair = |index: u32| i64::from((pairs >> (16 * index)) as u8);
+    Some(checked_date(pair(0) * 100 + pair(1), pair(2), pair(3))?.into())
 }
 
 #[inline]

@@ -88,3 +88,9 @@ fn names_replace_the_header() {
 fn a_header_alone_makes_an_empty_table() {
     load("a,b").is("a VARCHAR, b VARCHAR", &[]);
 }
+
+#[test]
+fn doubtful_rows_are_loaded_with_a_note() {
+    load("People\nname,city\nAnn,Oslo\n").is("People VARCHAR", &["name,city", "Ann,Oslo"]).notes("one column");
+    load("city,n\nOslo,1\nTotal:,1\n").is("city VARCHAR, n BIGINT", &["Oslo|1", "Total:|1"]).notes("last row");
+}

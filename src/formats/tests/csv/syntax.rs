@@ -76,3 +76,10 @@ fn the_quote_can_be_changed_or_turned_off() {
     Load::with(|options| options.quote = Some(b'\'')).of("a,b\n'x,''y',\"z\n").is(TEXT, &["x,'y|\"z"]);
     Load::with(|options| options.quote = Some(0)).of("a\tb\n\"x\" y\t\"z\n").is(TEXT, &["\"x\" y|\"z"]);
 }
+
+#[test]
+fn empty_quotes_are_null_where_even_numbers_are_quoted() {
+    let csv = "\"n\",\"a\"\n\"1\",\"\"\n";
+    load(csv).is("n BIGINT, a VARCHAR", &["1|NULL"]);
+    Load::with(|options| options.null_text = Some(String::new())).of(csv).is("n BIGINT, a VARCHAR", &["1|"]);
+}

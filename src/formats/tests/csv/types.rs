@@ -133,3 +133,11 @@ fn types_can_be_set() {
     load.of("a,b,c\n1.50,007,2\n").is("a VARCHAR, b SMALLINT, c BIGINT", &["1.50|7|2"]);
     load.fails("a,bb\n1,2\n", &["\"b\""]);
 }
+
+#[test]
+fn the_value_that_makes_a_column_text_is_named() {
+    stays_text("1|2||n/a|5").notes("row 4 has \"n/a\"");
+    stays_text("kg|2.5|3.5").notes("row 1 has \"kg\"");
+    assert!(stays_text("10001|00501|94110").dialect.notes.is_empty());
+    assert!(stays_text("red|1|green").dialect.notes.is_empty());
+}

@@ -1,0 +1,68 @@
+//! Points out what loaded without an error, but perhaps not as the file's author meant it.
+
+use basalt_storage::{EncodedColumn, Pacer};
+use basalt_types::{DataType, Value};
+
+use super::fault::shown;
+use super::sniff::{DELIMITERS, Sniffed, is_code};
+use crate::infer::Evidence;
+use crate::text_source::INVALID_BYTE;
+
+/// The first values of a column, by which it is judged to be mostly typed.
+const JUDGED_VALUES: usize = 20;
+
+/// What was made of the first lines.
+pub fn on_dialect(Sniffed { sample, title_rows, .. }: &Sniffed, skip: u64) -> Option<String> {
+    if *title_rows > 0 {
+        return Some(format!("What is above line {} was left out as a title. Set skip to 0 to read it.", skip + 1));
+    }
+    let rows_with =
+        |delimiter| sample.rows.iter().filter(|row| sample.values(row).any(|value| value.contains(&delimiter))).count();
+    let is_common = |&delimiter: &u8| {
+        sample.syntax.delimiter == INVALID_BYTE && 2 * rows_with(delimiter) >= sample.rows.len().max(3)
+    };
+    let delimiter = shown(&[DELIMITERS.into_iter().find(is_common)?]);
+    Some(format!(
+        "The file was read as one column, since its first line has no {delimiter}. Set skip if that line is a title."
+    ))
+}
+
+/// Names the value that keeps a text column from the type that most of its first values have.
+pub async fn on_text_column(
+    packs: &[Vec<EncodedColumn>],
+    column: usize,
+    name: &str,
+    pacer: &mut Pacer,
+) -> Option<String> {
+    let values = || {
+        packs.iter().flat_map(move |pack| {
+            let values = pack[column].values();
+            (0..values.len()).map(move |row| if values.is_valid(row) { values.texts().get(row) } else { &[] })
+        })
+    };
+    let (mut judged, mut typed) = (0, 0);
+    for value in values().take(10 * JUDGED_VALUES).filter(|value| !value.is_empty()).take(JUDGED_VALUES) {
+        (judged, typed) = (judged + 1, typed + usize::from(Evidence::of(value).is_typed()));
+        pacer.advance(0).await;
+    }
+    (2 * typed > judged).then_some(())?;
+    let mut evidence = Evidence::default();
+    for (row, value) in (1u64..).zip(values()) {
+        evidence.observe(value);
+        if evidence.is_text() {
+            let note = format!("Column {} is text because row {row} has {}.", shown(name.as_bytes()), shown(value));
+            return (!is_code(value)).then(|| note + " If that stands for NULL, set nullText.");
+        }
+        pacer.advance(0).await;
+    }
+    None
+}
+
+/// A spreadsheet's row of totals would count everything twice.
+pub fn on_last_row(packs: &[Vec<EncodedColumn>]) -> Option<String> {
+    let first_text = packs.last()?.iter().find(|column| *column.data_type() == DataType::Varchar)?.values();
+    let Value::Text(label) = first_text.value(first_text.len() - 1, &DataType::Varchar) else { return None };
+    let word = label.trim().trim_end_matches(':');
+    let is_total = ["total", "totals", "grand total", "sum"].iter().any(|total| word.eq_ignore_ascii_case(total));
+    is_total.then(|| format!("The last row is labelled {}, and was loaded like any other.", shown(word.as_bytes())))
+}
