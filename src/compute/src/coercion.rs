@@ -3,7 +3,7 @@
 //! Literals give way: a string literal takes the type of whatever it meets, and an integer literal takes the type of
 //! another integer if it fits.
 
-use basalt_types::{DataType, MAX_DECIMAL_PRECISION, Value, power_of_ten};
+use basalt_types::{DataType, Field, MAX_DECIMAL_PRECISION, Value, power_of_ten};
 
 use crate::calendar::MICROS_PER_DAY;
 use crate::scalar::Argument;
@@ -31,7 +31,15 @@ pub fn natural_type(value: &Value) -> DataType {
         Value::Blob(_) => DataType::Blob,
         Value::Date(_) => DataType::Date,
         Value::Timestamp(_) => DataType::Timestamp,
+        Value::TimestampTz(_) => DataType::TimestampTz,
+        Value::TimestampNs(_) => DataType::TimestampNs,
+        Value::Time(_) => DataType::Time,
         Value::Interval(_) => DataType::Interval,
+        Value::Uuid(_) => DataType::Uuid,
+        Value::Struct(fields) => {
+            let field = |(name, value): &(String, Value)| Field { name: name.clone(), data_type: natural_type(value) };
+            DataType::Struct(fields.iter().map(field).collect())
+        }
         Value::List(items) => {
             let items =
                 items.iter().map(|item| Argument { data_type: natural_type(item), literal: Some(item.clone()) });

@@ -170,8 +170,6 @@ fn upper_bound(text: &[u8]) -> Vec<u8> {
 }
 
 fn text_value(bytes: &[u8], data_type: &DataType) -> Value {
-    match data_type {
-        DataType::Blob => Value::Blob(bytes.into()),
-        _ => Value::Text(String::from_utf8_lossy(bytes).into()),
-    }
+    // A bound of lists or structs may be cut anywhere, so it stays bytes, which compare with them just as well.
+    Value::from_stored_bytes(bytes, if data_type.is_nested() { &DataType::Blob } else { data_type })
 }

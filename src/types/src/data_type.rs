@@ -1,8 +1,12 @@
 //! SQL types.
 
 use std::fmt;
+use std::sync::Arc;
 
 pub const MAX_DECIMAL_PRECISION: u8 = 38;
+
+/// How many lists and structs may lie inside one another.
+pub const MAX_NESTING: usize = 32;
 
 /// `10^exponent`, for exponents up to [`MAX_DECIMAL_PRECISION`].
 pub fn power_of_ten(exponent: u8) -> i128 {
@@ -45,10 +49,72 @@ pub enum DataType {
     Date,
     /// Microseconds since 1970-01-01 00:00:00.
     Timestamp,
+    /// An instant, as microseconds since 1970-01-01 00:00:00 UTC.
+    TimestampTz,
+    /// Nanoseconds since 1970-01-01 00:00:00.
+    TimestampNs,
+    /// Microseconds since midnight, up to 24:00:00.
+    Time,
     Interval,
+    /// 128 bits with the first one flipped, so that the signed order is that of the text.
+    Uuid,
+    /// Valid JSON, kept as the text that was given.
+    Json,
+    List(Arc<DataType>),
+    /// At least one field. The names differ in more than letter case, or are all empty.
+    Struct(Arc<[Field]>),
 }
 
 impl DataType {
+    pub fn list_of(item: DataType) -> Self {
+        Self::List(Arc::new(item))
+    }
+
+    /// The type of a list's items.
+    pub fn item(&self) -> Option<&DataType> {
+        if let Self::List(item) = self { Some(item) } else { None }
+    }
+
+    /// A struct's fields; other types have none.
+    pub fn fields(&self) -> &[Field] {
+        if let Self::Struct(fields) = self { fields } else { &[] }
+    }
+
+    /// A list or a struct.
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Struct(_))
+    }
+
+    /// How many lists and structs lie inside one another, at the deepest.
+    pub fn nesting(&self) -> usize {
+        self.children().map(|child| child.nesting() + 1).max().unwrap_or(0)
+    }
+
+    /// A list's item type or a struct's field types.
+    pub fn children(&self) -> impl Iterator<Item = &DataType> {
+        self.item().into_iter().chain(self.fields().iter().map(|field| &field.data_type))
+    }
+
+    /// Whether this is `wanted`, or holds it at any depth.
+    pub fn contains(&self, wanted: &DataType) -> bool {
+        self == wanted || self.children().any(|child| child.contains(wanted))
+    }
+
+    /// VARCHAR or JSON, whose bytes are UTF-8.
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Varchar | Self::Json)
+    }
+
+    /// Whether vectors of this type are [`Texts`](crate::Texts). The bytes compare as the values do.
+    pub fn is_stored_as_bytes(&self) -> bool {
+        self.is_text() || self.is_nested() || *self == Self::Blob
+    }
+
+    /// TIMESTAMP, TIMESTAMPTZ or TIMESTAMP_NS.
+    pub fn is_timestamp(&self) -> bool {
+        matches!(self, Self::Timestamp | Self::TimestampTz | Self::TimestampNs)
+    }
+
     pub fn is_integer(&self) -> bool {
         use DataType::*;
         matches!(self, TinyInt | SmallInt | Integer | BigInt | HugeInt | UTinyInt | USmallInt | UInteger | UBigInt)
@@ -82,14 +148,16 @@ impl DataType {
             Self::TinyInt => signed(8),
             Self::SmallInt => signed(16),
             Self::Integer | Self::Date => signed(32),
-            Self::BigInt | Self::Timestamp => signed(64),
-            Self::HugeInt => signed(128),
+            Self::BigInt | Self::Timestamp | Self::TimestampTz | Self::TimestampNs => signed(64),
+            Self::Time => (0, crate::Interval::MICROS_PER_DAY.into()),
+            Self::HugeInt | Self::Uuid => signed(128),
             Self::UTinyInt => unsigned(8),
             Self::USmallInt => unsigned(16),
             Self::UInteger => unsigned(32),
             Self::UBigInt => unsigned(64),
             Self::Decimal { precision, .. } => (1 - power_of_ten(*precision), power_of_ten(*precision) - 1),
-            Self::Float | Self::Double | Self::Varchar | Self::Blob | Self::Interval => return None,
+            Self::Float | Self::Double | Self::Interval => return None,
+            Self::Varchar | Self::Blob | Self::Json | Self::List(_) | Self::Struct(_) => return None,
         })
     }
 
@@ -121,12 +189,34 @@ impl fmt::Display for DataType {
             Self::Date => "DATE",
             Self::Timestamp => "TIMESTAMP",
             Self::Interval => "INTERVAL",
+            Self::TimestampTz => "TIMESTAMP WITH TIME ZONE",
+            Self::TimestampNs => "TIMESTAMP_NS",
+            Self::Time => "TIME",
+            Self::Uuid => "UUID",
+            Self::Json => "JSON",
+            Self::List(item) => return write!(out, "{item}[]"),
+            Self::Struct(fields) => return write_struct(out, fields),
         })
     }
 }
 
-/// A named column of a result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+fn write_struct(out: &mut fmt::Formatter<'_>, fields: &[Field]) -> fmt::Result {
+    for (index, Field { name, data_type }) in fields.iter().enumerate() {
+        let opening = if name.is_empty() { "TUPLE(" } else { "STRUCT(" };
+        out.write_str(if index == 0 { opening } else { ", " })?;
+        let is_plain =
+            |(at, byte): (usize, u8)| byte.is_ascii_alphabetic() || byte == b'_' || (at > 0 && byte.is_ascii_digit());
+        match name.as_str() {
+            "" => write!(out, "{data_type}")?,
+            _ if name.bytes().enumerate().all(is_plain) => write!(out, "{name} {data_type}")?,
+            _ => write!(out, "\"{}\" {data_type}", name.replace('"', "\"\""))?,
+        }
+    }
+    out.write_str(")")
+}
+
+/// A named column of a result, or a field of a struct.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Field {
     pub name: String,
     pub data_type: DataType,

@@ -1,10 +1,11 @@
 //! Single values: literals, parameters and statistics. Bulk data travels in vectors.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::DataType;
+use crate::{DataType, nested};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Interval {
@@ -36,13 +37,20 @@ pub enum Value {
         unscaled: i128,
         scale: u8,
     },
+    /// VARCHAR or JSON.
     Text(Arc<str>),
     Blob(Arc<[u8]>),
     Date(i32),
     Timestamp(i64),
+    TimestampTz(i64),
+    TimestampNs(i64),
+    Time(i64),
     Interval(Interval),
-    /// A parameter for `IN ?`.
+    Uuid(u128),
+    /// A list, or a parameter for `IN ?`.
     List(Arc<[Value]>),
+    /// Each field's name and value.
+    Struct(Arc<[(String, Value)]>),
 }
 
 impl Value {
@@ -58,8 +66,36 @@ impl Value {
             DataType::Decimal { scale, .. } => Self::Decimal { unscaled: stored, scale: *scale },
             DataType::Date => Self::Date(stored as i32),
             DataType::Timestamp => Self::Timestamp(stored as i64),
+            DataType::TimestampTz => Self::TimestampTz(stored as i64),
+            DataType::TimestampNs => Self::TimestampNs(stored as i64),
+            DataType::Time => Self::Time(stored as i64),
+            DataType::Uuid => Self::Uuid((stored ^ i128::MIN) as u128),
             _ => Self::Integer(stored),
         }
+    }
+
+    /// The value of `data_type` that is stored as these bytes.
+    pub fn from_stored_bytes(stored: &[u8], data_type: &DataType) -> Self {
+        match data_type {
+            DataType::Blob => Self::Blob(stored.into()),
+            DataType::List(_) | DataType::Struct(_) => nested::decode(stored, data_type),
+            _ => Self::Text(String::from_utf8_lossy(stored).into()),
+        }
+    }
+
+    /// The bytes that a vector holds for this value.
+    pub fn stored_bytes(&self) -> Option<Cow<'_, [u8]>> {
+        match self {
+            Self::List(_) | Self::Struct(_) => Some(nested::encode(self).into()),
+            _ => self.as_bytes().map(Cow::Borrowed),
+        }
+    }
+
+    /// A list's items or the values of a struct's fields.
+    pub fn children(&self) -> impl Iterator<Item = &Value> {
+        let items = if let Self::List(items) = self { &items[..] } else { &[] };
+        let fields = if let Self::Struct(fields) = self { &fields[..] } else { &[] };
+        items.iter().chain(fields.iter().map(|(_, value)| value))
     }
 
     /// The integer that a vector holds for this value.
@@ -68,7 +104,8 @@ impl Value {
             Self::Boolean(value) => Some(value.into()),
             Self::Integer(value) | Self::Decimal { unscaled: value, .. } => Some(value),
             Self::Date(days) => Some(days.into()),
-            Self::Timestamp(micros) => Some(micros.into()),
+            Self::Timestamp(at) | Self::TimestampTz(at) | Self::TimestampNs(at) | Self::Time(at) => Some(at.into()),
+            Self::Uuid(bits) => Some(bits as i128 ^ i128::MIN),
             _ => None,
         }
     }
@@ -88,7 +125,9 @@ impl Value {
                 left.partial_cmp(right).unwrap_or_else(|| left.is_nan().cmp(&right.is_nan()))
             }
             (Self::Interval(left), Self::Interval(right)) => left.total_micros().cmp(&right.total_micros()),
-            (Self::Text(_) | Self::Blob(_), _) => self.as_bytes()?.cmp(other.as_bytes()?),
+            (Self::Text(_) | Self::Blob(_) | Self::List(_) | Self::Struct(_), _) => {
+                self.stored_bytes()?.cmp(&other.stored_bytes()?)
+            }
             _ => self.stored_integer()?.cmp(&other.stored_integer()?),
         })
     }
@@ -101,7 +140,8 @@ impl Value {
         };
         let interval = if let Self::Interval(interval) = self { Some(interval) } else { None };
         let items = if let Self::List(items) = self { Some(items) } else { None };
-        (std::mem::discriminant(self), number, scale, self.as_bytes(), interval, items)
+        let fields = if let Self::Struct(fields) = self { Some(fields) } else { None };
+        (std::mem::discriminant(self), number, scale, self.as_bytes(), interval, items, fields)
     }
 }
 

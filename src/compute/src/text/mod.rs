@@ -3,14 +3,19 @@
 //! The parsers take what CAST takes, which is more than a value's usual spelling: `' +7 '` and `'6.5'` are both the
 //! integer 7. Code that guesses a type must look at the spelling itself.
 
+mod instants;
+mod nested;
 mod number;
 mod temporal;
 mod time_format;
+mod uuid;
 mod write;
 
+pub use instants::{write_instant, write_timestamp_ns};
 pub use number::{parse_boolean, parse_decimal, parse_double, parse_integer};
 pub use temporal::{parse_date, parse_interval, parse_timestamp};
 pub use time_format::{MONTHS, TimeFormat, WEEKDAYS};
+pub use uuid::{parse_uuid, write_uuid};
 pub use write::{
     display, write_blob, write_boolean, write_date, write_decimal, write_double, write_float, write_integer,
     write_interval, write_timestamp, write_value,

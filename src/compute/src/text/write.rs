@@ -30,14 +30,11 @@ pub fn write_value(out: &mut Vec<u8>, value: &Value, data_type: &DataType) {
         Value::Date(days) => write_date(out, *days),
         Value::Timestamp(micros) => write_timestamp(out, *micros),
         Value::Interval(interval) => write_interval(out, *interval),
-        Value::List(items) => {
-            out.push(b'[');
-            for (index, item) in items.iter().enumerate() {
-                out.extend_from_slice(if index > 0 { b", " } else { b"" });
-                write_value(out, item, data_type);
-            }
-            out.push(b']');
-        }
+        Value::TimestampTz(micros) => super::write_instant(out, *micros, 0),
+        Value::TimestampNs(nanos) => super::write_timestamp_ns(out, *nanos),
+        Value::Time(micros) => write_time(out, *micros as u64),
+        Value::Uuid(bits) => super::write_uuid(out, *bits),
+        Value::List(_) | Value::Struct(_) => super::nested::write_nested(out, value, data_type),
     }
 }
 

@@ -4,10 +4,10 @@
 //!
 //! | Layout | Types |
 //! |---|---|
-//! | [`Data::Ints`] | BOOLEAN (0 or 1), integers, DECIMAL (unscaled), DATE, TIMESTAMP, NULL |
+//! | [`Data::Ints`] | BOOLEAN (0 or 1), integers, DECIMAL (unscaled), DATE, TIME, the timestamps, UUID, NULL |
 //! | [`Data::Wides`] | any vector of a type that [may be wide](DataType::may_be_wide); others of that type are `Ints` |
 //! | [`Data::Floats`] | DOUBLE, and FLOAT widened exactly |
-//! | [`Data::Texts`] | VARCHAR, BLOB |
+//! | [`Data::Texts`] | VARCHAR, JSON, BLOB, and lists and structs in [their encoding](crate::nested) |
 //! | [`Data::Intervals`] | INTERVAL |
 
 mod buffer;
@@ -86,8 +86,8 @@ impl Vector {
                 slots.map(|value| if let Value::Interval(value) = value { *value } else { Interval::default() }),
             )
             .into(),
-            DataType::Varchar | DataType::Blob => {
-                Texts::from_iter(slots.map(|value| value.as_bytes().unwrap_or_default())).into()
+            _ if data_type.is_stored_as_bytes() => {
+                Texts::from_iter(slots.map(|value| value.stored_bytes().unwrap_or_default())).into()
             }
             _ => {
                 let filler = values.iter().find_map(Value::stored_integer).unwrap_or(0);
@@ -229,8 +229,7 @@ impl Vector {
             Data::Wides(values) => Value::from_stored_integer(values[row], data_type),
             Data::Floats(values) => Value::Double(values[row]),
             Data::Intervals(values) => Value::Interval(values[row]),
-            Data::Texts(texts) if *data_type == DataType::Blob => Value::Blob(texts.get(row).into()),
-            Data::Texts(texts) => Value::Text(String::from_utf8_lossy(texts.get(row)).into()),
+            Data::Texts(texts) => Value::from_stored_bytes(texts.get(row), data_type),
         }
     }
 
