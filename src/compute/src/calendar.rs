@@ -74,6 +74,8 @@ pub fn split_timestamp(micros: i64) -> (i64, i64) {
 
 #[inline]
 pub fn checked_timestamp(days: i64, micros: i64) -> Option<i64> {
+    // The midnight before the earliest timestamp is itself out of range.
+    let (days, micros) = if days < 0 { (days + 1, micros - MICROS_PER_DAY) } else { (days, micros) };
     // Comparing with constants spares WebAssembly the library call behind `checked_mul`.
     (days.abs() <= i64::MAX / MICROS_PER_DAY).then(|| days * MICROS_PER_DAY)?.checked_add(micros)
 }

@@ -12,14 +12,10 @@ use super::{Call, ScalarFunction};
 use crate::kernels::{bytes::bytes_equal, like};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
-    scalar("text LIKE pattern [ESCAPE character]", LIKE, like)
-        .named("like")
-        .or(&["like_escape"])
-        .about("Whether the text matches; `%` stands for any characters and `_` for one.", "'basalt' LIKE 'b_s%'"),
-    scalar("text ILIKE pattern [ESCAPE character]", LIKE, ilike)
-        .named("ilike")
-        .or(&["ilike_escape"])
-        .about("LIKE in any letter case.", "'Basalt' ILIKE 'bA%'"),
+    scalar("text LIKE pattern", TEST, like).named("like").about("Whether the text matches; `%` stands for any characters and `_` for one.", "'basalt' LIKE 'b_s%'"),
+    scalar("text ILIKE pattern", TEST, ilike).named("ilike").about("LIKE in any letter case.", "'Basalt' ILIKE 'bA%'"),
+    scalar("like_escape(text, pattern, escape)", ESCAPED, like).fallible().about("LIKE, where the character after `escape` stands for itself.", "'5%' LIKE '_!%' ESCAPE '!'"),
+    scalar("ilike_escape(text, pattern, escape)", ESCAPED, ilike).fallible().about("The same for ILIKE.", "'A_' ILIKE 'a!_' ESCAPE '!'"),
     scalar("contains(text, part)", TEST, contains).about("Whether the part occurs.", "contains('basalt', 'sal')"),
     scalar("starts_with(text, part)", TEST, |call| has_affix(call, false))
         .or(&["prefix", "^@"])
@@ -61,7 +57,7 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     .about("As `jaro_similarity`, but favours a common start.", "jaro_winkler_similarity('rock', 'rack')"),
 ];
 
-const LIKE: Resolve = takes!(Varchar, Varchar => Boolean; Varchar, Varchar, Varchar => Boolean);
+const ESCAPED: Resolve = takes!(Varchar, Varchar, Varchar => Boolean);
 const TEST: Resolve = takes!(Varchar, Varchar => Boolean);
 
 fn contains(call: &Call) -> Result<Vector> {

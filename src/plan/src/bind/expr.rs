@@ -54,7 +54,8 @@ pub fn keyword_call(syntax: &ast::Expr) -> Result<Option<KeywordCall<'_>>> {
         | ILike { negated: not, any, expr, pattern, escape_char } => {
             refuse(&[(*any, "LIKE ANY")])?;
             negated = not;
-            (if matches!(syntax, Like { .. }) { "like" } else { "ilike" }, vec![expr, pattern], escape_char.as_deref())
+            let names = if matches!(syntax, Like { .. }) { ["like", "like_escape"] } else { ["ilike", "ilike_escape"] };
+            (names[usize::from(escape_char.is_some())], vec![expr, pattern], escape_char.as_deref())
         }
         SimilarTo { negated: not, expr, pattern, escape_char } => {
             refuse(&[(escape_char.is_some(), "SIMILAR TO with ESCAPE")])?;

@@ -1,0 +1,55 @@
+use std::collections::HashMap;
+
+use basalt_compute::hash::{Interner, KeyTable, hash_rows};
+
+use crate::arbitrary::{self, for_seeds, length, pick, related_columns};
+
+#[test]
+fn rows_that_are_not_distinct_hash_alike_in_any_layout() {
+    for_seeds(1000, |rng| {
+        let (types, len) = ([arbitrary::data_type(rng), arbitrary::data_type(rng)], length(rng));
+        let [[a, other_a], [b, other_b]] = types.map(|data_type| related_columns(rng, &data_type, len));
+        let (left, right) = (hash_rows(&[a.1, b.1], len), hash_rows(&[other_a.1, other_b.1], len));
+        for row in 0..len {
+            let pairs = [(&a.0[row], &other_a.0[row]), (&b.0[row], &other_b.0[row])];
+            let same =
+                pairs.iter().all(|(left, right)| left.compare(right).map_or(left == right, |order| order.is_eq()));
+            assert_eq!(left[row] == right[row], same, "{pairs:?}");
+        }
+    });
+}
+
+#[test]
+fn the_interner_numbers_strings_as_they_first_come() {
+    for_seeds(30, |rng| {
+        let (mut interner, mut twin) = (Interner::default(), HashMap::new());
+        for _ in 0..500 {
+            let (text, next) = (arbitrary::text(rng, &["a", "b", "\0"]), twin.len() as u32);
+            assert_eq!(interner.find(text.as_bytes()), twin.get(&text).copied());
+            let id = interner.intern(text.as_bytes());
+            assert_eq!(interner.get(id), text.as_bytes());
+            assert_eq!(id, *twin.entry(text).or_insert(next));
+        }
+    });
+}
+
+#[test]
+fn the_key_table_numbers_keys_as_they_first_come() {
+    for_seeds(50, |rng| {
+        let (mut table, mut twin) = (KeyTable::default(), HashMap::new());
+        let shift = pick(rng, &[0, 20, 56]);
+        for _ in 0..8 {
+            let keys = Vec::from_iter((0..length(rng)).map(|_| (rng.i64(-60..60) << shift, rng.u32(..3))));
+            let (words, mut ids): (Vec<_>, Vec<_>) = keys.iter().copied().unzip();
+            let new_rows = table.assign(&words, &mut ids);
+            for (row, key) in keys.into_iter().enumerate() {
+                let next = twin.len() as u32;
+                assert_eq!(ids[row], *twin.entry(key).or_insert(next));
+                assert_eq!(new_rows.contains(&(row as u32)), ids[row] == next);
+            }
+            assert!(
+                (-60..60).all(|word| table.contains((word << shift) as u64) == twin.contains_key(&(word << shift, 0)))
+            );
+        }
+    });
+}
