@@ -1,0 +1,120 @@
+import assert from "node:assert/strict";
+import { createReadStream } from "node:fs";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { serve } from "../support/browser.mjs";
+import { arrays, csv, leftovers, NOTHING_LEFT, open, scalar } from "../support/database.mjs";
+
+const encode = (text) => new TextEncoder().encode(text);
+
+/** A source without an end, which records how much was read and whether it was closed. */
+function endlessSource(start) {
+  const source = { bytes: 0, cancelled: false };
+  const lines = encode("1,2\n".repeat(50_000));
+  source.stream = new ReadableStream({
+    start: (controller) => controller.enqueue(encode(start)),
+    pull(controller) {
+      source.bytes += lines.length;
+      controller.enqueue(lines);
+    },
+    cancel() {
+      source.cancelled = true;
+    },
+  });
+  return source;
+}
+
+test("every kind of source gives the same table", async (context) => {
+  const db = await open(context);
+  const text = 'city,fare\nTromsø,12.5\n"Lima, Peru",7\n';
+  const root = await mkdtemp(join(tmpdir(), "basalt-load-"));
+  const path = join(root, "trips.csv");
+  await writeFile(path, text);
+  const server = await serve({ root });
+  context.after(() => Promise.all([server.close(), rm(root, { recursive: true })]));
+  async function* byteByByte() {
+    for (const byte of encode(text)) yield Uint8Array.of(byte);
+  }
+  const bytes = encode(text);
+  const sources = [
+    ...[path, pathToFileURL(path), createReadStream(path), new URL("trips.csv", server.url)],
+    ...[csv(text), new File([text], "trips.csv"), new Response(text), csv(text).stream(), byteByByte()],
+    ...[bytes, bytes.buffer, Buffer.from(text)],
+  ];
+  for (const source of sources) {
+    const { rows, fields, rejected, dialect } = await db.load("trips", source, { ifExists: "replace" });
+    assert.deepEqual([rows, rejected, fields.map(({ name }) => name)], [2, 0, ["city", "fare"]]);
+    assert.deepEqual(dialect, { delimiter: ",", quote: '"', header: true });
+    assert.deepEqual((await arrays(db, "SELECT * FROM trips")).flat(), ["Tromsø", 12.5, "Lima, Peru", 7]);
+  }
+  assert.deepEqual(bytes, encode(text));
+  await assert.rejects(db.load("t", new URL("missing.csv", server.url)), { code: "IO", message: /404/ });
+  await assert.rejects(db.load("t", join(root, "missing.csv")), { code: "IO", message: /missing\.csv/ });
+  await assert.rejects(db.load("t", text), { code: "INVALID_ARGUMENT", message: /new Blob/ });
+});
+
+test("options say how to read the file, and what to do with an existing table", async (context) => {
+  const db = await open(context);
+  const options = { delimiter: "|", quote: "'", header: false, nullText: "-", names: ["a", "b"] };
+  await db.load("t", csv("1|'x|y'\n-|z\n"), { ...options, types: { a: "DECIMAL(4,1)" } });
+  await db.load("t", csv("a,b\n2.5,w\n"));
+  await assert.rejects(db.load("t", csv("a,b\n"), { ifExists: "error" }), { code: "ALREADY_EXISTS" });
+  const rows = await arrays(db, "SELECT a, b FROM t", [], { decimal: "string" });
+  assert.deepEqual(rows.flat(), ["1.0", "x|y", null, "z", "2.5", "w"]);
+  await assert.rejects(db.load("u", csv("a\n"), { delimiter: "||" }), { code: "INVALID_ARGUMENT" });
+});
+
+test("types come from the whole file, and no line is taken for a preamble", async (context) => {
+  const db = await open(context);
+  await db.load("late", csv(`qty\n${"2\n".repeat(30_000)}0.25\n`).stream());
+  assert.equal(await scalar(db, "SELECT sum(qty) FROM late"), 60_000.25);
+  await db.load("notes", csv("note\nred\ngreen\nsalt;pepper\n"));
+  assert.deepEqual(await arrays(db, "SELECT note FROM notes"), [["red"], ["green"], ["salt;pepper"]]);
+  await db.load("zips", csv("zip\n00501\n10001\n"));
+  assert.deepEqual(await arrays(db, "SELECT zip FROM zips"), [["00501"], ["10001"]]);
+});
+
+test("empty input loads no rows", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE t (a INT)");
+  for (const text of ["", "a\n"]) assert.equal((await db.load("t", csv(text))).rows, 0);
+  assert.equal(await scalar(db, "SELECT count(*) FROM t"), 0);
+});
+
+test("a bad line is named, nothing is loaded, and the source is closed", async (context) => {
+  const db = await open(context, { threads: 2 });
+  await db.exec("CREATE TABLE t (a INT, b INT)");
+  const source = endlessSource("a,b\n1,2\n3,four\n");
+  await assert.rejects(db.load("t", source.stream), { message: /line 3.*"b"/ });
+  assert.equal(await scalar(db, "SELECT count(*) FROM t"), 0);
+  assert.ok(source.cancelled);
+});
+
+test("a source that breaks off loads nothing", async (context) => {
+  const db = await open(context);
+  async function* broken() {
+    yield encode("a\n".repeat(3_000_000));
+    throw new Error("unplugged");
+  }
+  await assert.rejects(db.load("t", broken()), { code: "IO", message: /unplugged/ });
+  assert.deepEqual(await leftovers(db), NOTHING_LEFT);
+});
+
+for (const threads of [1, 2]) {
+  test(`a load reads only a little ahead, lets queries by, and can be cancelled, on ${threads} threads`, async (context) => {
+    const db = await open(context, { threads });
+    const source = endlessSource("a,b\n");
+    const controller = new AbortController();
+    let furthestAhead = 0;
+    function onProgress({ bytes }) {
+      furthestAhead = Math.max(furthestAhead, source.bytes - bytes);
+      if (bytes > 60e6) db.query("SELECT 1").then(() => controller.abort());
+    }
+    await assert.rejects(db.load("t", source.stream, { signal: controller.signal, onProgress }), { code: "CANCELLED" });
+    assert.ok(furthestAhead < 40e6 && source.cancelled, `${furthestAhead} bytes ahead`);
+    assert.deepEqual(await leftovers(db), NOTHING_LEFT);
+  });
+}
