@@ -27,7 +27,7 @@ enum Reading {
     Recursive,
     /// Bound anew for each use, because it reads outer columns or is NOT MATERIALIZED.
     Repeated,
-    Shared(SharedId, Relation),
+    Shared(SharedId, Box<Relation>),
 }
 
 fn is_scan_of(plan: &Plan, shared: SharedId) -> bool {
@@ -96,7 +96,7 @@ impl<'a> Binder<'a> {
         let reading = if is_correlated || matches!(syntax.materialized, Some(CteAsMaterialized::NotMaterialized)) {
             Reading::Repeated
         } else {
-            Reading::Shared(self.progress.ids.shared(), relation)
+            Reading::Shared(self.progress.ids.shared(), Box::new(relation))
         };
         self.ctes.push(Cte { name, syntax, levels, reading });
         Ok(())
@@ -126,8 +126,8 @@ impl<'a> Binder<'a> {
                 self.ctes.extend(ctes);
                 Ok(Some(relation))
             }
-            Reading::Shared(id, Relation { plan, names }) => {
-                let (id, names, kept) = (*id, names.clone(), plan.columns());
+            Reading::Shared(id, definition) => {
+                let (id, names, kept) = (*id, definition.names.clone(), definition.plan.columns());
                 let columns =
                     self.source_columns(&names, kept.into_iter().map(|Column { data_type, .. }| data_type))?;
                 Ok(Some(Relation { plan: Plan::new(Node::SharedScan { id, columns }, Vec::new()), names }))
