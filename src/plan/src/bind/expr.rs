@@ -119,7 +119,7 @@ fn operator_function(operator: &BinaryOperator) -> Result<(&'static str, bool)> 
         PGBitwiseShiftLeft => "<<",
         PGBitwiseShiftRight => ">>",
         BitwiseXor | PGExp => "pow",
-        PGStartsWith => "starts_with",
+        Custom(symbol) if symbol == "^@" => "starts_with",
         PGLikeMatch | PGNotLikeMatch => "like",
         PGILikeMatch | PGNotILikeMatch => "ilike",
         PGRegexMatch | PGRegexNotMatch => "regexp_full_match",

@@ -171,6 +171,7 @@ impl<'a> Binder<'a> {
         alias: &Option<TableAlias>,
     ) -> Result<Source> {
         let name = unqualified(name)?.value.to_lowercase();
+        refuse(&[(name == "unnest", "UNNEST")])?;
         if !TABLE_FUNCTIONS.contains(&name.as_str()) {
             let error = error!(UnknownFunction, "The table function {name} does not exist");
             return Err(error.suggest(&name, TABLE_FUNCTIONS));

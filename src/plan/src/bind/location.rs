@@ -1,7 +1,7 @@
 //! Where a piece of syntax starts. sqlparser's `Spanned` knows too, but it brings code for every statement there is.
 
 use basalt_types::{Position, Result};
-use sqlparser::ast::{self, Ident, ObjectName, SetExpr, TableFactor};
+use sqlparser::ast::{self, Ident, ObjectName, SelectFlavor, SetExpr, TableFactor};
 
 use crate::parse::position;
 
@@ -76,7 +76,10 @@ impl Located for SetExpr {
             first = left;
         }
         match first {
-            SetExpr::Select(select) => position(select.select_token.0.span.start),
+            SetExpr::Select(select) if select.flavor == SelectFlavor::Standard => {
+                position(select.select_token.0.span.start)
+            }
+            SetExpr::Select(select) => select.from.first()?.relation.start(),
             SetExpr::Query(query) => query.start(),
             SetExpr::Values(values) => values.rows.first()?.start(),
             _ => None,

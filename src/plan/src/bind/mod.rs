@@ -29,6 +29,7 @@ mod from;
 mod function;
 mod insert;
 mod join;
+mod keywords;
 mod literal;
 mod location;
 mod ordering;

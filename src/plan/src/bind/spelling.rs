@@ -7,17 +7,13 @@ use sqlparser::ast::{self, BinaryOperator, CastKind, Ident, InTarget, UnaryOpera
 use sqlparser::tokenizer::Location;
 
 use super::Binder;
-use super::comparison::comparison_of;
 use super::expr::{keyword_call, without_parentheses};
 use super::function::WrittenCall;
+use super::keywords::quoted_if_needed;
 use super::literal::{interval_function, takes_fraction, text_of};
 use super::location::Located;
 use super::type_name;
 use crate::parse::ParsedStatement;
-
-/// The functions whose names are keywords in DuckDB, which quotes them.
-const QUOTED_FUNCTIONS: &str = "day hour if left minute month nullif overlay position quarter replace right second \
-    substring trim week year";
 
 impl Binder<'_> {
     pub(super) fn spell(&self, syntax: &ast::Expr) -> String {
@@ -43,10 +39,13 @@ impl Speller<'_> {
         }
     }
 
-    fn list<'a>(&mut self, items: impl IntoIterator<Item = &'a ast::Expr>) {
-        for (index, item) in items.into_iter().enumerate() {
+    /// Writes `opening`, the items and a closing parenthesis.
+    fn enclosed(&mut self, opening: &str, items: &[&ast::Expr]) {
+        self.out.push_str(opening);
+        for (index, item) in items.iter().enumerate() {
             self.write(if index == 0 { "{}" } else { ", {}" }, &[item]);
         }
+        self.out.push(')');
     }
 
     fn expr(&mut self, syntax: &ast::Expr) {
@@ -101,12 +100,7 @@ impl Speller<'_> {
     }
 
     fn name(&mut self, parts: &[Ident]) {
-        let spelt = parts.iter().map(|Ident { value, .. }| {
-            let is_plain = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-                && !value.starts_with(|first: char| first.is_ascii_digit());
-            if is_plain { value.clone() } else { format!("\"{}\"", value.replace('"', "\"\"")) }
-        });
-        self.out.push_str(&Vec::from_iter(spelt).join("."));
+        self.out.push_str(&Vec::from_iter(parts.iter().map(|part| quoted_if_needed(&part.value))).join("."));
     }
 
     fn value(&mut self, value: &ast::Value) {
@@ -119,7 +113,7 @@ impl Speller<'_> {
     }
 
     fn operator(&mut self, operator: &BinaryOperator) {
-        let is_unequal = comparison_of(operator) == Some(basalt_compute::expr::Comparison::NotEqual);
+        let is_unequal = matches!(operator, BinaryOperator::NotEq);
         self.out.push_str(&if is_unequal { " != ".to_owned() } else { format!(" {operator} ") });
     }
 
@@ -158,7 +152,7 @@ impl Speller<'_> {
         self.write("({}", &[needle]);
         match target {
             InTarget::Subquery(query) => self.subquery(" = ANY", query),
-            InTarget::List(items) => self.call(" IN ", None, &Vec::from_iter(items)),
+            InTarget::List(items) => self.enclosed(" IN (", &Vec::from_iter(items)),
             InTarget::Unnest(_) | InTarget::Table { .. } => {}
         }
         self.out.push(')');
@@ -210,14 +204,13 @@ impl Speller<'_> {
     }
 
     fn call(&mut self, function: &str, leading: Option<&ast::Value>, arguments: &[&ast::Expr]) {
-        let is_quoted = QUOTED_FUNCTIONS.split(' ').any(|keyword| keyword == function);
-        self.out.push_str(&if is_quoted { format!("\"{function}\"(") } else { format!("{function}(") });
+        self.out.push_str(&quoted_if_needed(function));
+        self.out.push('(');
         if let Some(value) = leading {
             self.value(value);
             self.out.push_str(", ");
         }
-        self.list(arguments.iter().copied());
-        self.out.push(')');
+        self.enclosed("", arguments);
     }
 
     fn keyword_call(&mut self, syntax: &ast::Expr) {
@@ -230,13 +223,9 @@ impl Speller<'_> {
         let Ok(WrittenCall { name, arguments, distinct, filter }) = WrittenCall::new(function) else { return };
         match name.as_str() {
             _ if matches!(function.args, ast::FunctionArguments::None) => self.out.push_str(&name),
-            _ if distinct => {
-                self.out.push_str(&format!("{name}(DISTINCT "));
-                self.list(arguments);
-                self.out.push(')');
-            }
+            _ if distinct => self.enclosed(&format!("{name}(DISTINCT "), &arguments),
             "count" if arguments.is_empty() => self.out.push_str("count_star()"),
-            "coalesce" | "ifnull" => self.call("COALESCE", None, &arguments),
+            "coalesce" | "ifnull" => self.enclosed("COALESCE(", &arguments),
             _ => self.call(&name, None, &arguments),
         }
         if let Some(filter) = filter {

@@ -34,6 +34,17 @@ pub fn is_reserved(keyword: Keyword) -> bool {
         || matches!(keyword, UNION | EXCEPT | INTERSECT)
 }
 
+/// Words that start a clause in some other database, and are names in DuckDB.
+fn is_clause_elsewhere(keyword: Keyword) -> bool {
+    use Keyword::*;
+    matches!(keyword, SORT | CLUSTER | DISTRIBUTE | CONNECT | START | OPEN | OUTPUT | FORMAT | SETTINGS | MINUS)
+        || matches!(keyword, PREWHERE | GLOBAL | VIEW | EXPLAIN | EXCLUDE | PARTITION | SAMPLE | VALUES)
+}
+
+fn continues_clause(token: &Token) -> bool {
+    matches!(token, Token::Number(..)) || matches!(keyword(token), Keyword::BY | Keyword::WITH | Keyword::SELECT)
+}
+
 macro_rules! enable {
     ($($feature:ident),+ $(,)?) => {$(
         fn $feature(&self) -> bool {
@@ -56,7 +67,6 @@ impl Dialect for BasaltDialect {
         allow_extract_single_quotes,
         allow_extract_custom,
         supports_from_first_select,
-        supports_from_first_insert,
         supports_order_by_all,
         supports_notnull_operator,
         supports_select_wildcard_exclude,
@@ -95,6 +105,19 @@ impl Dialect for BasaltDialect {
         explicit
     }
 
+    /// Also decides whether the word after a comma is another item.
+    fn is_column_alias(&self, word: &Keyword, parser: &mut Parser) -> bool {
+        DuckDbDialect.is_column_alias(word, parser)
+            || (is_clause_elsewhere(*word) && !continues_clause(&parser.peek_token_ref().token))
+    }
+
+    fn is_table_alias(&self, word: &Keyword, parser: &mut Parser) -> bool {
+        DuckDbDialect.is_table_alias(word, parser) || {
+            let next = &parser.peek_token_ref().token;
+            is_clause_elsewhere(*word) && !continues_clause(next) && *next != Token::LParen
+        }
+    }
+
     /// Keeps the error in a malformed CASE or CAST, which would otherwise be read as a column or a call.
     fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
         use Keyword::*;
@@ -113,7 +136,7 @@ impl Dialect for BasaltDialect {
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Parsed<u8>> {
         match &parser.peek_token_ref().token {
-            Token::StringConcat => Some(Ok(self.prec_value(Precedence::PgOther))),
+            Token::StringConcat | Token::CustomBinaryOperator(_) => Some(Ok(self.prec_value(Precedence::PgOther))),
             Token::Caret => Some(Ok(POWER_PRECEDENCE)),
             // Where DIV is an operator, it has become `//` by now.
             token if keyword(token) == Keyword::DIV => Some(Ok(self.prec_unknown())),

@@ -5,6 +5,7 @@
 
 mod dialect;
 mod height;
+mod respell;
 mod statement;
 mod tokens;
 mod type_name;

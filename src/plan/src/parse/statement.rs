@@ -80,7 +80,6 @@ pub fn parse(parser: &mut Parser, text: &str) -> Result<Statement> {
         _ if parser.peek_keyword(USING) && keyword(&parser.peek_nth_token_ref(1).token) == SAMPLE => {
             Err(unsupported_word(parser, "Sampling with"))
         }
-        _ if parser.peek_keyword(SAMPLE) => Err(unsupported_word(parser, "The clause")),
         _ => Err(expected(parser, "the end of the statement")),
     }
 }

@@ -6,8 +6,9 @@ use basalt_types::{Result, bail, error};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
-use super::dialect::{BasaltDialect, is_reserved, keyword};
-use super::{position, unsupported};
+use super::dialect::{BasaltDialect, keyword};
+use super::position;
+use super::respell::Respeller;
 
 const MAX_PARAMETERS: usize = 1_000_000;
 
@@ -64,10 +65,11 @@ pub fn split(sql: &str) -> Result<Vec<StatementTokens<'_>>> {
     let mut offsets = Offsets::new(sql, Location::new(1, 1));
     let mut statements = Vec::new();
     while all.peek().is_some() {
-        let mut tokens: Vec<TokenWithSpan> = Vec::new();
+        let mut respeller = Respeller::default();
         while let Some(token) = all.next().filter(|token| token.token != Token::SemiColon) {
-            respell(token, all.peek().map_or(&Token::EOF, |next| &next.token), &mut tokens)?;
+            respeller.push(token, all.peek().map_or(&Token::EOF, |next| &next.token))?;
         }
+        let mut tokens = respeller.tokens;
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { continue };
         let text = &sql[offsets.advance_to(first.span.start)..offsets.advance_to(last.span.end)];
         let subqueries = find_subqueries(text, &tokens);
@@ -75,45 +77,6 @@ pub fn split(sql: &str) -> Result<Vec<StatementTokens<'_>>> {
         statements.push(StatementTokens { text, tokens, parameter_count, subqueries });
     }
     Ok(statements)
-}
-
-/// Appends a token, in another spelling where sqlparser would misread it.
-fn respell(mut token: TokenWithSpan, next: &Token, tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
-    let previous = tokens.last().map_or(&Token::EOF, |previous| &previous.token);
-    if let Token::Word(word) = &mut token.token
-        && word.quote_style.is_none()
-    {
-        if *previous == Token::Period {
-            word.keyword = Keyword::NoKeyword;
-        } else if word.keyword == Keyword::DIV && ends_operand(previous) && starts_operand(next) {
-            token.token = Token::DuckIntDiv;
-        } else if word.value.eq_ignore_ascii_case("isnull") && ends_operand(previous) {
-            tokens.push(TokenWithSpan::new(Token::make_keyword("IS"), token.span));
-            token.token = Token::make_keyword("NULL");
-        } else if word.value.eq_ignore_ascii_case("positional") && keyword(next) == Keyword::JOIN {
-            return Err(unsupported("POSITIONAL JOIN").at(position(token.span.start)));
-        }
-    }
-    tokens.push(token);
-    Ok(())
-}
-
-fn is_operand(token: &Token) -> bool {
-    match token {
-        Token::Word(word) => !is_reserved(word.keyword),
-        Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) => true,
-        _ => false,
-    }
-}
-
-fn ends_operand(token: &Token) -> bool {
-    use Keyword::{BETWEEN, BY, CASE, EXISTS, NOT, VIEW};
-    *token == Token::RParen
-        || (is_operand(token) && !matches!(keyword(token), BETWEEN | BY | CASE | EXISTS | NOT | VIEW))
-}
-
-fn starts_operand(token: &Token) -> bool {
-    is_operand(token) || matches!(token, Token::LParen | Token::Minus | Token::Plus)
 }
 
 /// Numbers each `?` in the order of the text, which is not the order of binding, and counts the parameters.

@@ -1,0 +1,111 @@
+//! Gives sqlparser another spelling of the few things that it would misread and that no dialect hook reaches.
+
+use basalt_types::Result;
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::dialect::{is_reserved, keyword};
+use super::{position, unsupported};
+
+/// Pairs of words whose first one would pass for an alias.
+const UNSUPPORTED_PAIRS: [(&str, Keyword); 3] =
+    [("POSITIONAL", Keyword::JOIN), ("ASOF", Keyword::JOIN), ("SAMPLE", Keyword::BY)];
+
+#[derive(Default)]
+pub struct Respeller {
+    pub tokens: Vec<TokenWithSpan>,
+    start: QueryStart,
+    /// Those of the text around each open parenthesis.
+    outer_starts: Vec<QueryStart>,
+}
+
+/// Which came first in the current query.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum QueryStart {
+    #[default]
+    Neither,
+    From,
+    Verb,
+}
+
+impl Respeller {
+    pub fn push(&mut self, mut token: TokenWithSpan, next: &Token) -> Result<()> {
+        let previous = self.tokens.last().map_or(&Token::EOF, |previous| &previous.token);
+        match &mut token.token {
+            Token::CaretAt => token.token = Token::CustomBinaryOperator("^@".into()),
+            Token::Mul if *previous == Token::Mul => {
+                self.tokens.pop();
+                token.token = Token::Caret;
+            }
+            Token::Word(word) if word.quote_style.is_none() => {
+                let is_pair =
+                    |(first, second): &&(&str, _)| keyword(next) == *second && word.value.eq_ignore_ascii_case(first);
+                if *previous == Token::Period || is_name_here(previous, word.keyword, next) {
+                    word.keyword = Keyword::NoKeyword;
+                } else if word.keyword == Keyword::DIV && ends_operand(previous) && starts_operand(next) {
+                    token.token = Token::DuckIntDiv;
+                } else if word.value.eq_ignore_ascii_case("isnull") && ends_operand(previous) {
+                    self.tokens.push(TokenWithSpan::new(Token::make_keyword("IS"), token.span));
+                    token.token = Token::make_keyword("NULL");
+                } else if let Some((first, second)) = UNSUPPORTED_PAIRS.iter().find(is_pair) {
+                    return Err(unsupported(&format!("{first} {second}")).at(position(token.span.start)));
+                }
+            }
+            _ => {}
+        }
+        self.complete_from_first(&token, next);
+        self.tokens.push(token);
+        Ok(())
+    }
+
+    /// sqlparser reads `FROM t WHERE …` only as `FROM t SELECT * WHERE …`.
+    fn complete_from_first(&mut self, token: &TokenWithSpan, next: &Token) {
+        use Keyword::*;
+        match (&token.token, keyword(&token.token)) {
+            (Token::LParen, _) => self.outer_starts.push(std::mem::take(&mut self.start)),
+            (Token::RParen, _) => self.start = self.outer_starts.pop().unwrap_or_default(),
+            (_, UNION | INTERSECT | EXCEPT) => self.start = QueryStart::Neither,
+            (_, SELECT | DELETE | UPDATE | SHOW) => self.start = QueryStart::Verb,
+            (_, FROM) if self.start == QueryStart::Neither => self.start = QueryStart::From,
+            (_, clause @ (WHERE | GROUP | HAVING | QUALIFY))
+                if self.start == QueryStart::From && (clause != GROUP || keyword(next) == BY) =>
+            {
+                let implied = [Token::make_keyword("SELECT"), Token::Mul];
+                self.tokens.extend(implied.map(|implied| TokenWithSpan::new(implied, token.span)));
+                self.start = QueryStart::Verb;
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Words that sqlparser takes for keywords also where they can only be names.
+fn is_name_here(previous: &Token, word: Keyword, next: &Token) -> bool {
+    use Keyword::*;
+    match word {
+        TOP => !matches!(next, Token::Number(..)),
+        MEMBER => keyword(next) != OF,
+        CUBE | ROLLUP => *next != Token::LParen && keyword(previous) != WITH,
+        MATCH | OPERATOR => *next != Token::LParen,
+        LOCAL | DIRECTORY => keyword(previous) == INTO,
+        _ => false,
+    }
+}
+
+fn is_operand(token: &Token) -> bool {
+    match token {
+        Token::Word(word) => !is_reserved(word.keyword),
+        Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) => true,
+        _ => false,
+    }
+}
+
+fn ends_operand(token: &Token) -> bool {
+    use Keyword::{BETWEEN, BY, CASE, EXISTS, NOT, VIEW};
+    *token == Token::RParen
+        || (is_operand(token) && !matches!(keyword(token), BETWEEN | BY | CASE | EXISTS | NOT | VIEW))
+}
+
+fn starts_operand(token: &Token) -> bool {
+    is_operand(token) || matches!(token, Token::LParen | Token::Minus | Token::Plus)
+}
