@@ -7,9 +7,14 @@ use basalt_types::vector::Code;
 use basalt_types::{Data, DataType, Ints, Vector, power_of_ten, with_narrowest_code};
 
 use super::{Rejects, in_precision_of};
+use crate::text::{parse_decimal, parse_double};
 
 /// Doubles hold every integer up to this one.
 const LARGEST_EXACT_DOUBLE: u64 = 1 << f64::MANTISSA_DIGITS;
+/// And every power of ten up to this one.
+const LARGEST_EXACT_SCALE: u8 = 22;
+/// Below this, a double's decimal digits survive one multiplication.
+const FAITHFUL_DIGITS: f64 = 1e15;
 
 pub(super) fn convert(vector: &Vector, from: &DataType, to: &DataType, rejects: &mut Rejects) -> Vector {
     match (from.is_float(), to) {
@@ -41,6 +46,10 @@ fn floats_to_exact(values: &[f64], to: &DataType, rejects: &mut Rejects) -> Vect
     let (factor, to_even) = (power_of_ten(to.scale()) as f64, to.is_integer());
     let mut outcomes = values.iter().map(|value| {
         let rounded = if to_even { value.round_ties_even() } else { (value * factor).round() };
+        if !to_even && rounded.abs() >= FAITHFUL_DIGITS {
+            // The product's last digits are noise, and a number that was read from a decimal must go back unchanged.
+            return parse_decimal(format!("{value:e}").as_bytes(), to.scale());
+        }
         if rounded.abs() < i64::MAX as f64 {
             return Some((rounded as i64).into());
         }
@@ -49,13 +58,12 @@ fn floats_to_exact(values: &[f64], to: &DataType, rejects: &mut Rejects) -> Vect
     rejects.collect_stored(&mut outcomes, to)
 }
 
+/// The nearest double to each number.
 fn exact_to_floats(vector: &Vector, scale: u8) -> Vec<f64> {
-    let unit = power_of_ten(scale);
-    let divisor = unit as f64;
+    let divisor = power_of_ten(scale) as f64;
+    let rounds_once = |size: u128| scale == 0 || (scale <= LARGEST_EXACT_SCALE && size <= LARGEST_EXACT_DOUBLE.into());
     match vector.data() {
-        Data::Ints(ints)
-            if scale == 0 || ints.min().unsigned_abs().max(ints.max().unsigned_abs()) <= LARGEST_EXACT_DOUBLE =>
-        {
+        Data::Ints(ints) if rounds_once(ints.min().unsigned_abs().max(ints.max().unsigned_abs()).into()) => {
             // SIMD128 converts 32-bit integers, but not 64-bit ones.
             if ints.span() <= i32::MAX as u64 && ints.min().unsigned_abs() <= LARGEST_EXACT_DOUBLE {
                 let base = ints.min() as f64;
@@ -68,10 +76,9 @@ fn exact_to_floats(vector: &Vector, scale: u8) -> Vec<f64> {
             ints.values().iter().map(|&value| value as f64 / divisor).collect()
         }
         _ => {
-            let convert = |&value: &i128| match value.unsigned_abs() <= LARGEST_EXACT_DOUBLE.into() {
-                true => value as i64 as f64 / divisor,
-                // Converted apart, the whole part loses no digit to the fraction.
-                false => (value / unit) as f64 + (value % unit) as f64 / divisor,
+            let convert = |&value: &i128| match rounds_once(value.unsigned_abs()) {
+                true => i64::try_from(value).map_or_else(|_| value as f64, |narrow| narrow as f64) / divisor,
+                false => parse_double(format!("{value}e-{scale}").as_bytes()).expect("digits are a number"),
             };
             vector.wides().iter().map(convert).collect()
         }

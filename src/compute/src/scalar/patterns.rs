@@ -12,10 +12,16 @@ use super::{Call, ScalarFunction};
 use crate::kernels::{bytes::bytes_equal, like};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
-    scalar("text LIKE pattern", TEST, like).named("like").about("Whether the text matches; `%` stands for any characters and `_` for one.", "'basalt' LIKE 'b_s%'"),
+    scalar("text LIKE pattern", TEST, like)
+        .named("like")
+        .about("Whether the text matches; `%` stands for any characters and `_` for one.", "'basalt' LIKE 'b_s%'"),
     scalar("text ILIKE pattern", TEST, ilike).named("ilike").about("LIKE in any letter case.", "'Basalt' ILIKE 'bA%'"),
-    scalar("like_escape(text, pattern, escape)", ESCAPED, like).fallible().about("LIKE, where the character after `escape` stands for itself.", "'5%' LIKE '_!%' ESCAPE '!'"),
-    scalar("ilike_escape(text, pattern, escape)", ESCAPED, ilike).fallible().about("The same for ILIKE.", "'A_' ILIKE 'a!_' ESCAPE '!'"),
+    scalar("like_escape(text, pattern, escape)", ESCAPED, like)
+        .fallible()
+        .about("LIKE, where the character after `escape` stands for itself.", "'5%' LIKE '_!%' ESCAPE '!'"),
+    scalar("ilike_escape(text, pattern, escape)", ESCAPED, ilike)
+        .fallible()
+        .about("The same for ILIKE.", "'A_' ILIKE 'a!_' ESCAPE '!'"),
     scalar("contains(text, part)", TEST, contains).about("Whether the part occurs.", "contains('basalt', 'sal')"),
     scalar("starts_with(text, part)", TEST, |call| has_affix(call, false))
         .or(&["prefix", "^@"])
