@@ -38,7 +38,8 @@ function operations(random, of) {
       () => `abs(${of("integer")})`,
       () => `(- ${of("integer")})`,
       () => `length(${of("text")})`,
-      () => `extract(${random.pick(["year", "month", "day"])} FROM ${of(random.pick(["date", "timestamp"]))})`,
+      // Cast, because DuckDB gives a part of a constant NULL another type.
+      () => `extract(${random.pick(["year", "month", "day"])} FROM ${of(random.pick(["date", "timestamp"]))})::BIGINT`,
       () => `(${of("date")} - ${of("date")})`,
       () => `${of("decimal")}::BIGINT`,
     ],

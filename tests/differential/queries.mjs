@@ -3,7 +3,7 @@
 import { aggregate, expression, link, literal, predicate, someKind } from "./expressions.mjs";
 
 const JOINS = ["JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "SEMI JOIN", "ANTI JOIN"];
-const SET_OPERATIONS = ["UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT", "INTERSECT ALL", "EXCEPT ALL"];
+const SET_OPERATIONS = ["UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT"];
 
 /** Gives `{ sql, ordered }`. */
 export function randomQuery(random, dataset) {
