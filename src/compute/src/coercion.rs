@@ -71,9 +71,9 @@ pub fn common_type(left: &Argument, right: &Argument) -> Option<DataType> {
 
 /// [`common_type`] for any number of arguments, whatever their order.
 pub fn common_type_of(arguments: &[Argument]) -> Option<DataType> {
-    let firmness = |argument: &Argument| match argument.literal {
+    let firmness = |argument: &Argument| match &argument.literal {
         Some(Value::Text(_)) => 0,
-        Some(Value::Integer(_)) => 1,
+        Some(integer @ Value::Integer(_)) if argument.data_type == natural_type(integer) => 1,
         _ => 2,
     };
     let mut common = Argument { data_type: DataType::Null, literal: None };

@@ -1,6 +1,6 @@
 //! The arithmetic operators and the types of their results.
 
-use basalt_types::{DataType, Ints, MAX_DECIMAL_PRECISION, Result, Vector};
+use basalt_types::{DataType, Ints, MAX_DECIMAL_PRECISION, Result, Vector, error};
 
 use super::function::scalar;
 use super::overloads::{Resolve, takes, uniform};
@@ -51,6 +51,10 @@ pub(super) fn common_number(given: &[Argument]) -> Option<DataType> {
     }
     match common_type_of(given)? {
         DataType::Null => Some(DataType::BigInt),
+        // Signed and unsigned, neither of which holds the other.
+        mixed @ (DataType::SmallInt | DataType::Integer) if given.iter().all(|side| side.data_type != mixed) => {
+            Some(DataType::BigInt)
+        }
         common => common.is_numeric().then_some(common),
     }
 }
@@ -142,7 +146,9 @@ fn calculate(call: &Call, operator: ExactOperator) -> Result<Vector> {
             date_arithmetic::calculate(call, operator)
         }
         ([only], _) if result.is_float() => Ok(Vec::from_iter(only.floats().iter().map(|value| -value)).into()),
-        ([only], _) => exact(operator, &Ints::repeat(0, call.rows).into(), only, result),
+        ([only], _) => exact(operator, &Ints::repeat(0, call.rows).into(), only, result).map_err(|_| {
+            error!(Overflow, "overflow in negation: the result does not fit {result}. Cast to a wider type")
+        }),
         _ if !result.is_float() => exact(operator, &call.arguments[0], &call.arguments[1], result),
         (_, ExactOperator::Add) => Ok(combine_floats(call, |left, right| left + right)),
         (_, ExactOperator::Subtract) => Ok(combine_floats(call, |left, right| left - right)),

@@ -42,6 +42,8 @@ struct Layout {
     align: Option<char>,
     /// What a number that is not negative starts with.
     plus: Option<char>,
+    /// As in C, a negative number in hexadecimal or octal is its 64 bits.
+    unsigned_radix: bool,
     zeros: bool,
     thousands: bool,
     width: usize,
@@ -64,7 +66,7 @@ fn take_number(rest: &mut &str) -> Option<usize> {
 
 impl Layout {
     fn percent(rest: &mut &str) -> Option<Self> {
-        let mut layout = Self { align: Some('>'), ..Self::default() };
+        let mut layout = Self { align: Some('>'), unsigned_radix: true, ..Self::default() };
         let mut ahead = *rest;
         if let (Some(position), Some(_)) = (take_number(&mut ahead), take(&mut ahead, "$")) {
             (layout.index, *rest) = (Some(position.checked_sub(1)?), ahead);
@@ -110,6 +112,9 @@ impl Layout {
     fn spell(&self, value: &Value) -> Option<(bool, String)> {
         let (negative, mut digits) = match (value, self.kind) {
             (Value::Integer(number), None | Some('s' | 'd' | 'i')) => (*number < 0, number.unsigned_abs().to_string()),
+            (Value::Integer(number @ ..0), Some('x' | 'X' | 'o')) if self.unsigned_radix => {
+                return self.spell(&Value::Integer((*number as u64).into()));
+            }
             (Value::Integer(number), Some('x' | 'X')) => (*number < 0, format!("{:x}", number.unsigned_abs())),
             (Value::Integer(number), Some('o')) => (*number < 0, format!("{:o}", number.unsigned_abs())),
             (Value::Integer(number), Some('b')) => (*number < 0, format!("{:b}", number.unsigned_abs())),
@@ -172,7 +177,7 @@ impl Layout {
         let (before, zeros, after) = match self.align.unwrap_or(usual_align) {
             '<' => (0, 0, missing),
             '^' => (missing / 2, 0, missing - missing / 2),
-            _ if self.zeros => (0, missing, 0),
+            _ if self.zeros && !matches!(text, "inf" | "nan") => (0, missing, 0),
             _ => (missing, 0, 0),
         };
         let fill = self.fill.unwrap_or(' ').to_string();

@@ -199,7 +199,7 @@ fn translate(row: Row, out: &mut Output) -> Result<()> {
 
 fn overlay(row: Row, out: &mut Output) -> Result<()> {
     let (text, kept) = (row.text(0), row.integer(2).saturating_sub(1));
-    let dropped = if row.has(3) { row.integer(3) } else { count_characters(row.bytes(1)) };
+    let dropped = if row.has(3) && row.integer(3) >= 0 { row.integer(3) } else { count_characters(row.bytes(1)) };
     out.push(split_characters(text, kept).0)?;
     out.push(row.text(1))?;
     out.push(split_characters(text, kept.saturating_add(dropped)).1)

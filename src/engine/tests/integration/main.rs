@@ -4,6 +4,7 @@ mod api;
 mod loading;
 mod memory;
 mod plans;
+mod reference;
 mod sql;
 mod support;
 mod tasks;
