@@ -113,6 +113,8 @@ enum Item {
 #[derive(Debug, Default)]
 pub struct TimeFormat {
     items: Vec<Item>,
+    /// Whether spaces may come before any field, as in MySQL.
+    skips_spaces: bool,
 }
 
 impl TimeFormat {
@@ -124,7 +126,7 @@ impl TimeFormat {
 
     /// In the notation of MySQL's `DATE_FORMAT`.
     pub fn mysql(format: &str) -> Result<Self> {
-        let mut compiled = Self::default();
+        let mut compiled = Self { skips_spaces: true, ..Self::default() };
         let mut characters = format.chars();
         while let Some(character) = characters.next() {
             let specifier = if character == '%' { characters.next() } else { None };
@@ -257,6 +259,9 @@ impl TimeFormat {
         let mut reader = Reader(text.trim_ascii());
         let (mut fields, mut offset) = ([None; FIELDS], 0);
         for &item in &self.items {
+            if self.skips_spaces {
+                reader.skip_spaces();
+            }
             let (field, value) = match item {
                 Item::Padded(field) | Item::Unpadded(field) => {
                     let (digits, least, greatest) = field.shape();

@@ -109,6 +109,11 @@ impl<'a> Binder<'a> {
         if call.distinct || call.filter.is_some() {
             bail!(InvalidQuery, "DISTINCT and FILTER are for aggregates, and {name} is not one");
         }
+        // MySQL writes the unit as a keyword.
+        if let ("timestampdiff", [ast::Expr::Identifier(unit), times @ ..]) = (name, &call.arguments[..]) {
+            let arguments = [vec![literal(unit.value.as_str().into())], self.exprs(times)?].concat();
+            return self.call(name, arguments);
+        }
         match special {
             Some((_, count)) => self.special_form(&call, *count),
             None => self.exprs(&call.arguments).and_then(|arguments| self.call(name, arguments)),
