@@ -1,5 +1,5 @@
 # Every target installs the tools that it needs: see scripts/tools.sh.
-#   PROFILE=quick   build the WebAssembly without link-time optimisation
+#   PROFILE=quick   build the WebAssembly without link-time optimisation; PROFILE=debug, without any
 #   NAMES=1         keep function names in it, for profilers
 #   ARGS="…"        arguments for `make bench`
 export BASALT_PROFILE := $(or $(PROFILE),$(BASALT_PROFILE),release)
@@ -7,7 +7,7 @@ export BASALT_NAMES := $(or $(NAMES),$(BASALT_NAMES))
 
 TOOLS := set -e; . scripts/tools.sh;
 
-.PHONY: build notebook bench test lint test-rust test-wasm test-node test-browser test-install clean
+.PHONY: build notebook bench test lint test-rust test-corpus test-wasm test-node test-browser test-install clean
 .NOTPARALLEL:
 
 build:
@@ -19,7 +19,7 @@ notebook: build
 bench: build
 	@$(TOOLS) need_packages bench; need_browser; node bench/run.mjs $(ARGS)
 
-test: lint test-rust test-wasm test-node test-browser test-install
+test: lint test-rust test-corpus test-wasm test-node test-browser test-install
 
 lint:
 	@$(TOOLS) need_rust; cargo fmt --all --check; cargo clippy --workspace --all-targets -- -D warnings
@@ -27,6 +27,13 @@ lint:
 
 test-rust:
 	@$(TOOLS) need_rust; cargo test --workspace
+
+# The corpus's files on indexes take too long without optimisation.
+test-corpus:
+	@$(TOOLS) need_rust; corpus="$${BASALT_TEST_DATA:-../shared/data}/sqllogictest"; \
+	if [ -d "$$corpus" ]; then \
+		cargo run --bin sqlite-corpus -- "$$corpus"/select*.test "$$corpus/random"; \
+	else echo "Skipped SQLite's corpus: $$corpus is missing. Set BASALT_TEST_DATA."; fi
 
 test-wasm:
 	@$(TOOLS) need_browser; use_wasm_toolchain; \
