@@ -5,7 +5,7 @@ import { BasaltError, describe, invalidArgument, messageOf } from "./errors.js";
 import { checkLoadOptions, type LoadOptions } from "./options.js";
 import { writeParameters } from "./parameters.js";
 import { type Field, type Output, Result } from "./result.js";
-import { type Input, openSource, type Source } from "./sources.js";
+import { asUtf8, type Input, openSource, type Source } from "./sources.js";
 import { Flag, Request } from "./wire.js";
 
 export interface LoadReport {
@@ -16,8 +16,12 @@ export interface LoadReport {
   /** How many rows were left out. A bad row fails the whole load, so this is 0. */
   rejected: number;
   /** How the file was read. Each of these can be set as an option. */
-  dialect: { delimiter: string; quote: string; header: boolean };
+  dialect: { delimiter: string; quote: string; header: boolean; skip: number };
+  /** What was left out or left as text, and the option that changes it. Worth showing to whoever chose the file. */
+  notes: readonly string[];
 }
+
+type Findings = LoadReport["dialect"] & { notes: string };
 
 /** Chunks sent and not yet taken by the parser: enough that it never waits for a message to go there and back. */
 const WINDOW = 4;
@@ -30,10 +34,12 @@ class Pump {
   #room = WINDOW;
   #wake = () => {};
 
-  async run(connection: Connection, token: number, source: Source): Promise<void> {
+  async run(connection: Connection, token: number, source: Source, encoding: string | undefined): Promise<void> {
     const { signal } = this.#stopped;
     try {
-      const input = await openSource(source, signal);
+      const decoder = encoding === undefined ? undefined : new TextDecoder(encoding, { fatal: true });
+      const bytes = await openSource(source, signal);
+      const input = decoder ? asUtf8(bytes, decoder) : bytes;
       this.#input = input;
       this.size = input.size;
       for (let ended = false; !ended && !signal.aborted; ) {
@@ -73,7 +79,7 @@ class Pump {
 }
 
 function loadCall(table: string, options: LoadOptions, pump: Pump): Call {
-  const { signal, onProgress, format: _onlyCsv, types, ...others } = options;
+  const { signal, onProgress, format: _onlyCsv, encoding: _decodedHere, types, ...others } = options;
   const settings = Object.entries({ ...others, types: types && Object.entries(types).flat() });
   return {
     request: Request.load,
@@ -103,9 +109,10 @@ export async function load(
   const pump = new Pump();
   const outputs = new Promise<Output[]>((resolve, reject) => {
     const token = connection.start(loadCall(table, options, pump), { resolve, reject });
-    void pump.run(connection, token, source);
+    void pump.run(connection, token, source, options.encoding);
   });
-  const [loaded, dialect] = (await outputs.finally(() => pump.stop())) as [Output, Output];
-  const [found] = new Result<LoadReport["dialect"]>(dialect, {}).rows as [LoadReport["dialect"]];
-  return { rows: loaded.affectedRows, fields: loaded.fields, rejected: 0, dialect: found };
+  const [loaded, findings] = (await outputs.finally(() => pump.stop())) as [Output, Output];
+  const [{ notes, ...dialect }] = new Result<Findings>(findings, {}).rows as [Findings];
+  const { affectedRows: rows, fields } = loaded;
+  return { rows, fields, rejected: 0, dialect, notes: notes ? notes.split("\n") : [] };
 }

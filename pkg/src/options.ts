@@ -54,10 +54,20 @@ export interface LoadOptions extends CallOptions {
   format?: "csv";
   /** One character. By default it is found from the first lines. */
   delimiter?: string;
-  /** One character, `"` by default. */
+  /** One character, `"` by default. The empty string means that nothing is quoted. */
   quote?: string;
   /** Whether the first line names the columns. By default this is found from the first lines. */
   header?: boolean;
+  /** Lines to pass over before the header or the first row. By default, title lines are found and passed over. */
+  skip?: number;
+  /** Loads a line of nothing but delimiters as a row of NULLs, instead of leaving it out. */
+  keepBlankRows?: boolean;
+  /** What stands before a number's fraction. By default it is found from the values. */
+  decimalMark?: "." | ",";
+  /** How to read `01/02/2024`. By default it is found from the whole column. */
+  dateOrder?: "DMY" | "MDY";
+  /** A label that `TextDecoder` knows. By default UTF-8, or UTF-16 if the file starts with its byte-order mark. */
+  encoding?: string;
   /** The spelling of NULL. */
   nullText?: string;
   /** Names for the columns, in order. */
@@ -76,6 +86,14 @@ type Rules<Options> = Record<keyof Options, Rule>;
 function oneOf(...choices: string[]): Rule {
   const expected = choices.map((choice) => `"${choice}"`).join(" or ");
   return { accepts: (value) => choices.includes(value as string), expected };
+}
+
+function isEncoding(value: unknown): boolean {
+  try {
+    return typeof value === "string" && new TextDecoder(value).encoding !== "";
+  } catch {
+    return false;
+  }
 }
 
 function ofType(type: "string" | "boolean" | "function"): Rule {
@@ -127,6 +145,11 @@ const LOAD_RULES: Rules<LoadOptions> = {
   delimiter: ofType("string"),
   quote: ofType("string"),
   header: ofType("boolean"),
+  skip: { accepts: (value) => Number.isSafeInteger(value) && (value as number) >= 0, expected: "a number of lines" },
+  keepBlankRows: ofType("boolean"),
+  decimalMark: oneOf(".", ","),
+  dateOrder: oneOf("DMY", "MDY"),
+  encoding: { accepts: isEncoding, expected: 'the name of an encoding, such as "windows-1252"' },
   nullText: ofType("string"),
   names: { accepts: (value) => Array.isArray(value) && value.every(isString), expected: "an array of strings" },
   types: {

@@ -38,6 +38,21 @@ export async function openSource(source: Source, signal: AbortSignal): Promise<I
   );
 }
 
+export function asUtf8(input: Input, decoder: TextDecoder): Input {
+  const encoder = new TextEncoder();
+  return {
+    ...input,
+    async read() {
+      for (;;) {
+        const chunk = await input.read();
+        const text = decoder.decode(chunk, { stream: chunk.length > 0 });
+        // A chunk with only part of a character gives no text, which must not be taken for the end.
+        if (text !== "" || chunk.length === 0) return encoder.encode(text);
+      }
+    },
+  };
+}
+
 function inSlices(size: number, slice: (start: number, end: number) => Promise<Bytes>): Input {
   let start = -CHUNK_BYTES;
   return {

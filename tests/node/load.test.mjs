@@ -47,7 +47,7 @@ test("every kind of source gives the same table", async (context) => {
   for (const source of sources) {
     const { rows, fields, rejected, dialect } = await db.load("trips", source, { ifExists: "replace" });
     assert.deepEqual([rows, rejected, fields.map(({ name }) => name)], [2, 0, ["city", "fare"]]);
-    assert.deepEqual(dialect, { delimiter: ",", quote: '"', header: true });
+    assert.deepEqual(dialect, { delimiter: ",", quote: '"', header: true, skip: 0 });
     assert.deepEqual((await arrays(db, "SELECT * FROM trips")).flat(), ["Tromsø", 12.5, "Lima, Peru", 7]);
   }
   assert.deepEqual(bytes, encode(text));
@@ -65,6 +65,27 @@ test("options say how to read the file, and what to do with an existing table", 
   const rows = await arrays(db, "SELECT a, b FROM t", [], { decimal: "string" });
   assert.deepEqual(rows.flat(), ["1.0", "x|y", null, "z", "2.5", "w"]);
   await assert.rejects(db.load("u", csv("a\n"), { delimiter: "||" }), { code: "INVALID_ARGUMENT" });
+});
+
+test("notes name what was left out or left as text, and options settle it", async (context) => {
+  const db = await open(context);
+  const text = 'Report\n\nday;amount;size\n01/02/2024;1.250;"5\n;;\n';
+  const unsure = await db.load("t", csv(text), { quote: "" });
+  assert.deepEqual(unsure.dialect, { delimiter: ";", quote: "", header: true, skip: 2 });
+  assert.match(unsure.notes.join("|"), /skip.*\|.*keepBlankRows.*\|.*dateOrder.*\|.*decimalMark/);
+  const options = { ...unsure.dialect, keepBlankRows: true, dateOrder: "DMY", decimalMark: "," };
+  assert.deepEqual((await db.load("u", csv(text), options)).notes, []);
+  const rows = await arrays(db, "SELECT * FROM u", [], { date: "string" });
+  assert.deepEqual(rows.flat(), ["2024-02-01", 1250, '"5', null, null, null]);
+});
+
+test("text in another encoding is refused until that is named", async (context) => {
+  const db = await open(context);
+  const bytes = Buffer.from("city\nTromsø\n", "latin1");
+  await assert.rejects(db.load("t", bytes), { code: "INVALID_FILE", message: /line 2.*encoding/ });
+  await assert.rejects(db.load("t", bytes, { encoding: "runes" }), { code: "INVALID_ARGUMENT" });
+  await db.load("t", bytes, { encoding: "windows-1252" });
+  assert.equal(await scalar(db, "SELECT city FROM t"), "Tromsø");
 });
 
 test("types come from the whole file, and no line is taken for a preamble", async (context) => {

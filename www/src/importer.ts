@@ -9,8 +9,8 @@ interface Import {
   /** What the user calls it: a file's name. */
   readonly label: string;
   readonly preferredName: string;
-  /** Creates the table, and gives its number of rows. */
-  create(table: string, controls: Controls): Promise<number>;
+  /** Creates the table, and gives its number of rows and anything that the user should know. */
+  create(table: string, controls: Controls): Promise<{ rows: number; notes?: readonly string[] }>;
   firstQuery(table: string): string;
 }
 
@@ -39,7 +39,7 @@ export class Importer {
     void this.#run({
       label: file.name,
       preferredName: nameAfter(file.name),
-      create: async (table, controls) => (await this.#db.load(table, file, { ifExists: "error", ...controls })).rows,
+      create: (table, controls) => this.#db.load(table, file, { ifExists: "error", ...controls }),
       firstQuery: previewQuery,
     });
   }
@@ -48,7 +48,7 @@ export class Importer {
     void this.#run({
       label: "Generated sample",
       preferredName: SAMPLE_NAME,
-      create: async (table, controls) => (await this.#db.query(createSample(table), [], controls)).affectedRows,
+      create: async (table, controls) => ({ rows: (await this.#db.query(createSample(table), [], controls)).affectedRows }),
       firstQuery: sampleQuery,
     });
   }
@@ -63,12 +63,13 @@ export class Importer {
     let table = "";
     try {
       table = await this.#reserveName(preferredName);
-      const rows = await create(table, {
+      const { rows, notes = [] } = await create(table, {
         signal: controller.signal,
         onProgress: ({ fraction }) => showProgress(progress, fraction),
       });
       const duration = formatDuration(performance.now() - start);
       progress.replaceWith(element("p", {}, `${formatCount(rows, "row")} in ${duration}`));
+      card.append(...notes.map((note) => element("p", {}, note)));
       this.#imported(firstQuery(table));
     } catch (error) {
       const failure = element("p", { className: "error", role: "alert" }, messageOf(error));

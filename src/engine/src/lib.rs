@@ -33,7 +33,7 @@ mod run;
 mod state;
 mod task;
 
-pub use basalt_formats::{CsvOptions, Dialect, Feed};
+pub use basalt_formats::{CsvOptions, DateOrder, DecimalMark, Dialect, Feed};
 pub use basalt_types::task::Progress;
 pub use basalt_types::{
     Batch, Budget, Clock, DataType, Error, ErrorCode, Field, Interval, Pool, Position, Result, ThreadCachingAllocator,

@@ -93,11 +93,13 @@ impl Answer {
             summary.engine,
         );
         if let Some(load) = &summary.load {
-            let character = |byte: u8| Value::from(char::from(byte).to_string());
+            let character = |byte: u8| Value::from(String::from_iter((byte != 0).then_some(char::from(byte))));
             self.record(&[
                 ("delimiter", DataType::Varchar, character(load.dialect.delimiter)),
                 ("quote", DataType::Varchar, character(load.dialect.quote)),
                 ("header", DataType::Boolean, load.dialect.header.into()),
+                ("skip", DataType::BigInt, Value::Integer(load.dialect.skip.into())),
+                ("notes", DataType::Varchar, load.dialect.notes.join("\n").into()),
             ]);
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use basalt_types::{DataType, Interval, Result, Value, bail};
 
 use super::wire::{Reader, Token, malformed};
-use crate::{IfExists, LoadOptions};
+use crate::{DateOrder, DecimalMark, IfExists, LoadOptions};
 
 pub enum Request<'a> {
     Run { delivery: Delivery, sql: Sql<'a>, parameters: Vec<Value> },
@@ -140,8 +140,19 @@ fn load_options(pairs: &[Value]) -> Result<LoadOptions> {
                 }
             }
             ("delimiter", _) => options.csv.delimiter = Some(character("delimiter", text(value)?)?),
+            ("quote", _) if text(value)?.is_empty() => options.csv.quote = Some(0),
             ("quote", _) => options.csv.quote = Some(character("quote", text(value)?)?),
             ("header", Value::Boolean(header)) => options.csv.header = Some(*header),
+            ("skip", Value::Integer(lines)) => options.csv.skip = Some((*lines).try_into().map_err(|_| malformed())?),
+            ("keepBlankRows", Value::Boolean(keep)) => options.csv.keep_blank_rows = *keep,
+            ("decimalMark", _) => {
+                options.csv.decimal_mark =
+                    Some(if text(value)? == "," { DecimalMark::Comma } else { DecimalMark::Point })
+            }
+            ("dateOrder", _) => {
+                options.csv.date_order =
+                    Some(if text(value)? == "DMY" { DateOrder::DayFirst } else { DateOrder::MonthFirst })
+            }
             ("nullText", _) => options.csv.null_text = Some(text(value)?.into()),
             ("names", Value::List(names)) => {
                 options.csv.names = names.iter().map(|name| text(name).map(String::from)).collect::<Result<_>>()?;

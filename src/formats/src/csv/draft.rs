@@ -9,7 +9,7 @@ use crate::PURPOSE;
 use crate::infer::{Part, Style};
 
 /// Rows converted between pauses.
-const STEP_ROWS: usize = 2048;
+const STEP_ROWS: usize = 8192;
 /// The most that a row of a compact part takes in any type, exceptions aside.
 const CONVERTED_BYTES_PER_ROW: u64 = 40;
 

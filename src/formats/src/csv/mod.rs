@@ -44,7 +44,7 @@ pub async fn load_csv(
     options.check()?;
     let mut source = TextSource::new(feed, context.progress.clone());
     let sniffed = sniff::sniff(&mut source, &options, &context.budget).await?;
-    check_first_row(&sniffed)?;
+    check_first_row(&sniffed, &options)?;
     let layout = Arc::new(Layout::new(&sniffed, &options, table).await?);
     let mut dialect = describe(&sniffed, &layout, &options);
 
@@ -83,6 +83,7 @@ pub async fn load_csv(
         }
     }
     dialect.notes.extend(notes::on_last_row(&encoded));
+    notes::shorten(&mut dialect.notes);
 
     let (mut packs, count) = (NewPacks::default(), encoded.len());
     (1..).zip(encoded).for_each(|(number, columns)| packs.push(columns, number < count));
@@ -90,14 +91,14 @@ pub async fn load_csv(
 }
 
 /// Refuses what is not CSV at all, and a first row that cannot give names.
-fn check_first_row(sniffed: &Sniffed) -> Result<()> {
+fn check_first_row(sniffed: &Sniffed, options: &CsvOptions) -> Result<()> {
     let Sniffed { head, sample, offset, .. } = sniffed;
     let kind = match head.text.as_slice() {
         [0x1f, 0x8b, ..] => "compressed with gzip",
         [b'P', b'K', 3, 4, ..] => "a ZIP archive or an Excel workbook",
         [b'P', b'A', b'R', b'1', 0x15, ..] => "Parquet",
         [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => "Arrow",
-        [b'{', b'"', ..] | [b'[', b'{', ..] => "JSON",
+        [b'{', b'"', ..] | [b'[', b'{', ..] if options.delimiter.is_none() => "JSON",
         [0, _, 0, ..] | [_, 0, _, 0, ..] => "binary, or UTF-16 without a byte-order mark",
         _ => "",
     };

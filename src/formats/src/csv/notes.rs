@@ -10,6 +10,7 @@ use crate::text_source::INVALID_BYTE;
 
 /// The first values of a column, by which it is judged to be mostly typed.
 const JUDGED_VALUES: usize = 20;
+const MOST_NOTES: usize = 100;
 
 /// What was made of the first lines.
 pub fn on_dialect(Sniffed { sample, title_rows, .. }: &Sniffed, skip: u64) -> Option<String> {
@@ -65,4 +66,11 @@ pub fn on_last_row(packs: &[Vec<EncodedColumn>]) -> Option<String> {
     let word = label.trim().trim_end_matches(':');
     let is_total = ["total", "totals", "grand total", "sum"].iter().any(|total| word.eq_ignore_ascii_case(total));
     is_total.then(|| format!("The last row is labelled {}, and was loaded like any other.", shown(word.as_bytes())))
+}
+
+pub fn shorten(notes: &mut Vec<String>) {
+    if notes.len() > MOST_NOTES {
+        let more = notes.split_off(MOST_NOTES - 1).len();
+        notes.push(format!("There are {more} more notes."));
+    }
 }

@@ -49,7 +49,7 @@ pub struct Dialect {
     pub header: bool,
     /// Lines passed over before the header or the first row.
     pub skip: u64,
-    /// What was left out or left as text, each with the option that changes it.
+    /// What was left out or left as text, in a line each, with the option that changes it.
     pub notes: Vec<String>,
 }
 

@@ -75,9 +75,9 @@ impl Parser {
                 self.blank_rows += u64::from(fields.len() > 1);
                 continue;
             }
-            let surplus = fields.start + width..fields.end;
-            if fields.len() < width || !records.is_blank(surplus.clone()) {
-                return (rows, Some((Problem::Width, records.start(surplus.start.min(fields.end - 1)))));
+            let surplus = (fields.start + width..fields.end).find(|&field| !records.raw(field).is_empty());
+            if let Some(field) = surplus.or((fields.len() < width).then_some(fields.end - 1)) {
+                return (rows, Some((Problem::Width, records.start(field))));
             }
             rows.push(fields.start as u32);
         }

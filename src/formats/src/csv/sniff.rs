@@ -144,7 +144,11 @@ async fn split(
             continue;
         }
         let Some((width, count)) = usual_width(&sample.rows) else { continue };
-        let titles = if options.skip.is_some() { 0 } else { count_titles(&sample, width, format).await };
+        let titles = if options.skip.is_some() || options.header == Some(false) {
+            0
+        } else {
+            count_titles(&sample, width, format).await
+        };
         let explains_first_row = sample.rows[titles].width > 1;
         if explains_first_row && best.as_ref().is_none_or(|(most, ..)| count > *most) {
             best = Some((count, sample, titles));
@@ -179,25 +183,28 @@ async fn count_titles(sample: &Sample, width: usize, format: &FieldFormat) -> us
     let is_sparse = |row: &Row| row.filled == 1 || row.filled * 2 <= most_filled || is_comment(row);
     let titles = sample.rows.iter().take(MOST_TITLE_ROWS).take_while(|row| is_sparse(row)).count();
     let (above, [header, body @ ..]) = sample.rows.split_at(titles) else { return 0 };
-    if titles == 0
-        || body.is_empty()
-        || header.width != width
-        || sample.values(header).any(|name| Evidence::of(name).is_typed())
-    {
+    let indent = |row: &Row| sample.values(row).take_while(|value| value.is_empty()).count();
+    // A header with no name for its first column is sparse too.
+    if titles == 0 || body.is_empty() || header.width != width || indent(&above[0]) > indent(header) {
         return 0;
     }
+    let names = Vec::from_iter(sample.values(header));
+    let is_header = looks_like_header(&names, &sample.evidence(body, width, format).await, &format.null_text);
     let is_set_apart = sample.rows[1..=titles].iter().any(|row| row.follows_blank) || above.iter().all(is_comment);
     let are_single = above.iter().all(|row| row.filled == 1 || is_comment(row));
-    let heads_typed_columns = sample.evidence(body, width, format).await.iter().any(Evidence::is_typed);
     let is_much_wider =
         width > 2 && above.iter().all(|row| row.width == 1) && body.iter().all(|row| row.width == width);
-    if is_set_apart || heads_typed_columns || (are_single && is_much_wider) { titles } else { 0 }
+    if is_header.unwrap_or(is_set_apart || (are_single && is_much_wider)) { titles } else { 0 }
 }
 
 /// Whether the first row is a header, if the types of its values and of those `below` tell.
 pub fn looks_like_header(first: &[&[u8]], below: &[Evidence], null_text: &[u8]) -> Option<bool> {
-    let is_name = |value: &[u8]| value != null_text && Evidence::of(value).is_text();
-    if first.iter().zip(below).any(|(value, below)| below.is_typed() && is_name(value) && !is_code(value)) {
+    let is_name = |(value, below): (&&[u8], &Evidence)| {
+        let mut column = below.clone();
+        column.observe(value);
+        below.is_typed() && column.is_text() && *value != null_text && !is_code(value)
+    };
+    if first.iter().zip(below).any(is_name) {
         return Some(true);
     }
     let typed = Vec::from_iter(first.iter().filter(|value| Evidence::of(value).is_typed() || is_code(value)));

@@ -3,7 +3,7 @@
 use basalt_compute::text::parse_double;
 use basalt_types::{Buffer, DataType, Ints, Selection, StringsBuilder, Texts, Vector, power_of_ten};
 
-use super::usual::{Kind, SHAPES};
+use super::usual::{HAS_COMMA, Kind, SCALE, SHAPES};
 use super::{DecimalMark, Evidence, Fields, Style};
 
 /// Values looked at to choose the kind.
@@ -118,12 +118,10 @@ impl Compact {
     pub fn convert(&self, data_type: &DataType, style: Style) -> Option<Vector> {
         let values: Vector = match (self.kind, data_type) {
             (Kind::Date, DataType::Date) | (Kind::Timestamp, DataType::Timestamp) => self.values.clone().into(),
-            (Kind::Number, _) if self.shapes.max() > 0 && style.decimal_mark == Some(DecimalMark::Comma) => {
-                return None;
-            }
-            (Kind::Number, DataType::Double) => self.doubles().into(),
+            (Kind::Number, DataType::Double) => self.doubles(&self.scales(style)?).into(),
             (Kind::Number, _) if data_type.is_exact() => {
-                let (values, (min, max)) = (self.rescaled(data_type.scale())?, data_type.integer_range()?);
+                let (values, (min, max)) =
+                    (self.rescaled(&self.scales(style)?, data_type.scale())?, data_type.integer_range()?);
                 (min <= values.min().into() && max >= values.max().into()).then_some(values)?.into()
             }
             _ => return None,
@@ -138,32 +136,42 @@ impl Compact {
         Vector::concat(&[values, exceptions]).gather(&Selection::new(picks))
     }
 
-    fn rescaled(&self, scale: u8) -> Option<Ints> {
-        if self.shapes.span() == 0 && self.shapes.min() == i64::from(scale) {
+    /// The digits after each number's mark, unless some mark is not the decimal one.
+    fn scales(&self, style: Style) -> Option<Ints> {
+        if style.decimal_mark != Some(DecimalMark::Comma) {
+            return (self.shapes.max() < HAS_COMMA.into()).then(|| self.shapes.clone());
+        }
+        let shapes = self.shapes.values();
+        let has_point = shapes.iter().any(|&shape| shape != 0 && shape as u8 & HAS_COMMA == 0);
+        (!has_point).then(|| Ints::from_values(&Vec::from_iter(shapes.iter().map(|shape| shape & i64::from(SCALE)))))
+    }
+
+    fn rescaled(&self, scales: &Ints, scale: u8) -> Option<Ints> {
+        if scales.span() == 0 && scales.min() == i64::from(scale) {
             return Some(self.values.clone());
         }
-        if self.shapes.max() > scale.into() {
+        if scales.max() > scale.into() {
             return None;
         }
         let largest = self.values.min().abs().max(self.values.max().abs());
-        largest.checked_mul(power_of_ten(scale - self.shapes.min() as u8).try_into().ok()?)?;
-        let (values, shapes) = (self.values.values(), self.shapes.offsets_from(0));
-        let rescale = |(value, &shape): (&i64, &u32)| value * power_of_ten(scale - shape as u8) as i64;
-        Some(Ints::from_values(&Vec::from_iter(values.iter().zip(shapes.iter()).map(rescale))))
+        largest.checked_mul(power_of_ten(scale - scales.min() as u8).try_into().ok()?)?;
+        let (values, scales) = (self.values.values(), scales.offsets_from(0));
+        let rescale = |(value, &own_scale): (&i64, &u32)| value * power_of_ten(scale - own_scale as u8) as i64;
+        Some(Ints::from_values(&Vec::from_iter(values.iter().zip(scales.iter()).map(rescale))))
     }
 
-    fn doubles(&self) -> Vec<f64> {
+    fn doubles(&self, scales: &Ints) -> Vec<f64> {
         // Both sides of the division are exact, so its one rounding is the right one.
         let exact_powers: [f64; 23] = std::array::from_fn(|exponent| power_of_ten(exponent as u8) as f64);
-        let (values, shapes, mut text) = (self.values.values(), self.shapes.offsets_from(0), Vec::new());
-        let convert = |(&value, &shape): (&i64, &u32)| match exact_powers.get(shape as usize) {
+        let (values, scales, mut text) = (self.values.values(), scales.offsets_from(0), Vec::new());
+        let convert = |(&value, &own_scale): (&i64, &u32)| match exact_powers.get(own_scale as usize) {
             Some(power) if value.abs() <= 1 << f64::MANTISSA_DIGITS => value as f64 / power,
             _ => {
                 text.clear();
-                Kind::Number.spell(value, shape as u8, &mut text);
+                Kind::Number.spell(value, own_scale as u8, &mut text);
                 parse_double(&text).expect("a number was written")
             }
         };
-        values.iter().zip(shapes.iter()).map(convert).collect()
+        values.iter().zip(scales.iter()).map(convert).collect()
     }
 }

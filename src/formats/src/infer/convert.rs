@@ -4,7 +4,7 @@
 use basalt_compute::calendar::split_timestamp;
 use basalt_compute::cast::cast;
 use basalt_compute::text::{parse_timestamp, write_timestamp};
-use basalt_types::{Data, DataType, StringsBuilder, Texts, Vector};
+use basalt_types::{Data, DataType, Selection, StringsBuilder, Texts, Vector};
 
 use super::compact::Compact;
 use super::dates::read_moment;
@@ -62,7 +62,9 @@ impl Part {
     pub fn convert(&self, data_type: &DataType, style: Style) -> Result<Vector, usize> {
         let compact = match self {
             Self::Compact(compact) => compact,
-            Self::Plain(texts) => return parse(texts, data_type, style),
+            Self::Plain(texts) => {
+                return parse_repeated(texts, data_type, style).map_or_else(|| parse(texts, data_type, style), Ok);
+            }
         };
         let Some(values) = compact.convert(data_type, style) else {
             return parse(&compact.to_text(), data_type, style);
@@ -73,7 +75,17 @@ impl Part {
     }
 }
 
-/// Rewrites each value in SQL's spelling and leaves the rest to CAST. Blank text is NULL in a type that has no such value.
+/// Parses each distinct value once, where that is less work and all of them fit.
+fn parse_repeated(values: &Vector, data_type: &DataType, style: Style) -> Option<Vector> {
+    let texts = values.texts();
+    (*data_type != DataType::Varchar && 2 * texts.strings().len() <= texts.len()).then_some(())?;
+    let distinct = parse(&Texts::plain(texts.strings().clone()).into(), data_type, style).ok()?;
+    let parsed = distinct.gather(&Selection::new(texts.codes().offsets_from(0).to_vec()));
+    let validity = (0..values.len()).map(|row| u8::from(values.is_valid(row) && parsed.is_valid(row))).collect();
+    Some(parsed.with_validity(Some(validity)))
+}
+
+/// Rewrites each value in SQL's spelling and leaves the rest to CAST. Blank text is NULL, except as text.
 fn parse(texts: &Vector, data_type: &DataType, style: Style) -> Result<Vector, usize> {
     let standard = match data_type {
         DataType::Varchar => return Ok(texts.clone()),

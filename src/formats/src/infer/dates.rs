@@ -1,7 +1,7 @@
 //! Dates as people write them: `2024/1/31`, `31.01.2024`, `1/31/2024 2:30 PM`, `31-Jan-2024`, `January 31, 2024`.
 
 use basalt_compute::calendar::{MICROS_PER_DAY, MICROS_PER_HOUR, checked_date};
-use basalt_compute::text::{parse_integer, parse_timestamp};
+use basalt_compute::text::parse_timestamp;
 
 use super::numbers::split_digits;
 
@@ -76,6 +76,7 @@ pub fn read_moment(text: &[u8], order: DateOrder) -> Option<Moment> {
 
 fn token(text: &[u8]) -> Option<(Token, &[u8])> {
     let (digits, rest) = split_digits(text);
+    let number = || digits.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
     match digits.len() {
         0 => {
             let (word, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
@@ -84,8 +85,8 @@ fn token(text: &[u8]) -> Option<(Token, &[u8])> {
             let month = MONTHS.iter().position(starts_with_word).filter(|_| word.len() >= 3)?;
             Some((Token::Month(month as i64 + 1), rest))
         }
-        1 | 2 => Some((Token::Short(parse_integer(digits)? as i64), rest)),
-        4 => Some((Token::Year(parse_integer(digits).filter(|&year| year > 0)? as i64), rest)),
+        1 | 2 => Some((Token::Short(number()), rest)),
+        4 if digits != b"0000" => Some((Token::Year(number()), rest)),
         _ => None,
     }
 }

@@ -8,19 +8,22 @@ use basalt_compute::kernels::bytes::word_at;
 use basalt_compute::text::{write_date, write_decimal};
 use basalt_types::power_of_ten;
 
+/// The bits of a number's shape.
+pub const SCALE: u8 = 31;
+pub const HAS_COMMA: u8 = 32;
 /// The bits of a timestamp's shape.
 const FRACTION_DIGITS: u8 = 7;
 const HAS_T: u8 = 8;
 const HAS_Z: u8 = 16;
 /// All shapes are below this.
-pub const SHAPES: usize = 32;
+pub const SHAPES: usize = 64;
 
 const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
 const ZEROS: u64 = EACH_BYTE * b'0' as u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// `-12.50`. The shape is the scale.
+    /// `-12.50` or `-12,50`
     Number,
     /// `2024-01-31`
     Date,
@@ -41,7 +44,13 @@ impl Kind {
 
     pub fn spell(self, value: i64, shape: u8, out: &mut Vec<u8>) {
         match self {
-            Self::Number => write_decimal(out, value.into(), shape),
+            Self::Number => {
+                write_decimal(out, value.into(), shape & SCALE);
+                if shape & HAS_COMMA != 0 {
+                    let mark = out.len() - usize::from(shape & SCALE) - 1;
+                    out[mark] = b',';
+                }
+            }
             Self::Date => write_date(out, value as i32),
             Self::Timestamp => spell_timestamp(value, shape, out),
         }
@@ -54,38 +63,44 @@ fn read_number(text: &[u8], span: Range<usize>) -> Option<(i64, u8)> {
     let start = span.start + usize::from(is_negative);
     let len = span.end.wrapping_sub(start);
     let word = word_at(text, start);
-    let (magnitude, scale) = match len {
+    let (magnitude, shape) = match len {
         1..=8 => read_word(word, len)?,
-        9..=SHAPES => read_digits(&text[start..span.end])?,
+        9..=32 => read_digits(&text[start..span.end])?,
         _ => return None,
     };
-    let whole_digits = len - usize::from(scale) - usize::from(scale > 0);
+    let whole_digits = len - usize::from(shape & SCALE) - usize::from(shape > 0);
     let has_leading_zero = (word as u8 == b'0') & (whole_digits > 1);
     if (whole_digits == 0) | has_leading_zero | (is_negative & (magnitude == 0)) {
         return None;
     }
-    Some((if is_negative { -magnitude } else { magnitude }, scale))
+    Some((if is_negative { -magnitude } else { magnitude }, shape))
 }
 
-/// Reads the first `len` bytes of a word all at once: digits, and perhaps a point before the last of them.
+/// Reads the first `len` bytes of a word all at once: digits, and perhaps a decimal mark before the last of them.
 #[inline(always)]
 fn read_word(word: u64, len: usize) -> Option<(i64, u8)> {
     // One digit per byte, the last one highest, after leading zeros.
     let mut digits = (word ^ ZEROS) << (64 - 8 * len);
     let others = other_than_digits(digits);
-    let mut scale = 0;
+    let mut shape = 0;
     if others != 0 {
         let at = others.trailing_zeros() & 56;
-        if others & (others - 1) != 0 || (digits >> at) as u8 != b'.' ^ b'0' || at == 56 {
+        let mark = (digits >> at) as u8 ^ b'0';
+        if others & (others - 1) != 0 || !matches!(mark, b'.' | b',') || at == 56 {
             return None;
         }
         let before_point = (1 << at) - 1;
         digits = (digits & before_point) << 8 | digits & !before_point << 8;
-        scale = 7 - at as u8 / 8;
+        shape = number_shape(7 - at as u8 / 8, mark);
     }
     let pairs = join_pairs(digits);
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some((((fours & 0xffff) * 10_000 + (fours >> 32)) as i64, scale))
+    Some((((fours & 0xffff) * 10_000 + (fours >> 32)) as i64, shape))
+}
+
+#[inline(always)]
+fn number_shape(scale: u8, mark: u8) -> u8 {
+    scale | if mark == b',' { HAS_COMMA } else { 0 }
 }
 
 /// The top bit of each byte that is above 9.
@@ -101,15 +116,17 @@ fn join_pairs(digits: u64) -> u64 {
 }
 
 fn read_digits(text: &[u8]) -> Option<(i64, u8)> {
-    let (mut value, mut scale) = (0u64, 0);
+    let (mut value, mut shape) = (0u64, 0);
     for (index, &byte) in text.iter().enumerate() {
         match byte {
             b'0'..=b'9' if value <= i64::MAX as u64 / 10 => value = value * 10 + u64::from(byte - b'0'),
-            b'.' if scale == 0 && index + 1 < text.len() => scale = (text.len() - index - 1) as u8,
+            b'.' | b',' if shape == 0 && index + 1 < text.len() => {
+                shape = number_shape((text.len() - index - 1) as u8, byte)
+            }
             _ => return None,
         }
     }
-    Some((value.try_into().ok()?, scale))
+    Some((value.try_into().ok()?, shape))
 }
 
 #[inline(always)]

@@ -29,6 +29,7 @@ fn a_space_after_every_delimiter_is_layout() {
 fn data_is_not_taken_for_a_title() {
     load("note\nred\ngreen\nsalt;pepper\n").is("note VARCHAR", &["red", "green", "salt;pepper"]);
     load("name\nDoe, Jane\nRoe, Rick\n").is("name VARCHAR", &["Doe, Jane", "Roe, Rick"]);
+    load(",n\nx,NA\ny,1\n").is("column0 VARCHAR, n VARCHAR", &["x|NA", "y|1"]);
     load("price\n1,5\n2,25\n").is("price DECIMAL(18,2)", &["1.50", "2.25"]);
     load("a,,\nx,y,z\nu,v,w\n").is("a VARCHAR, column1 VARCHAR, column2 VARCHAR", &["x|y|z", "u|v|w"]);
 }
@@ -60,6 +61,7 @@ fn a_first_row_of_values_is_not_a_header() {
     let loaded = load("Oslo,12.50\nBergen,7.25\n");
     assert!(!loaded.is("column0 VARCHAR, column1 DECIMAL(18,2)", ROWS).dialect.header);
     load("00501\n10001\n").is("column0 VARCHAR", &["00501", "10001"]);
+    load("motion,yes,no\nA,5,6\n").is("motion VARCHAR, yes BIGINT, no BIGINT", &["A|5|6"]);
     load("land,2023,2024\nNorway,5,6\n").is("land VARCHAR, 2023 BIGINT, 2024 BIGINT", &["Norway|5|6"]);
 }
 

@@ -2,6 +2,7 @@
 
 use basalt_compute::cast::cast_value;
 use basalt_compute::text::display;
+use basalt_formats::DecimalMark;
 use basalt_types::{Budget, DataType, ErrorCode, Tuning, Value};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -105,6 +106,19 @@ proptest! {
     ) {
         cells.push(Some("word".into()));
         prop_assert_eq!(first_column(&schedule.run(&with_header(), &write_column(&cells)).unwrap()), cells);
+    }
+
+    #[test]
+    fn decimal_commas_give_what_points_give(
+        cells in prop_oneof![cells(NUMBER), cells(FLOAT)],
+        schedule in schedule(),
+    ) {
+        let with_points = with_header().of(write_column(&cells));
+        prop_assume!(!with_points.columns.starts_with("v VARCHAR"));
+        let commas = Vec::from_iter(cells.iter().map(|cell| cell.as_ref().map(|text| text.replace('.', ","))));
+        let mut load = with_header();
+        load.options.decimal_mark = Some(DecimalMark::Comma);
+        prop_assert_eq!(schedule.run(&load, &write_column(&commas)).unwrap(), with_points);
     }
 
     #[test]
