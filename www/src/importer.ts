@@ -48,7 +48,9 @@ export class Importer {
     void this.#run({
       label: "Generated sample",
       preferredName: SAMPLE_NAME,
-      create: async (table, controls) => ({ rows: (await this.#db.query(createSample(table), [], controls)).affectedRows }),
+      create: async (table, controls) => ({
+        rows: (await this.#db.query(createSample(table), [], controls)).affectedRows,
+      }),
       firstQuery: sampleQuery,
     });
   }
