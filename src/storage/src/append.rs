@@ -4,6 +4,7 @@
 //! with those after it once they are as long together. Tail lengths of 8, 2, 1 and one new row give 8, 4. So there
 //! are few pieces, each row is copied at most log2(pack rows) times, and the size of the table plays no part.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use basalt_types::{Batch, Data, Ints, Result, TaskContext, Vector};
@@ -11,6 +12,8 @@ use basalt_types::{Batch, Data, Ints, Result, TaskContext, Vector};
 use crate::builder::NewPack;
 use crate::dictionary::NextDictionary;
 use crate::encode::COLUMN_OVERHEAD_BYTES;
+use crate::marks::RowMarks;
+use crate::pack::PackColumn;
 use crate::sketch::Sketch;
 use crate::{ColumnDefinition, ColumnStore, EncodedColumn, FULL_PACK_BYTES, NewPacks, Pacer, Pack, PackBuilder};
 
@@ -100,12 +103,9 @@ impl Layout<'_> {
 }
 
 impl ColumnStore {
-    pub(crate) async fn append(
-        &self,
-        packs: NewPacks,
-        definitions: &Arc<[ColumnDefinition]>,
-        context: &TaskContext,
-    ) -> Result<ColumnStore> {
+    /// `marks` give the new rows their ids, which are above all in the store.
+    pub(crate) async fn append(&self, packs: NewPacks, marks: Vec<RowMarks>, context: &TaskContext) -> Result<Self> {
+        let definitions = &self.definitions;
         let mut states = Vec::clone(&self.columns);
         let mut pacer = Pacer::default();
         let rows = self.rows + packs.rows();
@@ -121,19 +121,22 @@ impl ColumnStore {
         }
 
         let mut dictionaries = Vec::from_iter(states.iter().map(|state| NextDictionary::new(state.dictionary.clone())));
-        let mut next_id = self.tail.first().map_or(self.rows, |pack| pack.first_id);
+        let kept = layout.pieces.iter().take_while(|piece| matches!(piece, Piece::Stored(_))).count();
+        let mut marks = VecDeque::from_iter(self.tail[kept..].iter().map(|pack| pack.marks.clone()).chain(marks));
         let mut tail = Vec::with_capacity(layout.pieces.len());
         for piece in layout.pieces {
             let pack = match piece {
                 Piece::Stored(pack) => pack,
-                Piece::New(columns) => Arc::new(adopt(columns, next_id, &mut dictionaries, context, &mut pacer).await?),
+                Piece::New(columns) => {
+                    let marks = RowMarks::take(&mut marks, columns[0].values().len());
+                    Arc::new(adopt(columns, marks, &mut dictionaries, context, &mut pacer).await?)
+                }
             };
-            next_id = pack.ids().end;
             tail.push(pack);
         }
         for (column, (state, dictionary)) in states.iter_mut().zip(dictionaries).enumerate() {
             let uncoded_rows = |packs: &[Arc<Pack>]| -> u64 {
-                packs.iter().filter(|pack| !pack.columns[column].in_dictionary).map(|pack| pack.len as u64).sum()
+                packs.iter().filter(|pack| !pack.columns[column].in_dictionary).map(|pack| pack.len() as u64).sum()
             };
             state.uncoded_rows = state.uncoded_rows + uncoded_rows(&tail) - uncoded_rows(&self.tail);
             state.dictionary = dictionary.finish();
@@ -142,30 +145,39 @@ impl ColumnStore {
         if layout.sealed > 0 {
             Arc::make_mut(&mut sealed).extend(tail.drain(..layout.sealed));
         }
-        Ok(ColumnStore { sealed, tail, columns: Arc::new(states), rows })
+        Ok(ColumnStore { sealed, tail, columns: Arc::new(states), rows, definitions: definitions.clone(), garbage: self.garbage })
     }
 }
 
 /// Makes a pack of the table out of encoded columns, moving their text to its dictionaries.
 async fn adopt(
     columns: Vec<EncodedColumn>,
-    first_id: u64,
+    marks: RowMarks,
     dictionaries: &mut [NextDictionary],
     context: &TaskContext,
     pacer: &mut Pacer,
 ) -> Result<Pack> {
-    let len = columns[0].values().len();
     let mut adopted = Vec::with_capacity(columns.len());
-    for (EncodedColumn { mut stored, has_own_dictionary, .. }, dictionary) in columns.into_iter().zip(dictionaries) {
-        stored.reservation.shrink(size_of::<Sketch>() as u64);
-        if has_own_dictionary {
-            dictionary.adopt(&mut stored, context)?;
-            pacer.advance(len).await;
-        } else if matches!(stored.values.data(), Data::Texts(_)) && stored.values.is_all_null() {
-            stored.values = Vector::from(Ints::repeat(0, len)).with_validity(stored.values.validity().cloned());
-            stored.in_dictionary = true;
-        }
-        adopted.push(stored);
+    for (column, dictionary) in columns.into_iter().zip(dictionaries) {
+        let recoded_rows = if column.has_own_dictionary { marks.len() } else { 0 };
+        adopted.push(Arc::new(adopt_column(column, dictionary, context)?));
+        pacer.advance(recoded_rows).await;
     }
-    Ok(Pack { first_id, len, columns: adopted })
+    Pack::new(marks, adopted, &context.budget)
+}
+
+pub(crate) fn adopt_column(
+    EncodedColumn { mut stored, has_own_dictionary, .. }: EncodedColumn,
+    dictionary: &mut NextDictionary,
+    context: &TaskContext,
+) -> Result<PackColumn> {
+    stored.reservation.shrink(size_of::<Sketch>() as u64);
+    if has_own_dictionary {
+        dictionary.adopt(&mut stored, context)?;
+    } else if matches!(stored.values.data(), Data::Texts(_)) && stored.values.is_all_null() {
+        let zeros = Ints::repeat(0, stored.values.len());
+        stored.values = Vector::from(zeros).with_validity(stored.values.validity().cloned());
+        stored.in_dictionary = true;
+    }
+    Ok(stored)
 }

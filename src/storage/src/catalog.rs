@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use basalt_types::{Error, Result, bail, error};
 
-use crate::{ColumnDefinition, ColumnStore, MAX_COLUMNS, Table, TableId, fold_name};
+use crate::{ColumnDefinition, ForeignKey, MAX_COLUMNS, Schema, Table, TableId, fold_name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct View {
@@ -28,11 +29,13 @@ pub struct Catalog {
     names: Arc<BTreeMap<String, Named>>,
     /// In order of id.
     tables: Arc<Vec<Arc<Table>>>,
+    tables_created: u64,
     schema_version: u64,
 }
 
 impl Catalog {
-    /// Rises when a table or view is created or dropped, but not when rows change.
+    /// Changes when a table or view is created, altered or dropped, but not when rows change. No two schemas share a
+    /// version, not even when one of them was rolled back.
     pub fn schema_version(&self) -> u64 {
         self.schema_version
     }
@@ -77,13 +80,27 @@ impl Catalog {
         error!(UnknownTable, "table \"{name}\" does not exist").suggest(name, self.names())
     }
 
-    /// Adds an empty table.
+    /// The id that the next table will get.
+    pub fn next_table_id(&self) -> TableId {
+        TableId(self.tables_created)
+    }
+
+    /// Adds an empty column table without constraints.
     pub fn create_table(&mut self, name: &str, columns: Vec<ColumnDefinition>) -> Result<Arc<Table>> {
+        self.create_table_with(name, columns, Schema::default())
+    }
+
+    pub fn create_table_with(
+        &mut self,
+        name: &str,
+        columns: Vec<ColumnDefinition>,
+        schema: Schema,
+    ) -> Result<Arc<Table>> {
         check_columns(name, &columns)?;
-        let id = TableId(self.schema_version);
+        let id = self.next_table_id();
         self.add_name(name, Named::Table(id))?;
-        let store = ColumnStore::new(columns.iter().map(|column| column.data_type.clone()));
-        let table = Arc::new(Table { id, name: name.to_owned(), columns: columns.into(), store });
+        self.tables_created += 1;
+        let table = Arc::new(Table::new(id, name.to_owned(), columns.into(), Arc::new(schema)));
         Arc::make_mut(&mut self.tables).push(table.clone());
         Ok(table)
     }
@@ -95,11 +112,36 @@ impl Catalog {
         Ok(())
     }
 
+    /// Like [`Catalog::replace_table`], for a version with another name or definition.
+    pub fn alter_table(&mut self, table: Table) -> Result<()> {
+        check_columns(&table.name, &table.columns)?;
+        let old_name = self.table_by_id(table.id).ok_or_else(|| self.unknown_table(&table.name))?.name.clone();
+        self.remove_name(&old_name);
+        self.add_name(&table.name, Named::Table(table.id))?;
+        self.replace_table(table)
+    }
+
+    /// A table to write to. Other snapshots keep the version that they have.
+    pub fn table_mut(&mut self, id: TableId) -> Result<&mut Table> {
+        let position = self.position(id).ok_or_else(|| error!(InvalidQuery, "this table cannot be written to"))?;
+        Ok(Arc::make_mut(&mut Arc::make_mut(&mut self.tables)[position]))
+    }
+
+    /// The foreign keys that refer to a table, each with the table that has it.
+    pub fn references_to(&self, id: TableId) -> impl Iterator<Item = (&Arc<Table>, &ForeignKey)> {
+        let all = self.tables().flat_map(|table| table.schema.foreign_keys.iter().map(move |key| (table, key)));
+        all.filter(move |(_, key)| key.parent == id)
+    }
+
     pub fn drop_table(&mut self, name: &str) -> Result<()> {
         if self.view(name).is_some() {
             bail!(InvalidQuery, "\"{name}\" is a view, not a table. Use DROP VIEW");
         }
         let id = self.table(name).ok_or_else(|| self.unknown_table(name))?.id;
+        if let Some((child, key)) = self.references_to(id).find(|(child, _)| child.id != id) {
+            let (child, key) = (&child.name, &key.name);
+            bail!(Constraint, "table \"{child}\" refers to \"{name}\". Drop it, or its constraint \"{key}\", first");
+        }
         Arc::make_mut(&mut self.tables).retain(|table| table.id != id);
         self.remove_name(name);
         Ok(())
@@ -130,13 +172,13 @@ impl Catalog {
             bail!(AlreadyExists, "a {kind} named \"{name}\" already exists. Drop it first, or choose another name");
         }
         Arc::make_mut(&mut self.names).insert(fold_name(name), named);
-        self.schema_version += 1;
+        self.schema_version = new_schema_version();
         Ok(())
     }
 
     fn remove_name(&mut self, name: &str) {
         Arc::make_mut(&mut self.names).remove(&fold_name(name));
-        self.schema_version += 1;
+        self.schema_version = new_schema_version();
     }
 }
 
@@ -144,6 +186,11 @@ impl Named {
     fn view(&self) -> Option<&Arc<View>> {
         if let Self::View(view) = self { Some(view) } else { None }
     }
+}
+
+fn new_schema_version() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed) + 1
 }
 
 fn check_columns(table: &str, columns: &[ColumnDefinition]) -> Result<()> {

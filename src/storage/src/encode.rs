@@ -76,7 +76,7 @@ impl EncodedColumn {
     }
 }
 
-fn held_bytes(values: &Vector) -> u64 {
+pub(crate) fn held_bytes(values: &Vector) -> u64 {
     let Data::Texts(texts) = values.data() else { return values.bytes() };
     let codes = if let Picks::Codes(codes) = texts.picks() { codes.bytes() } else { 0 };
     codes + texts.strings().bytes() + values.validity().map_or(0, |validity| validity.bytes())

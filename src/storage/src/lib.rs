@@ -1,30 +1,45 @@
-//! The catalog, the column store and snapshots.
+//! The catalog, the row store, the column store and snapshots.
 //!
 //! Everything here is an immutable value that shares its parts with earlier versions. A reader keeps the [`Catalog`]
 //! that it started with; a writer derives a new one and publishes it, or drops it to roll back.
 //!
-//! Rows are added in two steps. A [`PackBuilder`] encodes batches, on any thread and under no lock. Then
+//! Bulk rows are added to a column table in two steps. A [`PackBuilder`] encodes batches, on any thread and under no lock. Then
 //! [`Table::append`] adds the resulting [`NewPacks`] to whatever the table has become in the meantime.
 
 mod append;
 mod builder;
 mod catalog;
+mod changes;
+mod copy;
 mod dictionary;
 mod encode;
+mod key;
+mod marks;
 mod pacer;
 mod pack;
+mod patch;
+mod row;
+mod row_statistics;
+mod schema;
 mod sketch;
 mod statistics;
 mod store;
 mod summary;
 mod table;
+mod tree;
+mod write;
 
 pub use builder::{FULL_PACK_BYTES, NewPacks, PackBuilder};
 pub use catalog::{Catalog, View};
+pub use changes::{ChangeRecord, ChangedRows, TableChange};
+pub use copy::ColumnCopy;
+pub use key::Key;
+pub use schema::{Check, CopyPolicy, ForeignKey, Index, IndexKind, Referral, Schema, Store};
+pub use write::{Duplicate, ids_in};
 pub use encode::EncodedColumn;
 pub use pacer::Pacer;
 pub use pack::Pack;
 pub use statistics::Statistics;
 pub use store::ColumnStore;
 pub use summary::{Order, Summary};
-pub use table::{ColumnDefinition, MAX_COLUMNS, Table, TableId, fold_name};
+pub use table::{ColumnDefinition, MAX_COLUMNS, ROW_ID, Table, TableId, fold_name};

@@ -1,16 +1,22 @@
-//! A run of rows, encoded column by column and never changed.
+//! A run of rows, encoded column by column and never changed. A write makes a new version of the pack, which shares
+//! the columns that the write left alone.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use basalt_types::{Reservation, Vector};
+use basalt_compute::kernels::mask;
+use basalt_types::{Budget, Buffer, Ints, Reservation, Result, Vector};
 
 use crate::Summary;
+use crate::encode::PURPOSE;
+use crate::marks::RowMarks;
 
 #[derive(Debug)]
 pub struct Pack {
-    pub(crate) first_id: u64,
-    pub(crate) len: usize,
-    pub(crate) columns: Vec<PackColumn>,
+    pub(crate) marks: RowMarks,
+    pub(crate) columns: Vec<Arc<PackColumn>>,
+    live_len: usize,
+    marks_memory: Reservation,
 }
 
 #[derive(Debug)]
@@ -23,26 +29,49 @@ pub(crate) struct PackColumn {
 }
 
 impl Pack {
+    pub(crate) fn new(mut marks: RowMarks, columns: Vec<Arc<PackColumn>>, budget: &Budget) -> Result<Self> {
+        let live_len = marks.live.as_ref().map_or(marks.len(), |live| mask::count(live));
+        if live_len == marks.len() {
+            marks.live = None;
+        }
+        Ok(Self { marks_memory: budget.reserve_buffer(PURPOSE, marks.bytes())?, marks, columns, live_len })
+    }
+
+    /// Deleted rows count until the pack is rebuilt.
     pub fn len(&self) -> usize {
-        self.len
+        self.marks.len()
     }
 
     /// Never true of a pack in a store.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 
-    /// The insertion ids of the rows, in order.
-    pub fn ids(&self) -> Range<u64> {
-        self.first_id..self.first_id + self.len as u64
+    pub fn live_len(&self) -> usize {
+        self.live_len
     }
 
+    /// A byte for each row, which is 0 if it has been deleted. Absent if none has.
+    pub fn live(&self) -> Option<&Buffer<u8>> {
+        self.marks.live.as_ref()
+    }
+
+    pub(crate) fn is_live(&self, row: usize) -> bool {
+        self.live().is_none_or(|live| live[row] != 0)
+    }
+
+    /// The insertion ids of some rows.
+    pub fn ids(&self, rows: Range<usize>) -> Ints {
+        self.marks.ids(rows)
+    }
+
+    /// Covers the deleted rows too.
     pub fn summary(&self, column: usize) -> &Summary {
         &self.columns[column].summary
     }
 
     /// The memory that the pack holds, not counting dictionaries.
     pub fn bytes(&self) -> u64 {
-        self.columns.iter().map(|column| column.reservation.bytes()).sum()
+        self.columns.iter().map(|column| column.reservation.bytes()).sum::<u64>() + self.marks_memory.bytes()
     }
 }

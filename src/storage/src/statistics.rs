@@ -22,13 +22,13 @@ pub struct Statistics {
 impl Statistics {
     /// `counted` is the number of distinct values, where a dictionary has them all.
     pub(crate) fn new(rows: u64, summary: &Summary, sketch: &Sketch, counted: Option<u64>) -> Self {
-        let values = rows - summary.null_count;
+        let values = rows.saturating_sub(summary.null_count);
         let known_unique = summary.order == Order::StrictlyAscending || counted == Some(rows);
         let distinct = counted.unwrap_or_else(|| if known_unique { rows } else { estimate(values, summary, sketch) });
         Self {
             min: summary.min.clone(),
             max: summary.max.clone(),
-            null_count: summary.null_count,
+            null_count: rows - values,
             distinct,
             sorted: summary.order >= Order::Ascending,
             known_unique,

@@ -6,7 +6,7 @@ use basalt_types::{Batch, DataType, Selection, Strings, Texts, Vector};
 
 use crate::dictionary::Dictionary;
 use crate::sketch::{Sketch, scramble};
-use crate::{Pack, Statistics, Summary};
+use crate::{ColumnDefinition, Pack, ROW_ID, Statistics, Summary};
 
 #[derive(Clone, Debug)]
 pub struct ColumnStore {
@@ -14,12 +14,15 @@ pub struct ColumnStore {
     /// Each piece is longer than all later ones together.
     pub(crate) tail: Vec<Arc<Pack>>,
     pub(crate) columns: Arc<Vec<ColumnState>>,
+    pub(crate) definitions: Arc<[ColumnDefinition]>,
+    /// Those that are live.
     pub(crate) rows: u64,
+    /// Rows deleted, or given other text, since the store was built.
+    pub(crate) garbage: u64,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct ColumnState {
-    pub data_type: DataType,
     pub summary: Summary,
     pub sketch: Sketch,
     pub dictionary: Option<Arc<Dictionary>>,
@@ -29,14 +32,15 @@ pub(crate) struct ColumnState {
 
 impl ColumnStore {
     pub fn new(types: impl IntoIterator<Item = DataType>) -> Self {
-        let columns = types.into_iter().map(|data_type| ColumnState {
-            data_type,
+        let definitions: Arc<[_]> = types.into_iter().map(|data_type| ColumnDefinition::new("", data_type)).collect();
+        let columns = definitions.iter().map(|_| ColumnState {
             summary: Summary::of_nulls(0),
             sketch: Sketch::default(),
             dictionary: None,
             uncoded_rows: 0,
         });
-        Self { sealed: Arc::default(), tail: Vec::new(), columns: Arc::new(columns.collect()), rows: 0 }
+        let columns = Arc::new(columns.collect());
+        Self { sealed: Arc::default(), tail: Vec::new(), columns, definitions, rows: 0, garbage: 0 }
     }
 
     pub fn rows(&self) -> u64 {
@@ -56,24 +60,34 @@ impl ColumnStore {
         self.sealed.iter().chain(&self.tail)
     }
 
-    /// One column of one pack, without copying. Integers have tight bounds and the narrowest codes. Text is either
+    /// One column of one pack, without copying, and with its deleted rows. Text is either
     /// codes into [`ColumnStore::dictionary`], or strings of the pack's own that are not marked as a dictionary.
     pub fn read(&self, pack: usize, column: usize) -> Vector {
         self.read_from(self.pack(pack), column)
     }
 
     pub(crate) fn read_from(&self, pack: &Pack, column: usize) -> Vector {
+        if column == ROW_ID {
+            return pack.ids(0..pack.len()).into();
+        }
         let stored = &pack.columns[column];
         if !stored.in_dictionary {
             return stored.values.clone();
         }
-        let state = &self.columns[column];
-        let Some(dictionary) = &state.dictionary else { return Vector::nulls(&state.data_type, pack.len) };
+        let Some(dictionary) = &self.columns[column].dictionary else {
+            return Vector::nulls(&self.definitions[column].data_type, pack.len());
+        };
         let texts = Texts::coded(dictionary.strings().clone(), stored.values.ints().clone());
         Vector::from(texts).with_validity(stored.values.validity().cloned())
     }
 
-    /// This snapshot's version of a text column's dictionary. Every entry occurs in some row.
+    /// Some columns of a pack's live rows.
+    pub fn live_rows(&self, pack: usize, columns: &[usize]) -> Batch {
+        let all = Batch::new(columns.iter().map(|&column| self.read(pack, column)), self.pack(pack).len());
+        self.pack(pack).marks.live_rows().map(|rows| all.select(&rows)).unwrap_or(all)
+    }
+
+    /// This snapshot's version of a text column's dictionary. An entry may outlast the rows that had it.
     pub fn dictionary(&self, column: usize) -> Option<&Arc<Strings>> {
         self.columns[column].dictionary.as_ref().map(|dictionary| dictionary.strings())
     }
@@ -85,7 +99,7 @@ impl ColumnStore {
 
     pub fn statistics(&self, column: usize) -> Statistics {
         let state = &self.columns[column];
-        let counted = self.complete_dictionary(column).map(|strings| strings.len() as u64);
+        let counted = self.complete_dictionary(column).filter(|_| self.garbage == 0).map(|strings| strings.len() as u64);
         Statistics::new(self.rows, &state.summary, &state.sketch, counted)
     }
 
@@ -96,14 +110,15 @@ impl ColumnStore {
     }
 
     /// The given columns of `rows` rows spread over the table, or of all rows if there are no more than that.
-    /// The same snapshot always gives the same rows.
+    /// The same snapshot always gives the same rows, among which may be deleted ones.
     pub fn sample(&self, columns: &[usize], rows: usize) -> Batch {
+        let stored = self.packs().map(|pack| pack.len() as u64).sum();
         let len = self.rows.min(rows as u64) as usize;
-        let mut wanted = spread(self.rows, len).peekable();
+        let mut wanted = spread(stored, len).peekable();
         let mut parts = vec![Vec::new(); columns.len()];
         let mut start = 0;
         for pack in self.packs() {
-            let end = start + pack.len as u64;
+            let end = start + pack.len() as u64;
             let within = std::iter::from_fn(|| wanted.next_if(|&row| row < end));
             let picked = Selection::new(Vec::from_iter(within.map(|row| (row - start) as u32)));
             start = end;
@@ -114,7 +129,7 @@ impl ColumnStore {
             }
         }
         let joined = parts.iter().zip(columns).map(|(parts, &column)| match parts.as_slice() {
-            [] => Vector::from_values(&[], &self.columns[column].data_type),
+            [] => Vector::from_values(&[], &self.definitions[column].data_type),
             [only] => only.clone(),
             _ => Vector::concat(parts),
         });

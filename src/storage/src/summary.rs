@@ -17,7 +17,7 @@ pub enum Order {
 }
 
 /// `min` and `max` bound the values that are not NULL, in the order of [`Value::compare`], and are NULL if there are
-/// none. They are values that occur, except that long text is shortened to a looser bound.
+/// none. They need not occur: long text is shortened, and a value may have been deleted or replaced.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
     pub min: Value,

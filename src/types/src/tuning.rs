@@ -16,6 +16,10 @@ pub struct Tuning {
     pub partition_rows: usize,
     /// Bytes of a file that a thread parses at a time.
     pub file_chunk_bytes: usize,
+    /// Children of a full node of a B-tree.
+    pub tree_fanout: usize,
+    /// Changed rows at which a column copy is brought up to date without waiting for its timer.
+    pub pending_rows: u64,
 }
 
 impl Default for Tuning {
@@ -28,6 +32,8 @@ impl Default for Tuning {
             local_groups: 1 << 19,
             partition_rows: 65_536,
             file_chunk_bytes: 128 << 10,
+            tree_fanout: 32,
+            pending_rows: 16_384,
         }
     }
 }
@@ -42,6 +48,8 @@ impl Tuning {
             local_groups: 4,
             partition_rows: 4,
             file_chunk_bytes: 16,
+            tree_fanout: 4,
+            pending_rows: 6,
         }
     }
 }

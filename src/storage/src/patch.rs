@@ -1,0 +1,237 @@
+//! Updates and deletes in a column store. Rows never move, so a scan always meets them in insertion order.
+//!
+//! An update copies the changed columns of the packs that it touches, which for narrow codes takes microseconds and
+//! leaves scans as fast as before. A delete only marks the row. Space comes back in two steps: a pack is rebuilt once a
+//! quarter of it is dead, and the whole store, with its dictionaries and statistics, once more rows have been deleted or
+//! had their text replaced than it holds. Either costs a constant amount for each row written.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use basalt_types::vector::Code;
+use basalt_types::{
+    Batch, Data, ErrorCode, Ints, Result, Selection, TaskContext, Vector, with_narrowest_code,
+};
+
+use crate::append::adopt_column;
+use crate::dictionary::NextDictionary;
+use crate::encode::{COLUMN_OVERHEAD_BYTES, PURPOSE, held_bytes};
+use crate::marks::RowMarks;
+use crate::pack::PackColumn;
+use crate::{ColumnStore, EncodedColumn, Order, Pacer, Pack, PackBuilder, ROW_ID};
+
+impl ColumnStore {
+    /// The pack and the row that have this id, whether it is live or not.
+    pub(crate) fn locate(&self, id: u64) -> Option<(usize, usize)> {
+        let is_before = |pack: &Arc<Pack>| pack.marks.last_id() < id;
+        let index = self.sealed.partition_point(is_before) + self.tail.partition_point(is_before);
+        Some((index, (index < self.pack_count()).then(|| self.pack(index).marks.row_of(id))??))
+    }
+
+    /// Cuts stored `ids` into runs that lie in one pack: the pack, the run's place among the ids, and its rows.
+    fn runs(&self, ids: &[u64]) -> Vec<(usize, Range<usize>, Selection)> {
+        let (mut runs, mut start) = (Vec::new(), 0);
+        while let Some(&id) = ids.get(start) {
+            let (pack, _) = self.locate(id).expect("the row exists");
+            let marks = &self.pack(pack).marks;
+            let rows = Vec::from_iter(ids[start..].iter().map_while(|&id| marks.row_of(id)).map(|row| row as u32));
+            let end = start + rows.len();
+            runs.push((pack, start..end, Selection::new(rows)));
+            start = end;
+        }
+        runs
+    }
+
+    pub(crate) fn fetch(&self, ids: &[u64], columns: &[usize]) -> Batch {
+        let runs = self.runs(ids);
+        let column = |&column: &usize| match &runs[..] {
+            _ if column == ROW_ID => crate::table::id_vector(ids.iter().copied()),
+            [] => Vector::from_values(&[], &self.definitions[column].data_type),
+            [(pack, _, rows)] => self.read(*pack, column).gather(rows),
+            _ => Vector::concat(&Vec::from_iter(runs.iter().map(|(pack, _, rows)| self.read(*pack, column).gather(rows)))),
+        };
+        Batch::new(columns.iter().map(column), ids.len())
+    }
+
+    /// `ids` are ascending and live.
+    pub(crate) async fn delete(&mut self, ids: &[u64], context: &TaskContext) -> Result<()> {
+        let mut pacer = Pacer::default();
+        // From the back, because a pack may go.
+        for (index, _, rows) in self.runs(ids).into_iter().rev() {
+            let pack = self.pack(index);
+            let mut pack = Pack::new(marked(pack, &rows, 0), pack.columns.clone(), &context.budget)?;
+            if pack.live_len() > 0 && 4 * pack.live_len() < 3 * pack.len() {
+                pack = without_dead_rows(&pack, context, &mut pacer).await?;
+            }
+            pacer.advance(pack.len() / 16 + rows.len()).await;
+            self.set_pack(index, pack);
+        }
+        self.add_garbage(ids.len(), context).await
+    }
+
+    /// Gives `columns` of the rows with the ascending `ids` the `values`. Deleted rows come back to life.
+    pub(crate) async fn overwrite(
+        &mut self,
+        ids: &[u64],
+        (columns, values): (&[usize], &Batch),
+        context: &TaskContext,
+    ) -> Result<()> {
+        let mut pacer = Pacer::default();
+        for (index, run, rows) in self.runs(ids) {
+            let pack = self.pack(index).clone();
+            let mut stored = pack.columns.clone();
+            for (&column, values) in columns.iter().zip(values.columns()) {
+                let values = values.slice(run.clone());
+                stored[column] = Arc::new(self.patched(&pack, column, &rows, values, context, &mut pacer).await?);
+            }
+            let all_live = rows.iter().all(|&row| pack.is_live(row as usize));
+            let marks = if all_live { pack.marks.clone() } else { marked(&pack, &rows, 1) };
+            self.set_pack(index, Pack::new(marks, stored, &context.budget)?);
+        }
+        let has_text = values.columns().any(|column| matches!(column.data(), Data::Texts(_)));
+        self.add_garbage(if has_text { ids.len() } else { 0 }, context).await
+    }
+
+    async fn patched(
+        &mut self,
+        pack: &Pack,
+        column: usize,
+        rows: &Selection,
+        values: Vector,
+        context: &TaskContext,
+        pacer: &mut Pacer,
+    ) -> Result<PackColumn> {
+        let (old, budget) = (&pack.columns[column], &context.budget);
+        let is_text = matches!(values.data(), Data::Texts(_));
+        if old.in_dictionary || !is_text {
+            let patch = self.encode(column, values.clone(), context, pacer).await?;
+            if patch.in_dictionary == old.in_dictionary {
+                let mut reservation = budget.reserve_buffer(PURPOSE, old.reservation.bytes())?;
+                let values = scatter(&old.values, rows, &patch.values);
+                reservation.resize(values.bytes() + COLUMN_OVERHEAD_BYTES)?;
+                let mut summary = old.summary.clone();
+                summary.extend(&patch.summary);
+                (summary.null_count, summary.order) = (values.null_count() as u64, Order::Unsorted);
+                pacer.advance(pack.len() / 16).await;
+                return Ok(PackColumn { values, in_dictionary: old.in_dictionary, summary, reservation });
+            }
+        }
+        let old = self.read_from(pack, column);
+        let _memory = budget.reserve_buffer(PURPOSE, old.texts().text_bytes() + values.texts().text_bytes())?;
+        self.encode(column, scatter(&old, rows, &values), context, pacer).await
+    }
+
+    /// Encodes values for one of the store's columns, whose dictionary and statistics take them in.
+    async fn encode(
+        &mut self,
+        column: usize,
+        values: Vector,
+        context: &TaskContext,
+        pacer: &mut Pacer,
+    ) -> Result<PackColumn> {
+        let data_type = &self.definitions[column].data_type;
+        let encoded = EncodedColumn::new(&[values], data_type, &context.budget, pacer).await?;
+        let state = &mut Arc::make_mut(&mut self.columns)[column];
+        let null_count = state.summary.null_count;
+        state.summary.extend(&encoded.stored.summary);
+        (state.summary.null_count, state.summary.order) = (null_count, Order::Unsorted);
+        state.sketch.merge(&encoded.sketch);
+        let mut dictionary = NextDictionary::new(state.dictionary.clone());
+        let stored = adopt_column(encoded, &mut dictionary, context)?;
+        state.dictionary = dictionary.finish();
+        Ok(stored)
+    }
+
+    /// Replaces a pack, or removes it if the new version has no live row.
+    fn set_pack(&mut self, index: usize, pack: Pack) {
+        let (packs, index) = match index.checked_sub(self.sealed.len()) {
+            Some(index) => (&mut self.tail, index),
+            None => (Arc::make_mut(&mut self.sealed), index),
+        };
+        let (old, new) = (&packs[index], Some(pack).filter(|pack| pack.live_len() > 0));
+        self.rows = self.rows + new.as_ref().map_or(0, |new| new.live_len() as u64) - old.live_len() as u64;
+        for (column, state) in Arc::make_mut(&mut self.columns).iter_mut().enumerate() {
+            let nulls = |pack: &Pack| pack.summary(column).null_count;
+            let uncoded = |pack: &Pack| if pack.columns[column].in_dictionary { 0 } else { pack.len() as u64 };
+            state.summary.null_count = state.summary.null_count + new.as_ref().map_or(0, nulls) - nulls(old);
+            state.uncoded_rows = state.uncoded_rows + new.as_ref().map_or(0, uncoded) - uncoded(old);
+        }
+        packs.splice(index..=index, new.map(Arc::new));
+    }
+
+    async fn add_garbage(&mut self, rows: usize, context: &TaskContext) -> Result<()> {
+        self.garbage += rows as u64;
+        if self.garbage > self.rows {
+            match self.rebuilt(context).await {
+                Ok(rebuilt) => *self = rebuilt,
+                // Tidying can wait until there is room for it.
+                Err(error) if error.code == ErrorCode::OutOfMemory => self.garbage = 1,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    async fn rebuilt(&self, context: &TaskContext) -> Result<Self> {
+        let columns = Vec::from_iter(0..self.definitions.len());
+        let (mut builder, mut marks) = (PackBuilder::new(self.definitions.clone(), context), Vec::new());
+        for pack in 0..self.pack_count() {
+            builder.push(&self.live_rows(pack, &columns)).await?;
+            marks.push(RowMarks::of(self.live_rows(pack, &[ROW_ID]).column(0).ints()));
+        }
+        let empty = Self::new(self.definitions.iter().map(|column| column.data_type.clone()));
+        empty.append(builder.finish().await?, marks, context).await
+    }
+}
+
+fn marked(pack: &Pack, rows: &[u32], mark: u8) -> RowMarks {
+    let mut live = pack.live().map_or_else(|| vec![1; pack.len()], |live| live.to_vec());
+    rows.iter().for_each(|&row| live[row as usize] = mark);
+    let mut marks = pack.marks.clone();
+    marks.live = Some(live.into());
+    marks
+}
+
+async fn without_dead_rows(pack: &Pack, context: &TaskContext, pacer: &mut Pacer) -> Result<Pack> {
+    let live = pack.marks.live_rows().expect("the pack has dead rows");
+    let mut columns = Vec::with_capacity(pack.columns.len());
+    for old in &pack.columns {
+        let mut reservation = context.budget.reserve_buffer(PURPOSE, old.reservation.bytes())?;
+        let values = old.values.gather(&live).compact();
+        reservation.resize(held_bytes(&values) + COLUMN_OVERHEAD_BYTES)?;
+        let summary = crate::Summary { null_count: values.null_count() as u64, ..old.summary.clone() };
+        columns.push(Arc::new(PackColumn { values, in_dictionary: old.in_dictionary, summary, reservation }));
+        pacer.advance(live.len() / 4).await;
+    }
+    Pack::new(RowMarks::of(&pack.ids(0..pack.len()).gather(&live)), columns, &context.budget)
+}
+
+/// `old`, with `patch` in place of its `rows`.
+fn scatter(old: &Vector, rows: &Selection, patch: &Vector) -> Vector {
+    fn put<T>(mut values: Vec<T>, rows: &[u32], patch: impl Fn(usize) -> T) -> Vec<T> {
+        rows.iter().enumerate().for_each(|(index, &row)| values[row as usize] = patch(index));
+        values
+    }
+    let values: Vector = match (old.data(), patch.data()) {
+        _ if patch.is_all_null() => old.clone(),
+        (Data::Floats(old), Data::Floats(patch)) => put(old.to_vec(), rows, |index| patch[index]).into(),
+        (Data::Ints(old), Data::Ints(patch)) => {
+            let (min, max) = (old.min().min(patch.min()), old.max().max(patch.max()));
+            with_narrowest_code!(min, max, |C| {
+                let mut codes: Vec<C> = Vec::new();
+                old.append_to(&mut codes, C::base(min));
+                Ints::from_codes(put(codes, rows, |index| C::from_low_bits(patch.get(index) - C::base(min))), min, max)
+            })
+            .into()
+        }
+        _ => {
+            let sources = put(Vec::from_iter(0..old.len() as u32), rows, |index| (old.len() + index) as u32);
+            return Vector::concat(&[old.clone(), patch.clone()]).gather(&Selection::new(sources));
+        }
+    };
+    let validity = old.validity().or(patch.validity()).map(|_| {
+        let validity = old.validity().map_or_else(|| vec![1; old.len()], |validity| validity.to_vec());
+        put(validity, rows, |index| patch.is_valid(index).into()).into()
+    });
+    values.with_validity(validity)
+}

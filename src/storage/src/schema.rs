@@ -1,0 +1,116 @@
+//! What a table declares beyond its columns: keys, constraints and where its rows are kept.
+
+use crate::TableId;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Schema {
+    pub indexes: Vec<Index>,
+    pub checks: Vec<Check>,
+    pub foreign_keys: Vec<ForeignKey>,
+    /// Where the primary copy of the rows is.
+    pub store: Store,
+    /// Whether `ENGINE =` chose the store, so that a new index does not move the rows.
+    pub is_store_chosen: bool,
+    /// The name given to `SECONDARY_ENGINE`.
+    pub secondary_engine: Option<String>,
+    pub copy_policy: CopyPolicy,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Store {
+    Row,
+    #[default]
+    Column,
+}
+
+impl Store {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Row => "row",
+            Self::Column => "column",
+        }
+    }
+}
+
+/// When a row table has a column copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CopyPolicy {
+    /// Once the router wants one, with the columns that queries use, and until memory runs short.
+    #[default]
+    Automatic,
+    /// After `SECONDARY_LOAD`: always, with all columns that may be copied.
+    Loaded,
+    /// After `SECONDARY_UNLOAD`: only if a query is forced to read one.
+    Unloaded,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Index {
+    /// Unique among the table's indexes and constraints.
+    pub name: String,
+    pub columns: Vec<usize>,
+    pub kind: IndexKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IndexKind {
+    Primary,
+    Unique,
+    Plain,
+}
+
+impl Index {
+    pub fn is_unique(&self) -> bool {
+        self.kind != IndexKind::Plain
+    }
+
+    pub fn has_any(&self, columns: &[usize]) -> bool {
+        self.columns.iter().any(|column| columns.contains(column))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Check {
+    pub name: String,
+    /// The condition, bound anew for each statement that writes.
+    pub sql: String,
+    /// The columns that it reads: their names in `sql`, which outlast a renaming, and their positions.
+    pub columns: Vec<(String, usize)>,
+}
+
+/// Both tables have an index that starts with the key's columns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ForeignKey {
+    pub name: String,
+    /// In the order of the parent's key.
+    pub columns: Vec<usize>,
+    pub parent: TableId,
+    /// The name of a unique index of the parent.
+    pub parent_key: String,
+    pub on_delete: Referral,
+    pub on_update: Referral,
+}
+
+/// What becomes of the rows that refer to a key which goes away.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Referral {
+    /// The statement fails if any are left at its end.
+    #[default]
+    Restrict,
+    Cascade,
+    SetNull,
+}
+
+impl Schema {
+    pub fn index_named(&self, name: &str) -> Option<usize> {
+        self.indexes.iter().position(|index| crate::fold_name(&index.name) == crate::fold_name(name))
+    }
+
+    pub fn index_starting_with(&self, columns: &[usize]) -> Option<usize> {
+        self.indexes.iter().position(|index| index.columns.starts_with(columns))
+    }
+
+    pub fn primary_key(&self) -> Option<&Index> {
+        self.indexes.iter().find(|index| index.kind == IndexKind::Primary)
+    }
+}

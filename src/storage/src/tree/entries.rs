@@ -1,0 +1,114 @@
+//! A sorted run of byte strings: the contents of a leaf, or the separators of an inner node.
+
+use std::ops::Range;
+
+/// A byte string whose first eight bytes are held as a number, so that most comparisons read nothing else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Entry<'a> {
+    pub head: u64,
+    pub tail: &'a [u8],
+}
+
+impl<'a> Entry<'a> {
+    /// A shorter string is padded with zeros, which keeps it below all strings that start with it.
+    pub fn of(bytes: &'a [u8]) -> Self {
+        match bytes.split_first_chunk() {
+            Some((head, tail)) => Self { head: u64::from_be_bytes(*head), tail },
+            None => Self::first_with((0..8).fold(0, |head, at| head << 8 | u64::from(*bytes.get(at).unwrap_or(&0)))),
+        }
+    }
+
+    pub fn first_with(head: u64) -> Self {
+        Self { head, tail: &[] }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Entries {
+    heads: Vec<u64>,
+    ends: Vec<u32>,
+    tails: Vec<u8>,
+}
+
+impl Entries {
+    pub fn len(&self) -> usize {
+        self.heads.len()
+    }
+
+    pub fn tail_bytes(&self) -> usize {
+        self.tails.len()
+    }
+
+    pub fn allocated_bytes(&self) -> usize {
+        8 * self.heads.capacity() + 4 * self.ends.capacity() + self.tails.capacity()
+    }
+
+    #[inline]
+    fn start(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |before| self.ends[before] as usize)
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Entry<'_> {
+        Entry { head: self.heads[index], tail: &self.tails[self.start(index)..self.ends[index] as usize] }
+    }
+
+    /// How many entries are below `probe`, or with `or_equal` not above it.
+    pub fn count_below(&self, probe: Entry, or_equal: bool) -> usize {
+        let mut low = self.heads.partition_point(|&head| head < probe.head);
+        if self.heads.get(low) != Some(&probe.head) || (probe.tail.is_empty() && !or_equal) {
+            return low;
+        }
+        let mut high = low + self.heads[low..].partition_point(|&head| head == probe.head);
+        while low < high {
+            let middle = low.midpoint(high);
+            let order = self.get(middle).tail.cmp(probe.tail);
+            (low, high) = if order.is_lt() || (or_equal && order.is_eq()) { (middle + 1, high) } else { (low, middle) };
+        }
+        low
+    }
+
+    /// A copy of some entries, with room for one more that has a tail of `spare` bytes.
+    pub fn copy(&self, range: Range<usize>, spare: usize) -> Self {
+        let mut copy = Self {
+            heads: Vec::with_capacity(range.len() + 1),
+            ends: Vec::with_capacity(range.len() + 1),
+            tails: Vec::with_capacity(self.start(range.end) - self.start(range.start) + spare),
+        };
+        copy.extend(self, range);
+        copy
+    }
+
+    pub fn extend(&mut self, other: &Self, range: Range<usize>) {
+        let tails = other.start(range.start)..other.start(range.end);
+        let shift = (self.tails.len() as u32).wrapping_sub(tails.start as u32);
+        self.heads.extend_from_slice(&other.heads[range.clone()]);
+        self.ends.extend(other.ends[range].iter().map(|end| end.wrapping_add(shift)));
+        self.tails.extend_from_slice(&other.tails[tails]);
+    }
+
+    pub fn insert(&mut self, index: usize, entry: Entry) {
+        self.heads.insert(index, entry.head);
+        self.ends.insert(index, self.start(index) as u32);
+        self.set_tail(index, entry.tail);
+    }
+
+    pub fn remove(&mut self, index: usize) {
+        self.set_tail(index, &[]);
+        self.heads.remove(index);
+        self.ends.remove(index);
+    }
+
+    pub fn set_tail(&mut self, index: usize, tail: &[u8]) {
+        let (start, end, total) = (self.start(index), self.ends[index] as usize, self.tails.len());
+        let new_end = start + tail.len();
+        if new_end != end {
+            self.tails.resize(total + new_end.saturating_sub(end), 0);
+            self.tails.copy_within(end..total, new_end);
+            self.tails.truncate(total - end + new_end);
+            let shift = (new_end as u32).wrapping_sub(end as u32);
+            self.ends[index..].iter_mut().for_each(|end| *end = end.wrapping_add(shift));
+        }
+        self.tails[start..new_end].copy_from_slice(tail);
+    }
+}

@@ -1,0 +1,142 @@
+//! A persistent B-tree of byte strings, which holds a table's rows or one of its indexes.
+//!
+//! A clone shares every node. An edit copies the nodes on its path that another version still uses and changes the
+//! others in place, so one write costs one path, and a bulk write copies each node at most once:
+//!
+//! ```text
+//!   old root     new root
+//!     │   ╲     ╱   │
+//!     │    ╲   ╱    │
+//!   leaf   leaf   leaf′      only leaf′ and the new root were written
+//! ```
+//!
+//! Each child is stored with its number of entries. So a range of keys is a range of positions, which gives the router
+//! exact counts, and lets threads read any part of a tree without meeting.
+
+mod diff;
+mod edit;
+mod entries;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use basalt_types::Reservation;
+
+pub(crate) use diff::Diff;
+use entries::Entries;
+pub(crate) use entries::Entry;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tree {
+    root: Option<Child>,
+    tail_bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+struct Child {
+    node: Arc<Node>,
+    /// Never zero once an edit is complete.
+    len: u64,
+}
+
+#[derive(Debug)]
+struct Node {
+    content: Content,
+    memory: Reservation,
+}
+
+#[derive(Debug)]
+enum Content {
+    Leaf(Entries),
+    /// Separator `i` is above all of child `i`, and not above any of child `i + 1`.
+    Inner {
+        separators: Arc<Entries>,
+        children: Vec<Child>,
+    },
+}
+
+impl Child {
+    fn first(&self) -> Entry<'_> {
+        match &self.node.content {
+            Content::Leaf(entries) => entries.get(0),
+            Content::Inner { children, .. } => children[0].first(),
+        }
+    }
+
+    fn seek(&self, probe: Entry) -> Option<Entry<'_>> {
+        match &self.node.content {
+            Content::Leaf(entries) => {
+                let index = entries.count_below(probe, false);
+                (index < entries.len()).then(|| entries.get(index))
+            }
+            Content::Inner { separators, children } => {
+                let index = separators.count_below(probe, true);
+                children[index].seek(probe).or_else(|| children.get(index + 1).map(Child::first))
+            }
+        }
+    }
+
+    fn rank(&self, probe: Entry) -> u64 {
+        match &self.node.content {
+            Content::Leaf(entries) => entries.count_below(probe, false) as u64,
+            Content::Inner { separators, children } => {
+                let index = separators.count_below(probe, true);
+                children[..index].iter().map(|child| child.len).sum::<u64>() + children[index].rank(probe)
+            }
+        }
+    }
+
+    fn read<'a>(&'a self, mut positions: Range<u64>, out: &mut Vec<Entry<'a>>) {
+        match &self.node.content {
+            Content::Leaf(entries) => out.extend(positions.map(|position| entries.get(position as usize))),
+            Content::Inner { children, .. } => {
+                for child in children {
+                    if positions.start < child.len {
+                        child.read(positions.start..positions.end.min(child.len), out);
+                    }
+                    if positions.end <= child.len {
+                        break;
+                    }
+                    positions = positions.start.saturating_sub(child.len)..positions.end - child.len;
+                }
+            }
+        }
+    }
+}
+
+impl Tree {
+    pub fn len(&self) -> u64 {
+        self.root.as_ref().map_or(0, |root| root.len)
+    }
+
+    /// The size of the entries, without the free space in nodes.
+    pub fn bytes(&self) -> u64 {
+        self.tail_bytes + 12 * self.len()
+    }
+
+    /// Whether one is an unchanged clone of the other.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let address = |tree: &Self| tree.root.as_ref().map(|root| Arc::as_ptr(&root.node));
+        address(self) == address(other)
+    }
+
+    /// The first entry that is not below `probe`.
+    pub fn seek(&self, probe: Entry) -> Option<Entry<'_>> {
+        self.root.as_ref()?.seek(probe)
+    }
+
+    /// How many entries are below `probe`.
+    pub fn rank(&self, probe: Entry) -> u64 {
+        self.root.as_ref().map_or(0, |root| root.rank(probe))
+    }
+
+    /// Appends the entries at `positions`, which must exist.
+    pub fn read<'a>(&'a self, positions: Range<u64>, out: &mut Vec<Entry<'a>>) {
+        if let Some(root) = self.root.as_ref().filter(|_| !positions.is_empty()) {
+            out.reserve((positions.end - positions.start) as usize);
+            root.read(positions, out);
+        }
+    }
+}
