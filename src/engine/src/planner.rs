@@ -105,5 +105,5 @@ fn scanned_table(plan: &Plan) -> Option<TableId> {
 }
 
 fn rows_of(table: TableId, catalog: &Catalog) -> u64 {
-    catalog.table_by_id(table).map_or(0, |table| table.store.rows())
+    catalog.table_by_id(table).map_or(0, |table| table.rows())
 }

@@ -92,7 +92,9 @@ impl Run {
             // Each `RandomState` differs from the last, also where the host has no source of randomness.
             random: RandomState::new().hash_one(now).into(),
         });
-        let environment = Environment { task: self.context.clone(), catalog: catalog.clone(), statement, profiler };
+        let router = Arc::new(basalt_exec::Router::new(Default::default(), self.context.clone()));
+        let environment =
+            Environment { task: self.context.clone(), catalog: catalog.clone(), statement, router, profiler };
         basalt_exec::execute(&query.plan, environment).await
     }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use basalt_compute::expr::{ColumnId, Expr, Filter};
 use basalt_compute::join::KeySet;
 use basalt_plan::logical::{Column, JoinFilterId, Node, Plan, SharedId};
+use basalt_plan::route::Route;
 use basalt_types::task::{Work, work};
-use basalt_types::{DataType, Result, bail};
+use basalt_types::{DataType, Result, Vector, bail};
 
 use crate::Environment;
 use crate::flow::{Flow, ids_of, with_inputs_of};
@@ -17,15 +18,29 @@ use crate::rows::Rows;
 pub(crate) struct Builder {
     pub environment: Environment,
     /// The keys of the joins whose left inputs are being built.
-    pub join_filters: Vec<(JoinFilterId, Arc<KeySet>)>,
+    pub join_filters: Vec<OfferedKeys>,
+    /// The route of the next scan, which a limit above it has had chosen, and the rows that the limit needs.
+    pub limited: Option<(Route, u64)>,
     shared: Vec<(SharedId, Arc<Rows>)>,
     /// Columns that the executor adds count down from the top, away from those of the plan.
     last_added: ColumnId,
 }
 
+pub(crate) struct OfferedKeys {
+    pub id: JoinFilterId,
+    pub keys: Arc<KeySet>,
+    pub values: Vector,
+}
+
 impl Builder {
     pub fn new(environment: Environment) -> Self {
-        Self { environment, join_filters: Vec::new(), shared: Vec::new(), last_added: ColumnId(u32::MAX) }
+        Self {
+            environment,
+            join_filters: Vec::new(),
+            limited: None,
+            shared: Vec::new(),
+            last_added: ColumnId(u32::MAX),
+        }
     }
 
     pub fn meter(&self, plan: &Plan) -> Meter {
@@ -45,7 +60,7 @@ impl Builder {
     async fn operator(&mut self, plan: &Plan, wanted: &[ColumnId]) -> Result<Flow> {
         let meter = self.meter(plan);
         match &plan.node {
-            Node::Scan(scan) => self.scan(scan, wanted, &meter),
+            Node::Scan(scan) => work(self.scan(plan, scan, wanted, &meter)).await,
             Node::Range { start, stop, step, inclusive, .. } => self.range(plan, [start, stop, step], *inclusive),
             Node::Values { columns, rows } => self.values(columns, rows, &meter).await,
             Node::Filter(predicates) => {

@@ -17,7 +17,9 @@ mod join;
 mod limit;
 mod pipeline;
 mod profile;
+mod router;
 mod rows;
+mod shortcut;
 mod sort;
 mod source;
 mod stream;
@@ -31,6 +33,8 @@ use basalt_storage::Catalog;
 use basalt_types::{Result, TaskContext};
 
 pub use profile::Profiler;
+pub use router::{Router, Usage};
+pub use shortcut::Shortcut;
 pub use stream::RowStream;
 
 /// What one run of a plan works with.
@@ -39,6 +43,7 @@ pub struct Environment {
     /// The snapshot that is read.
     pub catalog: Catalog,
     pub statement: Arc<StatementContext>,
+    pub router: Arc<Router>,
     pub profiler: Option<Arc<Profiler>>,
 }
 

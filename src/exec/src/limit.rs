@@ -61,8 +61,10 @@ impl Builder {
             return Ok(RowStream::new(&self.environment.task, flow, Window::EVERYTHING, Meter::default()));
         };
         let (window, input) = (self.window(limit)?, &plan.inputs[0]);
+        let comes_sorted = !window.is_past() && self.route_below_limit(input, window.kept.end)?;
         let flow = match &input.node {
             _ if window.is_past() => Flow { pipelines: Vec::new(), columns: Vec::new() },
+            _ if comes_sorted => self.flow(&input.inputs[0], wanted).await?,
             Node::Sort(keys) => {
                 let mut flow = work(self.sort(input, keys, wanted, window.kept.end)).await?;
                 self.meter(input).count_rows(&mut flow);

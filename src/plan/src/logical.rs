@@ -96,6 +96,17 @@ pub struct Scan {
     pub join_filters: Vec<(JoinFilterId, ColumnId)>,
 }
 
+impl Scan {
+    /// The positions in the table of all its columns.
+    pub fn positions(&self) -> Vec<usize> {
+        self.columns.iter().map(|(_, position)| *position).collect()
+    }
+
+    pub fn position_of(&self, id: ColumnId) -> usize {
+        self.columns.iter().find(|(column, _)| column.id == id).expect("a scan lists every column read").1
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JoinKind {
     Inner,

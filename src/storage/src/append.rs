@@ -145,7 +145,14 @@ impl ColumnStore {
         if layout.sealed > 0 {
             Arc::make_mut(&mut sealed).extend(tail.drain(..layout.sealed));
         }
-        Ok(ColumnStore { sealed, tail, columns: Arc::new(states), rows, definitions: definitions.clone(), garbage: self.garbage })
+        Ok(ColumnStore {
+            sealed,
+            tail,
+            columns: Arc::new(states),
+            rows,
+            definitions: definitions.clone(),
+            garbage: self.garbage,
+        })
     }
 }
 

@@ -62,7 +62,11 @@ impl<'a> TableChange<'a> {
     }
 }
 
-pub(crate) fn changed_in_trees<'a>(old: &'a Tree, new: &'a Tree, rows: usize) -> impl Iterator<Item = ChangedRows> + 'a {
+pub(crate) fn changed_in_trees<'a>(
+    old: &'a Tree,
+    new: &'a Tree,
+    rows: usize,
+) -> impl Iterator<Item = ChangedRows> + 'a {
     let mut diff = Diff::new(old, new).peekable();
     std::iter::from_fn(move || {
         diff.peek()?;
@@ -71,9 +75,8 @@ pub(crate) fn changed_in_trees<'a>(old: &'a Tree, new: &'a Tree, rows: usize) ->
             match (old, new) {
                 (Some(mut old), Some(mut new)) => {
                     changed.updated.push(id);
-                    let differs = std::iter::from_fn(|| {
-                        (!old.is_empty()).then(|| take_field(&mut old) != take_field(&mut new))
-                    });
+                    let differs =
+                        std::iter::from_fn(|| (!old.is_empty()).then(|| take_field(&mut old) != take_field(&mut new)));
                     changed.columns.extend((0..).zip(differs).filter(|(_, differs)| *differs).map(|(at, _)| at));
                 }
                 (Some(_), None) => changed.deleted.push(id),

@@ -50,9 +50,9 @@ impl Key {
     }
 
     pub fn push(&mut self, value: &Value) {
-        match (value, value.stored_integer(), value.as_bytes()) {
+        match (value, value.stored_integer(), value.stored_bytes()) {
             (_, Some(integer), _) => self.push_integer(integer),
-            (_, _, Some(bytes)) => self.push_bytes(bytes),
+            (_, _, Some(bytes)) => self.push_bytes(&bytes),
             (Value::Interval(interval), ..) => self.push_integer(interval.total_micros()),
             (Value::Double(number), ..) => {
                 // There is one zero, and one NaN, which is above all numbers.

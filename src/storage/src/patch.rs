@@ -9,9 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use basalt_types::vector::Code;
-use basalt_types::{
-    Batch, Data, ErrorCode, Ints, Result, Selection, TaskContext, Vector, with_narrowest_code,
-};
+use basalt_types::{Batch, Data, ErrorCode, Ints, Result, Selection, TaskContext, Vector, with_narrowest_code};
 
 use crate::append::adopt_column;
 use crate::dictionary::NextDictionary;
@@ -48,7 +46,9 @@ impl ColumnStore {
             _ if column == ROW_ID => crate::table::id_vector(ids.iter().copied()),
             [] => Vector::from_values(&[], &self.definitions[column].data_type),
             [(pack, _, rows)] => self.read(*pack, column).gather(rows),
-            _ => Vector::concat(&Vec::from_iter(runs.iter().map(|(pack, _, rows)| self.read(*pack, column).gather(rows)))),
+            _ => Vector::concat(&Vec::from_iter(
+                runs.iter().map(|(pack, _, rows)| self.read(*pack, column).gather(rows)),
+            )),
         };
         Batch::new(columns.iter().map(column), ids.len())
     }

@@ -104,10 +104,11 @@ fn decode_fields(fields: &[&[u8]], data_type: &DataType, budget: &Budget) -> Res
             Vec::from_iter(fields.iter().map(read)).into()
         }
         DataType::Interval => {
-            let split = |all: i128| Interval { months: (all >> 96) as i32, days: (all >> 64) as i32, micros: all as i64 };
+            let split =
+                |all: i128| Interval { months: (all >> 96) as i32, days: (all >> 64) as i32, micros: all as i64 };
             Vec::from_iter(fields.iter().map(|field| split(read_wide(field)))).into()
         }
-        DataType::Varchar | DataType::Blob => {
+        _ if data_type.is_stored_as_bytes() => {
             let bytes = fields.iter().map(|field| value_of(field).len()).sum();
             if bytes > SMALL_TEXT_BYTES {
                 budget.reserve_buffer("reading rows", bytes as u64)?;

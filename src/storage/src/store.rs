@@ -99,7 +99,8 @@ impl ColumnStore {
 
     pub fn statistics(&self, column: usize) -> Statistics {
         let state = &self.columns[column];
-        let counted = self.complete_dictionary(column).filter(|_| self.garbage == 0).map(|strings| strings.len() as u64);
+        let counted =
+            self.complete_dictionary(column).filter(|_| self.garbage == 0).map(|strings| strings.len() as u64);
         Statistics::new(self.rows, &state.summary, &state.sketch, counted)
     }
 

@@ -41,7 +41,14 @@ pub struct ColumnDefinition {
 impl ColumnDefinition {
     /// A column that allows NULL.
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
-        Self { name: name.into(), data_type, nullable: true, default: None, auto_increment: false, not_secondary: false }
+        Self {
+            name: name.into(),
+            data_type,
+            nullable: true,
+            default: None,
+            auto_increment: false,
+            not_secondary: false,
+        }
     }
 }
 
@@ -127,10 +134,7 @@ impl Table {
                 Ok(Batch::new(columns.iter().map(|_| id_vector(ids.iter().copied())), ids.len()))
             }
             Primary::Packs(store) => Ok(store.fetch(ids, columns)),
-            Primary::Rows(tree) => {
-                let find = |&id: &u64| tree.seek(Entry::first_with(id)).expect("the row exists");
-                self.decode(&Vec::from_iter(ids.iter().map(find)), columns, budget)
-            }
+            Primary::Rows(tree) => self.decode(&tree.find_all(ids), columns, budget),
         }
     }
 

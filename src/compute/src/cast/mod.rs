@@ -42,6 +42,11 @@ pub fn cast(vector: &Vector, from: &DataType, to: &DataType, or_null: bool) -> R
 pub fn cast_value(value: &Value, from: &DataType, to: &DataType) -> Result<Value> {
     match value {
         _ if from == to => Ok(value.clone()),
+        Value::Integer(number)
+            if to.is_integer() && to.integer_range().is_some_and(|(min, max)| (min..=max).contains(number)) =>
+        {
+            Ok(value.clone())
+        }
         Value::List(items) => {
             items.iter().map(|item| cast_value(item, from, to)).collect::<Result<_>>().map(Value::List)
         }

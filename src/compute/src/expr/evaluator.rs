@@ -12,7 +12,7 @@ use basalt_types::{Batch, DataType, Result, Selection, Value, Vector, error};
 use super::tabulate::Tabulation;
 use super::value_set::ValueSet;
 use super::{ColumnId, Expr, Operator};
-use crate::cast::cast;
+use crate::cast::{cast, cast_value};
 use crate::kernels::{compare::compare, mask};
 use crate::scalar::{Call, ScalarFunction, Signature, StatementContext, Volatility};
 
@@ -73,6 +73,10 @@ pub fn evaluate_constant(expr: &Expr, statement: &Arc<StatementContext>) -> Resu
     match &expr.operator {
         Operator::Literal(value) => Ok(value.clone()),
         Operator::Parameter(index) => Ok(statement.parameters[*index].clone()),
+        Operator::Cast { or_null: false } if !expr.arguments[0].data_type.is_nested() => {
+            let argument = &expr.arguments[0];
+            cast_value(&evaluate_constant(argument, statement)?, &argument.data_type, &expr.data_type)
+        }
         _ => {
             let batch = Evaluator::new([expr], &[], statement.clone()).evaluate(&Batch::with_len(1))?;
             Ok(batch.column(0).value(0, &expr.data_type))
@@ -93,7 +97,12 @@ impl Evaluator {
     }
 
     pub fn fork(&self) -> Self {
-        Self::from_parts(self.nodes.clone(), self.roots.clone(), self.statement.clone())
+        self.fork_for(self.statement.clone())
+    }
+
+    /// The same expressions, for another run of their statement.
+    pub fn fork_for(&self, statement: Arc<StatementContext>) -> Self {
+        Self::from_parts(self.nodes.clone(), self.roots.clone(), statement)
     }
 
     fn from_parts(nodes: Arc<[Node]>, roots: Vec<NodeId>, statement: Arc<StatementContext>) -> Self {

@@ -153,7 +153,12 @@ impl Filter {
     }
 
     pub fn fork(&self) -> Self {
-        Self { evaluator: self.evaluator.fork(), conditions: self.conditions.clone() }
+        self.fork_for(self.evaluator.statement.clone())
+    }
+
+    /// The same conditions, for another run of their statement.
+    pub fn fork_for(&self, statement: Arc<StatementContext>) -> Self {
+        Self { evaluator: self.evaluator.fork_for(statement), conditions: self.conditions.clone() }
     }
 
     /// The rows that pass.
@@ -166,8 +171,14 @@ impl Filter {
 
     /// The rows that pass; `None` if all do.
     pub fn select(&mut self, batch: &Batch) -> Result<Option<Selection>> {
+        self.select_among(batch, None)
+    }
+
+    /// Like [`Filter::select`], but rows whose byte in `mask` is 0 neither pass nor cause an error.
+    pub fn select_among(&mut self, batch: &Batch, mask: Option<Buffer<u8>>) -> Result<Option<Selection>> {
         self.reorder(batch);
-        let mut survivors = Survivors { input: batch, narrowed: None, mask: None, count: batch.len() };
+        let count = mask.as_ref().map_or(batch.len(), |mask| mask::count(mask));
+        let mut survivors = Survivors { input: batch, narrowed: None, mask, count };
         let mut failed = Vec::new();
         for index in 0..self.conditions.len() {
             if self.test(index, &mut survivors).is_err() {

@@ -41,6 +41,7 @@ fn all_configurations_agree() {
         local_groups: 100,
         partition_rows: 500,
         file_chunk_bytes: 50_000,
+        ..Tuning::default()
     };
     let reference = loaded(&files, 1, Tuning::default());
     let others = [loaded(&files, 3, Tuning::default()), loaded(&files, 3, small)];

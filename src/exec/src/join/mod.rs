@@ -11,7 +11,7 @@ use basalt_compute::join::{JoinIndex, KeySet};
 use basalt_plan::logical::{Column, Join, JoinKind, Node, Plan};
 use basalt_types::{Batch, Data, DataType, Result, Vector};
 
-use crate::builder::{Builder, columns_of};
+use crate::builder::{Builder, OfferedKeys, columns_of};
 use crate::flow::{Flow, ids_of, with_inputs_of};
 use crate::pipeline::{Sink, map, run};
 use crate::profile::Meter;
@@ -115,10 +115,10 @@ impl Builder {
             let Some(id) = key.filter.filter(|_| !key.nulls_match) else { continue };
             let values = key_column(&table.rows, column, table.len);
             if join.keys.len() == 1 {
-                self.join_filters.push((id, table.index.keys().clone()));
+                self.join_filters.push(OfferedKeys { id, keys: table.index.keys().clone(), values });
             } else if matches!(values.data(), Data::Ints(_)) {
-                self.join_filters
-                    .push((id, Arc::new(KeySet::build(&self.environment.task, &values, probe_rows).await?)));
+                let keys = Arc::new(KeySet::build(&self.environment.task, &values, probe_rows).await?);
+                self.join_filters.push(OfferedKeys { id, keys, values });
             }
         }
         Ok(())
@@ -153,7 +153,7 @@ impl Builder {
     /// About how many rows a join's keys will be tested against.
     fn largest_input(&self, plan: &Plan) -> u64 {
         let rows = plan.walk().map(|plan| match &plan.node {
-            Node::Scan(scan) => self.environment.catalog.table_by_id(scan.table).map_or(0, |table| table.store.rows()),
+            Node::Scan(scan) => self.environment.catalog.table_by_id(scan.table).map_or(0, |table| table.rows()),
             Node::Range { .. } => plan.estimated_rows.unwrap_or(0.0) as u64,
             _ => 0,
         });

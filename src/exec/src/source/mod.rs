@@ -1,10 +1,13 @@
 //! Where pipelines get their rows.
 
+mod by_row;
 mod range;
 mod replay;
 mod scan;
 
 use basalt_types::TaskContext;
+
+pub(crate) use replay::values_batch;
 
 /// Morsels of a small input are smaller, so that all threads end at about the same time.
 pub(crate) fn morsel_rows(context: &TaskContext, rows: u64) -> usize {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use basalt_compute::expr::{Expr, evaluate_constant};
+use basalt_compute::scalar::StatementContext;
 use basalt_plan::logical::Column;
 use basalt_types::task::pause;
 use basalt_types::{Batch, Result, Vector};
@@ -14,6 +15,8 @@ use crate::flow::Flow;
 use crate::pipeline::Source;
 use crate::profile::Meter;
 use crate::rows::Rows;
+
+const VALUES_PER_STEP: usize = 8192;
 
 /// A batch's place among the rows, and some of its rows.
 type Morsel = (usize, Range<usize>);
@@ -36,18 +39,22 @@ impl Builder {
     pub async fn values(&self, columns: &[Column], values: &[Vec<Expr>], meter: &Meter) -> Result<Flow> {
         let (context, statement) = (&self.environment.task, &self.environment.statement);
         let mut rows = Rows::new(&context.budget, "reading VALUES");
-        for chunk in values.chunks(context.tuning.batch_rows) {
-            let mut batch = Batch::with_len(chunk.len());
-            for (index, column) in columns.iter().enumerate() {
-                let cells =
-                    Result::<Vec<_>>::from_iter(chunk.iter().map(|row| evaluate_constant(&row[index], statement)));
-                batch.push(Vector::from_values(&cells?, &column.data_type));
-                pause().await;
-            }
-            rows.push(&batch)?;
+        let step = (VALUES_PER_STEP / columns.len().max(1)).clamp(1, context.tuning.batch_rows);
+        for chunk in values.chunks(step) {
+            rows.push(&values_batch(columns, chunk, statement)?)?;
+            pause().await;
         }
         Ok(self.replay(Arc::new(rows), columns.to_vec(), meter))
     }
+}
+
+pub(crate) fn values_batch(columns: &[Column], rows: &[Vec<Expr>], statement: &Arc<StatementContext>) -> Result<Batch> {
+    let mut batch = Batch::with_len(rows.len());
+    for (index, column) in columns.iter().enumerate() {
+        let cells = Result::<Vec<_>>::from_iter(rows.iter().map(|row| evaluate_constant(&row[index], statement)));
+        batch.push(Vector::from_values(&cells?, &column.data_type));
+    }
+    Ok(batch)
 }
 
 impl Source for Replay {

@@ -1,137 +1,179 @@
-//! Reads a table's packs, leaving out those that its filters rule out, and filters a morsel at a time.
+//! Reads a table by the way that the router chooses, and filters a morsel at a time.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use basalt_compute::expr::{ColumnId, Comparison, Expr, Filter, Operator, evaluate_constant};
-use basalt_plan::logical::Scan;
-use basalt_storage::{Summary, Table};
+use basalt_compute::expr::{ColumnId, Filter};
+use basalt_plan::logical::{Node, Plan, Scan};
+use basalt_plan::route::{Access, Candidates, Offload, Request, Restriction, Route, Routing, Top};
+use basalt_storage::{ColumnStore, ROW_ID, Store, Table};
 use basalt_types::task::Progress;
-use basalt_types::{Batch, Result, Value};
+use basalt_types::{Batch, Buffer, ErrorCode, Result};
 
 use super::morsel_rows;
 use crate::builder::Builder;
-use crate::flow::{Flow, ids_of, with_inputs_of};
+use crate::flow::{Flow, with_inputs_of};
 use crate::pipeline::Source;
 use crate::profile::Meter;
 
-struct Reading {
-    table: Arc<Table>,
-    /// The positions in the table of the columns that are read; the first `wanted` of them are passed on.
-    columns: Vec<usize>,
+/// The rows of a table in numbered morsels, before any filter.
+pub(super) trait Morsels: Send + Sync {
+    fn count(&self) -> u64;
+    fn rows(&self) -> u64;
+    /// Also gives a mask of the rows that exist, unless all do.
+    fn read(&self, morsel: u64) -> Result<(Batch, Option<Buffer<u8>>)>;
+}
+
+struct TableScan {
+    morsels: Arc<dyn Morsels>,
+    /// How many of the columns that are read are passed on.
     wanted: usize,
-    /// A pack and some of its rows.
-    morsels: Vec<(usize, Range<usize>)>,
+    filter: Filter,
     progress: Arc<Progress>,
 }
 
-struct PackScan {
-    reading: Arc<Reading>,
-    filter: Filter,
-}
-
-/// A comparison of a table's column with a value.
-struct Restriction {
-    column: usize,
-    comparison: Comparison,
-    value: Value,
-}
-
-impl Restriction {
-    fn may_hold(&self, summary: &Summary) -> bool {
-        let holds = |bound: &Value, comparison: Comparison| {
-            bound.compare(&self.value).is_some_and(|ordering| comparison.holds(ordering))
-        };
-        match self.comparison {
-            Comparison::Equal => {
-                holds(&summary.min, Comparison::LessOrEqual) && holds(&summary.max, Comparison::GreaterOrEqual)
-            }
-            Comparison::Less | Comparison::LessOrEqual => holds(&summary.min, self.comparison),
-            Comparison::Greater | Comparison::GreaterOrEqual => holds(&summary.max, self.comparison),
-            _ => true,
-        }
-    }
+struct PackMorsels {
+    store: ColumnStore,
+    columns: Vec<usize>,
+    /// A pack and some of its rows.
+    morsels: Vec<(usize, std::ops::Range<usize>)>,
 }
 
 impl Builder {
-    pub fn scan(&self, scan: &Scan, wanted: &[ColumnId], meter: &Meter) -> Result<Flow> {
-        let context = &self.environment.task;
-        let table = self.environment.catalog.table_by_id(scan.table).expect("the plan was made for this schema");
-        let offered = |id| self.join_filters.iter().rfind(|(known, _)| *known == id).map(|(_, keys)| keys.clone());
+    pub async fn scan(&mut self, plan: &Plan, scan: &Scan, wanted: &[ColumnId], meter: &Meter) -> Result<Flow> {
+        let mut ids = with_inputs_of(wanted, &scan.filters);
+        let offered = |id| self.join_filters.iter().rfind(|offer| offer.id == id).map(|offer| offer.keys.clone());
         let key_sets =
             Vec::from_iter(scan.join_filters.iter().filter_map(|&(id, column)| Some((column, offered(id)?))));
-
-        let mut ids = with_inputs_of(wanted, &scan.filters);
         for (id, _) in &key_sets {
             ids.extend((!ids.contains(id)).then_some(*id));
         }
-        let (mut columns, positions): (Vec<_>, _) = ids.iter().map(|&id| column_of(scan, id).clone()).unzip();
-        let mut filter = Filter::new(&scan.filters, &ids_of(&columns), self.environment.statement.clone());
+        let mut filter = Filter::new(&scan.filters, &ids, self.environment.statement.clone());
         for (id, keys) in key_sets {
             filter.offer_keys(ids.iter().position(|&known| known == id).expect("it was added"), keys);
         }
 
-        let restrictions = Vec::from_iter(scan.filters.iter().filter_map(|filter| self.restriction(scan, filter)));
-        let packs = Vec::from_iter(table.store.packs().enumerate().filter(|(_, pack)| {
+        let morsels = self.morsels(plan, scan, ids.iter().map(|&id| scan.position_of(id)).collect(), meter).await?;
+        let progress = self.environment.task.progress.clone();
+        progress.expect(morsels.rows());
+        let columns = crate::builder::columns_of(plan, wanted);
+        Ok(Flow::new(TableScan { morsels, wanted: wanted.len(), filter, progress }, columns, meter))
+    }
+
+    /// Routes the scan that feeds a limit, and says whether it will give its rows in the order of the sort above it.
+    pub fn route_below_limit(&mut self, input: &Plan, rows: u64) -> Result<bool> {
+        let Some((plan @ Plan { node: Node::Scan(scan), .. }, top)) = Top::of(input, rows) else { return Ok(false) };
+        let route = self.route(plan, scan, Some(top), self.environment.router.routing)?;
+        Ok(matches!(self.limited.insert((route, rows)).0.access, Access::Ordered { .. }))
+    }
+
+    fn table_of(&self, scan: &Scan) -> &Arc<Table> {
+        self.environment.catalog.table_by_id(scan.table).expect("the plan was made for this schema")
+    }
+
+    fn route(&self, plan: &Plan, scan: &Scan, top: Option<Top>, routing: Routing) -> Result<Route> {
+        let candidates = scan.join_filters.iter().filter_map(|&(id, column)| {
+            let values = &self.join_filters.iter().rfind(|offer| offer.id == id)?.values;
+            let column = scan.position_of(column);
+            Some(Candidates { column, count: values.len() as f64, values: Some(values.clone()) })
+        });
+        let (table, statement) = (self.table_of(scan), &self.environment.statement);
+        Request { scan, table, estimated_rows: plan.estimated_rows, statement, candidates: candidates.collect(), top }
+            .route(routing)
+    }
+
+    async fn morsels(
+        &mut self,
+        plan: &Plan,
+        scan: &Scan,
+        columns: Vec<usize>,
+        meter: &Meter,
+    ) -> Result<Arc<dyn Morsels>> {
+        let (table, router) = (self.table_of(scan).clone(), self.environment.router.clone());
+        let (mut route, limit) = match self.limited.take() {
+            Some(limited) => limited,
+            None => (self.route(plan, scan, None, router.routing)?, u64::MAX),
+        };
+        let mut copy = None;
+        if matches!(route.access, Access::Packs) && table.packs().is_none() {
+            match Box::pin(table.column_copy(&columns, &router.copying)).await {
+                Err(error) if error.code == ErrorCode::OutOfMemory && router.routing.offload == Offload::On => {
+                    route = self.route(plan, scan, None, Routing { offload: Offload::Off, ..router.routing })?;
+                    route.reason = "there is no memory for a column copy";
+                }
+                made => copy = Some(made?),
+            }
+        }
+        if self.environment.profiler.is_some() {
+            route.describe(&table).iter().for_each(|line| meter.note(line));
+        }
+        let cost = route.row_cost.filter(|_| !matches!(route.access, Access::Packs)).unwrap_or(route.column_cost);
+        router.note(if copy.is_some() { Store::Column } else { table.schema.store }, copy.is_some(), cost);
+        let restrictions = || Restriction::all_of(scan, &self.environment.statement);
+        Ok(match (&route.access, copy, table.packs()) {
+            (Access::Packs, None, Some(store)) => self.packs(store, columns, restrictions(), meter),
+            (_, Some(copy), _) => {
+                let place = |column| copy.columns.binary_search(&column).unwrap_or(ROW_ID);
+                let placed = |old: Restriction| Restriction { column: place(old.column), ..old };
+                let restrictions = restrictions().into_iter().map(placed).collect();
+                self.packs(&copy.store, columns.into_iter().map(place).collect(), restrictions, meter)
+            }
+            _ => super::by_row::morsels(table, columns, route.access, limit, &self.environment.task).await?,
+        })
+    }
+
+    /// Leaves out the packs that the restrictions rule out.
+    fn packs(
+        &self,
+        store: &ColumnStore,
+        columns: Vec<usize>,
+        restrictions: Vec<Restriction>,
+        meter: &Meter,
+    ) -> Arc<dyn Morsels> {
+        let packs = Vec::from_iter(store.packs().enumerate().filter(|(_, pack)| {
             restrictions.iter().all(|restriction| restriction.may_hold(pack.summary(restriction.column)))
         }));
-        if packs.len() < table.store.pack_count() {
-            meter.note(format_args!("read {} of {} packs", packs.len(), table.store.pack_count()));
+        if packs.len() < store.pack_count() {
+            meter.note(format_args!("read {} of {} packs", packs.len(), store.pack_count()));
         }
-        let rows = packs.iter().map(|(_, pack)| pack.len() as u64).sum();
-        let step = morsel_rows(context, rows);
+        let step = morsel_rows(&self.environment.task, packs.iter().map(|(_, pack)| pack.len() as u64).sum());
         let morsels = packs.iter().flat_map(|&(index, pack)| {
             (0..pack.len()).step_by(step).map(move |start| (index, start..pack.len().min(start + step)))
         });
-        context.progress.expect(rows);
-        let reading = Reading {
-            table: table.clone(),
-            columns: positions,
-            wanted: wanted.len(),
-            morsels: morsels.collect(),
-            progress: context.progress.clone(),
-        };
-        columns.truncate(wanted.len());
-        Ok(Flow::new(PackScan { reading: Arc::new(reading), filter }, columns, meter))
-    }
-
-    fn restriction(&self, scan: &Scan, filter: &Expr) -> Option<Restriction> {
-        let (Operator::Compare(comparison), [left, right]) = (&filter.operator, &filter.arguments[..]) else {
-            return None;
-        };
-        let (id, comparison, other) = match left.as_column() {
-            Some(id) => (id, *comparison, right),
-            None => (right.as_column()?, comparison.flip(), left),
-        };
-        if other.columns().next().is_some() || other.is_volatile() {
-            return None;
-        }
-        let value = evaluate_constant(other, &self.environment.statement).ok()?;
-        Some(Restriction { column: column_of(scan, id).1, comparison, value })
+        Arc::new(PackMorsels { store: store.clone(), columns, morsels: morsels.collect() })
     }
 }
 
-fn column_of(scan: &Scan, id: ColumnId) -> &(basalt_plan::logical::Column, usize) {
-    scan.columns.iter().find(|(column, _)| column.id == id).expect("a scan lists every column read")
+impl Morsels for PackMorsels {
+    fn count(&self) -> u64 {
+        self.morsels.len() as u64
+    }
+
+    fn rows(&self) -> u64 {
+        self.morsels.iter().map(|(_, rows)| rows.len() as u64).sum()
+    }
+
+    fn read(&self, morsel: u64) -> Result<(Batch, Option<Buffer<u8>>)> {
+        let (pack, rows) = &self.morsels[morsel as usize];
+        let columns = self.columns.iter().map(|&column| self.store.read(*pack, column).slice(rows.clone()));
+        Ok((Batch::new(columns, rows.len()), self.store.pack(*pack).live().map(|live| live.slice(rows.clone()))))
+    }
 }
 
-impl Source for PackScan {
+impl Source for TableScan {
     fn morsels(&self) -> u64 {
-        self.reading.morsels.len() as u64
+        self.morsels.count()
     }
 
     fn read(&mut self, morsel: u64) -> Result<Batch> {
-        let Reading { table, columns, wanted, morsels, progress } = &*self.reading;
-        let (pack, rows) = &morsels[morsel as usize];
-        progress.advance(rows.len() as u64);
-        let batch =
-            Batch::new(columns.iter().map(|&column| table.store.read(*pack, column).slice(rows.clone())), rows.len());
-        let passed = self.filter.select(&batch)?;
-        let output = batch.project(0..*wanted);
+        let (batch, live) = self.morsels.read(morsel)?;
+        self.progress.advance(batch.len() as u64);
+        let passed = self.filter.select_among(&batch, live)?;
+        let output = batch.project(0..self.wanted);
         Ok(passed.map(|rows| output.select(&rows)).unwrap_or(output))
     }
 
     fn fork(&self) -> Box<dyn Source> {
-        Box::new(Self { reading: self.reading.clone(), filter: self.filter.fork() })
+        let (morsels, progress) = (self.morsels.clone(), self.progress.clone());
+        Box::new(Self { morsels, wanted: self.wanted, filter: self.filter.fork(), progress })
     }
 }

@@ -172,7 +172,7 @@ fn match_table(columns: &mut Vec<FileColumn>, table: &Table) -> Result<()> {
             );
             return Err(error.suggest(&column.name, table.columns.iter().map(|column| column.name.as_str())));
         };
-        let ColumnDefinition { name, data_type, nullable } = &table.columns[position];
+        let ColumnDefinition { name, data_type, nullable, .. } = &table.columns[position];
         if let Some(set) = column.data_type.replace(data_type.clone()).filter(|set| set != data_type) {
             bail!(TypeMismatch, "the type {set} is set for column \"{name}\", which is {data_type} in the table");
         }

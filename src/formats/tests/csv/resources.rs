@@ -25,13 +25,14 @@ fn a_file_larger_than_the_budget_loads_into_narrow_codes() {
     let context = context(2, Tuning { pack_rows: 4096, file_chunk_bytes: 8192, ..Tuning::default() }, budget.clone());
     let (table, _) = Load::default().run(&context, csv.as_bytes().chunks(50_000)).unwrap();
     assert_eq!(context.progress.done(), csv.len() as u64);
-    assert_eq!((table.store.rows(), table.store.pack_count(), table.store.pack(0).len()), (60_000, 15, 4096));
-    assert_eq!(table.store.complete_dictionary(1).unwrap().len(), 3);
-    assert!(matches!(table.store.read(3, 1).texts().codes().codes(), Codes::U8(_)));
+    let store = table.packs().unwrap();
+    assert_eq!((store.rows(), store.pack_count(), store.pack(0).len()), (60_000, 15, 4096));
+    assert_eq!(store.complete_dictionary(1).unwrap().len(), 3);
+    assert!(matches!(store.read(3, 1).texts().codes().codes(), Codes::U8(_)));
     for column in [0, 2] {
-        assert!(matches!(table.store.read(3, column).ints().codes(), Codes::U16(_)));
+        assert!(matches!(store.read(3, column).ints().codes(), Codes::U16(_)));
     }
-    assert!(table.store.bytes() < 7 * 60_000);
+    assert!(store.bytes() < 7 * 60_000);
 }
 
 #[test]

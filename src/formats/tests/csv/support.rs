@@ -56,8 +56,9 @@ pub struct Loaded {
 impl Loaded {
     pub fn new(table: &Table, dialect: Dialect) -> Self {
         let mut cells = Vec::new();
-        for (index, pack) in table.store.packs().enumerate() {
-            let vectors = Vec::from_iter((0..table.columns.len()).map(|column| table.store.read(index, column)));
+        for (index, pack) in table.packs().unwrap().packs().enumerate() {
+            let vectors =
+                Vec::from_iter((0..table.columns.len()).map(|column| table.packs().unwrap().read(index, column)));
             cells.extend((0..pack.len()).map(|row| {
                 let values = vectors.iter().zip(table.columns.iter()).map(|(vector, column)| {
                     let value = vector.value(row, &column.data_type);

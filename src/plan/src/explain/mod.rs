@@ -20,8 +20,17 @@ use expr::{Names, list};
 
 /// `profile` has an entry for each operator, in the order of [`Plan::walk`].
 pub fn explain(plan: &Plan, ids: &Ids, catalog: &Catalog, profile: Option<&[OperatorProfile]>) -> String {
-    let profile = profile.unwrap_or_default().iter();
-    let mut writer = Writer { names: Names::new(plan, ids), catalog, profile, lines: Vec::new() };
+    write(plan, ids, catalog, profile.unwrap_or_default(), &[])
+}
+
+/// For a plan that has not run. `notes` has more details for each operator, in the order of [`Plan::walk`].
+pub fn explain_with_notes(plan: &Plan, ids: &Ids, catalog: &Catalog, notes: &[Vec<String>]) -> String {
+    write(plan, ids, catalog, &[], notes)
+}
+
+fn write(plan: &Plan, ids: &Ids, catalog: &Catalog, profile: &[OperatorProfile], notes: &[Vec<String>]) -> String {
+    let (profile, notes) = (profile.iter(), notes.iter());
+    let mut writer = Writer { names: Names::new(plan, ids), catalog, profile, notes, lines: Vec::new() };
     writer.write(plan, "", "");
     writer.lines.join("\n")
 }
@@ -30,13 +39,14 @@ struct Writer<'a> {
     names: Names,
     catalog: &'a Catalog,
     profile: std::slice::Iter<'a, OperatorProfile>,
+    notes: std::slice::Iter<'a, Vec<String>>,
     lines: Vec<String>,
 }
 
 impl Writer<'_> {
     /// `branch` starts the operator's own line, and `indent` all lines below it.
     fn write(&mut self, plan: &Plan, branch: &str, indent: &str) {
-        let profile = self.profile.next();
+        let (profile, notes) = (self.profile.next(), self.notes.next());
         // Projections that only drop or reorder columns do no work.
         if matches!(&plan.node, Node::Project(outputs) if outputs.iter().all(|(id, expr)| expr.as_column() == Some(*id)))
         {
@@ -44,7 +54,7 @@ impl Writer<'_> {
         }
         let mut details = Vec::new();
         let title = self.describe(&plan.node, &mut details);
-        details.extend(profile.iter().flat_map(|profile| profile.notes.clone()));
+        details.extend(profile.map(|profile| &profile.notes).or(notes).into_iter().flatten().cloned());
         self.lines.push(format!("{branch}{title}{}", figures(plan.estimated_rows, profile)));
         let stem = if plan.inputs.is_empty() { ' ' } else { '│' };
         self.lines.extend(details.iter().map(|detail| format!("{indent}{stem} {detail}")));

@@ -160,9 +160,9 @@ impl<'a> Estimator<'a> {
 
     fn scan(&mut self, scan: &Scan) -> f64 {
         let Some(table) = self.catalog.table_by_id(scan.table) else { return 1.0 };
-        let rows = (table.store.rows() as f64).max(1.0);
+        let rows = (table.rows() as f64).max(1.0);
         for (column, index) in &scan.columns {
-            let statistics = table.store.statistics(*index);
+            let statistics = table.statistics(*index, &self.constants.budget);
             let values = Values {
                 distinct: (statistics.distinct as f64).max(1.0),
                 source_rows: rows,

@@ -57,7 +57,8 @@ impl Estimator<'_> {
         let read: ColumnSet = filters.iter().flat_map(Expr::columns).collect();
         let columns = scan.columns.iter().filter(|(column, _)| read.contains(&column.id));
         let (ids, positions): (Vec<_>, Vec<_>) = columns.map(|(column, position)| (column.id, *position)).unzip();
-        let sample = self.catalog.table_by_id(scan.table)?.store.sample(&positions, SAMPLE_ROWS);
+        let sample =
+            self.catalog.table_by_id(scan.table)?.sample(&positions, SAMPLE_ROWS, &self.constants.budget).ok()?;
         let passed = Filter::new(filters, &ids, self.constants.clone()).select(&sample).ok()?;
         Some(passed.map_or(sample.len(), |rows| rows.len()) as f64)
     }

@@ -78,6 +78,13 @@ impl Child {
         }
     }
 
+    fn leaf_of(&self, probe: Entry) -> &Entries {
+        match &self.node.content {
+            Content::Leaf(entries) => entries,
+            Content::Inner { separators, children } => children[separators.count_below(probe, true)].leaf_of(probe),
+        }
+    }
+
     fn rank(&self, probe: Entry) -> u64 {
         match &self.node.content {
             Content::Leaf(entries) => entries.count_below(probe, false) as u64,
@@ -125,6 +132,24 @@ impl Tree {
     /// The first entry that is not below `probe`.
     pub fn seek(&self, probe: Entry) -> Option<Entry<'_>> {
         self.root.as_ref()?.seek(probe)
+    }
+
+    /// The entries with these heads, which must exist and be unique. Neighbours are found without another descent.
+    pub fn find_all(&self, heads: &[u64]) -> Vec<Entry<'_>> {
+        let mut last: Option<(&Entries, usize)> = None;
+        let find = |&head: &u64| {
+            let probe = Entry::first_with(head);
+            let (leaf, index) = match last {
+                Some((leaf, index)) if index + 1 < leaf.len() && leaf.get(index + 1).head == head => (leaf, index + 1),
+                _ => {
+                    let leaf = self.root.as_ref().expect("the entry exists").leaf_of(probe);
+                    (leaf, leaf.count_below(probe, false))
+                }
+            };
+            last = Some((leaf, index));
+            leaf.get(index)
+        };
+        heads.iter().map(find).collect()
     }
 
     /// How many entries are below `probe`.
