@@ -109,16 +109,21 @@ pub fn iso_year_start(year: i64) -> i64 {
     fourth + 1 - iso_weekday(fourth)
 }
 
-/// Adds the months first, stopping at the end of a shorter month, then the days and the time.
+/// Stops at the end of a shorter month.
+pub fn add_months(days: i64, months: i32) -> i64 {
+    let Civil { year, month, day } = civil_from_days(days);
+    let months = year * 12 + month - 1 + i64::from(months);
+    let (year, month) = (months.div_euclid(12), months.rem_euclid(12) + 1);
+    days_from_civil(year, month, day.min(days_in_month(year, month)))
+}
+
+/// Adds the months first, then the days and the time.
 pub fn add_interval(timestamp: i64, interval: Interval) -> Option<i64> {
-    let (mut days, time) = split_timestamp(timestamp);
-    if interval.months != 0 {
-        let Civil { year, month, day } = civil_from_days(days);
-        let months = year * 12 + month - 1 + i64::from(interval.months);
-        let (year, month) = (months.div_euclid(12), months.rem_euclid(12) + 1);
-        days = days_from_civil(year, month, day.min(days_in_month(year, month)));
-    }
-    checked_timestamp(days + i64::from(interval.days), time)?.checked_add(interval.micros)
+    let (days, time) = split_timestamp(timestamp);
+    let days = if interval.months == 0 { days } else { add_months(days, interval.months) } + i64::from(interval.days);
+    let (more_days, more_time) = split_timestamp(interval.micros);
+    let (carry, time) = split_timestamp(time + more_time);
+    checked_timestamp(days + more_days + carry, time)
 }
 
 /// A unit of time or a field of a date, as named in intervals, `date_part`, `date_trunc` and `date_diff`.

@@ -157,6 +157,16 @@ impl Rounding {
 pub fn divide(vector: &Vector, divisor: i128, rounding: Rounding) -> Vector {
     match (vector.data(), i64::try_from(divisor)) {
         (data, Ok(1)) => Vector::new(data.clone()),
+        (Data::Ints(ints), Ok(divisor))
+            if ints.min() >= 0 && ints.max() <= i64::MAX - divisor && rounding != Rounding::NearestEven =>
+        {
+            let lift = match rounding {
+                Rounding::Nearest => divisor / 2,
+                Rounding::Up => divisor - 1,
+                _ => 0,
+            };
+            crate::scalar::floor_divide(&ints.shift(lift), divisor).into()
+        }
         (Data::Ints(ints), Ok(divisor)) => {
             Ints::from_values(&Vec::from_iter(ints.values().iter().map(|&value| rounding.divide(value, divisor))))
                 .into()

@@ -2,13 +2,16 @@
 
 use basalt_types::{DataType, Error, Interval, Result, Vector, error};
 
+use super::date_parts::map_values;
 use super::dates::with_number;
-use super::division::division_by_zero;
+use super::division::{division_by_zero, floor_divide};
 use super::function::scalar;
 use super::overloads::{Resolve, takes};
 use super::{Call, ScalarFunction};
-use crate::calendar::{MICROS_PER_DAY, Part, add_interval, add_intervals, multiply_interval, scale_interval};
-use crate::kernels::arithmetic::ExactOperator;
+use crate::calendar::{
+    MICROS_PER_DAY, Part, add_interval, add_intervals, add_months, multiply_interval, scale_interval,
+};
+use crate::kernels::arithmetic::{ExactOperator, exact};
 
 macro_rules! units {
     ($($name:literal $resolve:ident $part:ident),+) => {
@@ -58,14 +61,15 @@ pub(super) fn calculate(call: &Call, operator: ExactOperator) -> Result<Vector> 
         [DataType::Interval, DataType::Interval] => {
             call.intervals(&mut |row| checked(add_intervals(row.interval(0), signed(row.interval(1), operator)?)))
         }
-        [DataType::Timestamp, DataType::Timestamp] => call.intervals(&mut |row| {
-            let elapsed = row.integer(0).checked_sub(row.integer(1));
-            checked(elapsed.map(|all| Interval {
-                months: 0,
-                days: (all / MICROS_PER_DAY) as i32,
-                micros: all % MICROS_PER_DAY,
-            }))
-        }),
+        [DataType::Timestamp, DataType::Timestamp] => {
+            let elapsed = exact(operator, &call.arguments[0], &call.arguments[1], &DataType::BigInt);
+            let split =
+                |all: &i64| Interval { months: 0, days: (all / MICROS_PER_DAY) as i32, micros: all % MICROS_PER_DAY };
+            Ok(Vec::from_iter(
+                elapsed.map_err(|_| out_of_range(&DataType::Interval))?.ints().values().iter().map(split),
+            )
+            .into())
+        }
         [DataType::Timestamp, _] => move_timestamps(call, &call.arguments[0], 1, operator),
         [_, DataType::Timestamp] => move_timestamps(call, &call.arguments[1], 0, operator),
         [DataType::Interval, _] => multiply(call, 1, &|row| call.row(row).interval(0)),
@@ -85,15 +89,27 @@ pub(super) fn move_timestamps(
     operator: ExactOperator,
 ) -> Result<Vector> {
     if call.arguments[intervals].is_constant()
-        && let step @ Interval { months: 0, .. } = call.row(0).interval(intervals)
-        && let Ok(micros) = i64::try_from(step.total_micros())
+        && let Some(moved) = move_alike(times, signed(call.row(0).interval(intervals), operator)?)
     {
-        return with_number(times, operator, micros, &DataType::Timestamp);
+        return Ok(moved);
     }
     call.integers(&mut |row| {
         add_interval(times.ints().get(row.index), signed(row.interval(intervals), operator)?)
             .ok_or_else(|| out_of_range(&DataType::Timestamp))
     })
+}
+
+/// Adds one interval to all rows. `None` if a step on the way is out of range, as the result need not be.
+fn move_alike(times: &Vector, interval: Interval) -> Option<Vector> {
+    let Interval { months, .. } = interval;
+    let mut times = times.clone();
+    if months != 0 {
+        let days = map_values(&floor_divide(times.ints(), MICROS_PER_DAY), &|days| add_months(days, months) - days);
+        let steps = with_number(&days.into(), ExactOperator::Multiply, MICROS_PER_DAY, &DataType::BigInt).ok()?;
+        times = exact(ExactOperator::Add, &times, &steps, &DataType::Timestamp).ok()?;
+    }
+    let micros = Interval { months: 0, ..interval }.total_micros().try_into().ok()?;
+    with_number(&times, ExactOperator::Add, micros, &DataType::Timestamp).ok()
 }
 
 pub(super) fn divide(call: &Call) -> Result<Vector> {

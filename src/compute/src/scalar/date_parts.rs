@@ -157,15 +157,15 @@ fn interval_field(interval: Interval, part: Part) -> Result<i64> {
 }
 
 fn epoch(call: &Call, argument: usize) -> Result<Vector> {
-    call.doubles(&mut |row| {
-        Ok(match call.signature.arguments[argument] {
-            DataType::Date => row.integer(argument) as f64 * 86_400.0,
-            DataType::Timestamp => row.integer(argument) as f64 / 1e6,
-            _ => {
-                let Interval { months, days, micros } = row.interval(argument);
-                let days = f64::from(months / 12) * 365.25 + f64::from(months % 12 * 30) + f64::from(days);
-                days * 86_400.0 + micros as f64 / 1e6
-            }
-        })
-    })
+    let times = &call.arguments[argument];
+    Ok(Vector::from(match call.signature.arguments[argument] {
+        DataType::Date => Vec::from_iter(times.ints().values().iter().map(|&days| days as f64 * 86_400.0)),
+        DataType::Interval => times.intervals().iter().map(interval_seconds).collect(),
+        _ => times.ints().values().iter().map(|&micros| micros as f64 / 1e6).collect(),
+    }))
+}
+
+fn interval_seconds(&Interval { months, days, micros }: &Interval) -> f64 {
+    let days = f64::from(months / 12) * 365.25 + f64::from(months % 12 * 30) + f64::from(days);
+    days * 86_400.0 + micros as f64 / 1e6
 }

@@ -5,26 +5,8 @@ use basalt_types::{Data, Error, Ints, Result, Vector, error, vector::Code, with_
 use super::Call;
 use super::arithmetic::combine_floats;
 
-/// Divides numbers below 2³¹ by multiplying with a reciprocal that is rounded up, which is exact in that range.
-#[derive(Clone, Copy)]
-struct Reciprocal {
-    factor: u32,
-    shift: u32,
-}
-
-impl Reciprocal {
-    const LIMIT: u64 = 1 << 31;
-
-    fn new(divisor: u64) -> Option<Self> {
-        let shift = 31 + divisor.next_power_of_two().ilog2();
-        (divisor <= Self::LIMIT).then(|| Self { factor: (1u64 << shift).div_ceil(divisor) as u32, shift })
-    }
-
-    #[inline(always)]
-    fn divide(self, value: u32) -> u32 {
-        ((u64::from(value) * u64::from(self.factor)) >> self.shift) as u32
-    }
-}
+/// Below this, `(n + 0.5) * (1 / d)` in doubles is off by less than `0.5 / d`, so its whole part is exactly `n / d`.
+const RECIPROCAL_LIMIT: u64 = 1 << 50;
 
 /// Divides by a positive number, rounding down.
 pub fn floor_divide(ints: &Ints, divisor: i64) -> Ints {
@@ -38,19 +20,28 @@ pub fn floor_divide(ints: &Ints, divisor: i64) -> Ints {
     // Units of time are rich in factors of two. Shifting those out first brings more values into the fast range.
     let twos = divisor.trailing_zeros();
     let rest = ints.min().rem_euclid(divisor);
-    let in_range = ints.span().checked_add(rest as u64).is_some_and(|reach| reach >> twos < Reciprocal::LIMIT);
-    match Reciprocal::new(divisor as u64 >> twos).filter(|_| in_range) {
-        Some(reciprocal) => {
-            let lift = ints.base().wrapping_sub(ints.min()).wrapping_add(rest);
-            Ints::from_codes(with_codes!(ints.codes(), |codes| divide_codes(codes, lift, twos, reciprocal)), min, max)
-        }
-        None => Ints::from_codes(Vec::from_iter(ints.values().iter().map(|value| value.div_euclid(divisor))), min, max),
+    if ints.span().checked_add(rest as u64).is_none_or(|reach| reach >> twos >= RECIPROCAL_LIMIT) {
+        return Ints::from_codes(Vec::from_iter(ints.values().iter().map(|value| value.div_euclid(divisor))), min, max);
     }
+    let (lift, reciprocal) = (ints.base().wrapping_sub(ints.min()).wrapping_add(rest), 1.0 / (divisor >> twos) as f64);
+    with_codes!(ints.codes(), |codes| match max.abs_diff(min) <= u32::MAX.into() {
+        true => Ints::from_codes(divide_codes::<_, u32>(codes, lift, twos, reciprocal, 0), min, max),
+        false => Ints::from_codes(divide_codes::<_, i64>(codes, lift, twos, reciprocal, min), min, max),
+    })
 }
 
 #[inline(never)]
-fn divide_codes<C: Code>(codes: &[C], lift: i64, twos: u32, reciprocal: Reciprocal) -> Vec<u32> {
-    codes.iter().map(|code| reciprocal.divide((code.widen().wrapping_add(lift) as u64 >> twos) as u32)).collect()
+fn divide_codes<In: Code, Out: Code>(codes: &[In], lift: i64, twos: u32, reciprocal: f64, addend: i64) -> Vec<Out> {
+    // From 2⁵² on, a double's low bits are an integer. That converts both ways, which SIMD128 cannot for 64 bits.
+    const OFFSET: f64 = (1u64 << 52) as f64;
+    let addend = addend.wrapping_sub(OFFSET.to_bits() as i64);
+    let divide = |code: &In| {
+        let value = f64::from_bits((code.widen().wrapping_add(lift) as u64 >> twos) | OFFSET.to_bits());
+        // Adding the offset rounds to the nearest integer; taking off a half first makes that the one below.
+        let quotient = (value - (OFFSET - 0.5)) * reciprocal - 0.5 + 1.5 * OFFSET;
+        Out::from_low_bits((quotient.to_bits() as i64).wrapping_add(addend).wrapping_sub(1 << 51))
+    };
+    codes.iter().map(divide).collect()
 }
 
 /// What [`floor_divide`] leaves: from zero up to the divisor.

@@ -162,7 +162,9 @@ fn url_decode(row: Row, out: &mut Output) -> Result<()> {
 fn digest<Algorithm: Digest>(call: &Call) -> Result<Vector> {
     call.texts(&mut |row, out| {
         let digest = Algorithm::digest(row.bytes(0));
-        out.with_room(2 * digest.len() as u64)?.extend(digits(&digest, 4).map(|digit| digit.to_ascii_lowercase()));
+        let hex = |nibble: u8| DIGITS[usize::from(nibble)].to_ascii_lowercase();
+        let bytes = out.with_room(2 * digest.len() as u64)?;
+        digest.iter().for_each(|byte| bytes.extend_from_slice(&[hex(byte >> 4), hex(byte & 15)]));
         Ok(())
     })
 }

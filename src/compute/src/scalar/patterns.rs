@@ -1,15 +1,14 @@
 //! LIKE, searches for a plain piece of text, and similarity.
 
-use basalt_types::{Result, Texts, Vector, bail};
-use memchr::memmem;
+use basalt_types::{Ints, Result, Texts, Vector, bail};
 
 use super::function::scalar;
 use super::overloads::{Resolve, takes};
 use super::rows::Row;
-use super::slicing::{count_characters, split_characters};
+use super::slicing::{count_characters, is_all_ascii, split_characters};
 use super::strings::change_case;
 use super::{Call, ScalarFunction};
-use crate::kernels::{bytes::bytes_equal, like};
+use crate::kernels::{bytes::bytes_equal, bytes::find, like};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     scalar("text LIKE pattern", TEST, like)
@@ -29,11 +28,9 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     scalar("ends_with(text, part)", TEST, |call| has_affix(call, true))
         .or(&["suffix"])
         .about("Whether the text ends so.", "ends_with('basalt', 'salt')"),
-    scalar("strpos(text, part)", takes!(Varchar, Varchar => BigInt), |call| {
-        call.integers(&mut |row| Ok(position(row.bytes(0), row.bytes(1))))
-    })
-    .or(&["instr", "position"])
-    .about("Where the part first occurs, or 0. Also `position(part IN text)`.", "strpos('basalt', 'a')"),
+    scalar("strpos(text, part)", takes!(Varchar, Varchar => BigInt), strpos)
+        .or(&["instr", "position"])
+        .about("Where the part first occurs, or 0. Also `position(part IN text)`.", "strpos('basalt', 'a')"),
     scalar(
         "locate(part, text[, start])",
         takes!(Varchar, Varchar => BigInt; Varchar, Varchar, BigInt => BigInt),
@@ -69,7 +66,7 @@ const TEST: Resolve = takes!(Varchar, Varchar => Boolean);
 fn contains(call: &Call) -> Result<Vector> {
     match call.constants_from(1) {
         Some(row) => Ok(Vector::from_mask(like::contains(call.arguments[0].texts(), row.bytes(1)))),
-        None => call.booleans(&mut |row| Ok(memmem::find(row.bytes(0), row.bytes(1)).is_some())),
+        None => call.booleans(&mut |row| Ok(find(row.bytes(0), row.bytes(1)).is_some())),
     }
 }
 
@@ -85,7 +82,16 @@ fn has_affix(call: &Call, at_end: bool) -> Result<Vector> {
 }
 
 fn position(text: &[u8], needle: &[u8]) -> i64 {
-    memmem::find(text, needle).map_or(0, |start| count_characters(&text[..start]) + 1)
+    find(text, needle).map_or(0, |start| count_characters(&text[..start]) + 1)
+}
+
+fn strpos(call: &Call) -> Result<Vector> {
+    let texts = call.arguments[0].texts();
+    let Some(needle) = call.constants_from(1).filter(|_| is_all_ascii(texts)).map(|row| row.bytes(1)) else {
+        return call.integers(&mut |row| Ok(position(row.bytes(0), row.bytes(1))));
+    };
+    let positions = texts.iter().map(|text| find(text, needle).map_or(0, |start| start as i64 + 1));
+    Ok(Ints::from_values(&Vec::from_iter(positions)).into())
 }
 
 fn locate(row: Row) -> i64 {

@@ -8,6 +8,7 @@ use basalt_types::{
 };
 
 use super::Call;
+use crate::kernels::bytes::append;
 
 /// The arguments of one row. Each accessor takes the position of an argument.
 #[derive(Clone, Copy)]
@@ -21,22 +22,27 @@ impl<'a> Row<'a> {
         argument < self.call.arguments.len()
     }
 
+    #[inline]
     pub fn integer(self, argument: usize) -> i64 {
         self.call.arguments[argument].ints().get(self.index)
     }
 
+    #[inline]
     pub fn double(self, argument: usize) -> f64 {
         self.call.arguments[argument].floats()[self.index]
     }
 
+    #[inline]
     pub fn interval(self, argument: usize) -> Interval {
         self.call.arguments[argument].intervals()[self.index]
     }
 
+    #[inline]
     pub fn bytes(self, argument: usize) -> &'a [u8] {
         self.call.arguments[argument].texts().get(self.index)
     }
 
+    #[inline]
     pub fn text(self, argument: usize) -> &'a str {
         assert!(matches!(self.call.signature.arguments[argument], DataType::Varchar));
         // SAFETY: the argument is VARCHAR, whose entries are valid UTF-8.
@@ -63,8 +69,11 @@ impl Output<'_> {
 
     #[inline]
     pub fn push(&mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
-        let bytes = bytes.as_ref();
-        self.with_room(bytes.len() as u64)?.extend_from_slice(bytes);
+        self.push_bytes(bytes.as_ref())
+    }
+
+    fn push_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        append(self.with_room(bytes.len() as u64)?, bytes);
         Ok(())
     }
 

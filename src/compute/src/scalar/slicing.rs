@@ -1,13 +1,14 @@
 //! Functions that give a part of a text. Positions count characters, from 1.
 
-use basalt_types::{Result, Vector};
+use basalt_types::{Result, Texts, Vector, vector::Picks};
 use memchr::memmem;
 
 use super::function::scalar;
 use super::overloads::{Resolve, takes};
 use super::rows::Row;
 use super::{Call, ScalarFunction};
-use crate::kernels::bytes::word_at;
+use crate::kernels::bytes::{find, word_at};
+use Edge::{AfterEnd, AfterStart};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     scalar(
@@ -17,11 +18,9 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     )
     .or(&["substr", "mid"])
     .about("The characters from `start`, which counts from the end if negative.", "substring('basalt', 3, 3)"),
-    scalar("left(text, count)", COUNTED, |call| {
-        call.slices(&mut |row| Ok(split_from_either_end(row.text(0), row.integer(1)).0))
-    })
-    .about("The first characters; if `count` is negative, all but the last.", "left('basalt', 3)"),
-    scalar("right(text, count)", COUNTED, |call| call.slices(&mut |row| Ok(right(row.text(0), row.integer(1)))))
+    scalar("left(text, count)", COUNTED, |call| window(call, |row| left(row.integer(1))))
+        .about("The first characters; if `count` is negative, all but the last.", "left('basalt', 3)"),
+    scalar("right(text, count)", COUNTED, |call| window(call, |row| right(row.integer(1))))
         .about("The last characters; if `count` is negative, all but the first.", "right('basalt', 4)"),
     scalar("trim(text[, characters])", TRIM, |call| trim(call, true, true))
         .or(&["btrim"])
@@ -57,11 +56,79 @@ pub(super) fn split_characters(text: &str, count: i64) -> (&str, &str) {
     text.split_at(text.char_indices().nth(count).map_or(text.len(), |(start, _)| start))
 }
 
-fn substring_of(row: Row<'_>) -> &str {
-    let (text, start) = (row.text(0), row.integer(1));
-    let start = if start >= 0 { start - 1 } else { start + count_characters(text.as_bytes()) };
-    let end = if row.has(2) { start.saturating_add(row.integer(2)) } else { i64::MAX };
-    split_characters(split_characters(text, start.max(end)).0, start.min(end)).1
+/// Whether a quick look shows every row to be ASCII, so that bytes are characters.
+pub(super) fn is_all_ascii(texts: &Texts) -> bool {
+    const WORTHWHILE_SPREAD: usize = 4;
+    let entries = match texts.picks() {
+        Picks::Run(run) => run.clone(),
+        Picks::Codes(codes) => codes.min() as usize..codes.max() as usize + 1,
+    };
+    let (bytes, offsets) = (texts.strings().padded_bytes(), texts.strings().offsets());
+    entries.len() <= WORTHWHILE_SPREAD * texts.len()
+        && bytes[offsets[entries.start] as usize..offsets[entries.end] as usize]
+            .iter()
+            .fold(0, |bits, byte| bits | byte)
+            < 0x80
+}
+
+/// A place in a text, as a number of characters.
+#[derive(Clone, Copy)]
+enum Edge {
+    AfterStart(i64),
+    AfterEnd(i64),
+}
+
+impl Edge {
+    #[inline(always)]
+    fn within(self, length: i64) -> i64 {
+        match self {
+            Self::AfterStart(count) => count,
+            Self::AfterEnd(count) => length.saturating_add(count),
+        }
+        .clamp(0, length)
+    }
+}
+
+fn left(count: i64) -> [Edge; 2] {
+    [AfterStart(0), if count < 0 { AfterEnd(count) } else { AfterStart(count) }]
+}
+
+fn right(count: i64) -> [Edge; 2] {
+    [if count < 0 { AfterStart(count.saturating_neg()) } else { AfterEnd(-count) }, AfterEnd(0)]
+}
+
+fn substring_edges(row: Row) -> [Edge; 2] {
+    let (edge, start): (fn(i64) -> Edge, _) = match row.integer(1) {
+        start @ 0.. => (AfterStart, start - 1),
+        start => (AfterEnd, start),
+    };
+    if !row.has(2) {
+        return [edge(start), AfterEnd(0)];
+    }
+    let end = start.saturating_add(row.integer(2));
+    [edge(start.min(end)), edge(start.max(end))]
+}
+
+/// The characters between the edges that the other arguments give.
+fn window(call: &Call, edges: fn(Row) -> [Edge; 2]) -> Result<Vector> {
+    let texts = call.arguments[0].texts();
+    let Some([start, end]) = call.constants_from(1).filter(|_| is_all_ascii(texts)).map(edges) else {
+        return call.slices(&mut |row| {
+            let (text, edges) = (row.text(0), edges(row));
+            // Counting reads all of the text, so it is done only to go back from the end.
+            let length = if matches!(edges, [AfterEnd(_), _] | [_, AfterEnd(..0)]) {
+                count_characters(text.as_bytes())
+            } else {
+                text.len() as i64
+            };
+            let [start, end] = edges.map(|edge| edge.within(length));
+            Ok(split_characters(split_characters(text, end).0, start).1)
+        });
+    };
+    call.copy_spans(&Vec::from_iter(texts.spans().map(|span| {
+        let place = |edge: Edge| span.start + edge.within(span.len() as i64) as usize;
+        place(start)..place(end)
+    })))
 }
 
 fn substring(call: &Call) -> Result<Vector> {
@@ -71,7 +138,7 @@ fn substring(call: &Call) -> Result<Vector> {
     {
         return result;
     }
-    call.slices(&mut |row| Ok(substring_of(row)))
+    window(call, substring_edges)
 }
 
 /// The bytes from `start` to `end` of each row, if the first `end` are at most 16 and all ASCII.
@@ -86,15 +153,6 @@ fn leading_ascii(call: &Call, start: usize, end: usize) -> Option<Result<Vector>
         (span.start + start).min(span.end)..(span.start + end).min(span.end)
     }));
     [first.to_le_bytes(), second.to_le_bytes()].as_flattened()[..end].is_ascii().then(|| call.copy_spans(&spans))
-}
-
-/// A negative count is from the end.
-fn split_from_either_end(text: &str, count: i64) -> (&str, &str) {
-    split_characters(text, if count < 0 { count + count_characters(text.as_bytes()) } else { count })
-}
-
-fn right(text: &str, count: i64) -> &str {
-    if count == 0 { "" } else { split_from_either_end(text, count.saturating_neg()).1 }
 }
 
 /// Unicode's space separators, which leave out tabs and line breaks.
@@ -118,10 +176,7 @@ pub(super) fn separated<'a>(text: &'a str, separator: &str) -> impl Iterator<Ite
     let mut rest = Some(text);
     std::iter::from_fn(move || {
         let text = rest?;
-        let found = match separator.as_bytes() {
-            [byte] => memchr::memchr(*byte, text.as_bytes()),
-            bytes => memmem::find(text.as_bytes(), bytes),
-        };
+        let found = find(text.as_bytes(), separator.as_bytes());
         rest = found.map(|start| &text[start + separator.len()..]);
         Some(&text[..found.unwrap_or(text.len())])
     })

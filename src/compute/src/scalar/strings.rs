@@ -1,14 +1,15 @@
 //! Functions that measure, join and change text.
 
-use basalt_types::{DataType, Ints, Result, Texts, Vector, bail, error, vector::Picks};
+use basalt_types::{DataType, Ints, Result, Texts, Vector, bail, error};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::function::scalar;
 use super::overloads::{Resolve, takes, uniform};
 use super::rows::{Output, Row};
-use super::slicing::{count_characters, separated, split_characters};
+use super::slicing::{count_characters, is_all_ascii, separated, split_characters};
 use super::{Argument, Call, ScalarFunction, Signature};
+use crate::kernels::bytes::append;
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     scalar("a || b", resolve_join, concat)
@@ -130,13 +131,10 @@ fn lengths(texts: &Texts, per_byte: i64) -> Vector {
 
 fn length(call: &Call) -> Result<Vector> {
     let texts = call.arguments[0].texts();
-    let (bytes, offsets) = (texts.strings().padded_bytes(), texts.strings().offsets());
-    Ok(match texts.picks() {
-        Picks::Run(run) if bytes[offsets[run.start] as usize..offsets[run.end] as usize].is_ascii() => {
-            lengths(texts, 1)
-        }
-        _ => Ints::from_values(&Vec::from_iter(texts.iter().map(count_characters))).into(),
-    })
+    if is_all_ascii(texts) {
+        return Ok(lengths(texts, 1));
+    }
+    Ok(Ints::from_values(&Vec::from_iter(texts.iter().map(count_characters))).into())
 }
 
 fn reverse(row: Row, out: &mut Output) -> Result<()> {
@@ -153,7 +151,10 @@ pub(super) fn repeat(text: &[u8], count: i64, out: &mut Output) -> Result<()> {
     let total = (text.len() as u64).saturating_mul(count.max(0) as u64);
     let bytes = out.with_room(total)?;
     let (start, total) = (bytes.len(), total as usize);
-    bytes.extend_from_slice(&text[..text.len().min(total)]);
+    // Doubling what is there pays only once that is more than a few bytes.
+    while bytes.len() - start < total.min(32) {
+        append(bytes, text);
+    }
     while let written = bytes.len() - start
         && written < total
     {

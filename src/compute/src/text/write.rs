@@ -6,6 +6,7 @@ use std::io::Write;
 use basalt_types::{DataType, Interval, Value};
 
 use crate::calendar::{Civil, MICROS_PER_SECOND, civil_from_days, split_timestamp};
+use crate::kernels::bytes::append;
 
 /// The text that CAST gives for a value, or `NULL`.
 pub fn display(value: &Value, data_type: &DataType) -> String {
@@ -70,17 +71,36 @@ fn write_scaled(out: &mut Vec<u8>, unscaled: i128, scale: u8, zero_before_point:
 }
 
 /// Writes at least `width` digits.
-pub(super) fn write_padded(out: &mut Vec<u8>, mut value: u64, width: usize) {
-    let start = out.len();
-    while value > 0 || out.len() - start < width {
-        out.push(b'0' + (value % 10) as u8);
-        value /= 10;
+#[inline]
+pub(super) fn write_padded(out: &mut Vec<u8>, value: u64, width: usize) {
+    match (value, width) {
+        (..100, 2) => out.extend_from_slice(&digit_pair(value as u8)),
+        _ => write_digits(out, value, width),
     }
-    out[start..].reverse();
+}
+
+fn digit_pair(value: u8) -> [u8; 2] {
+    [b'0' + value / 10, b'0' + value % 10]
+}
+
+fn write_digits(out: &mut Vec<u8>, value: u64, width: usize) {
+    let mut digits = [b'0'; 40];
+    let (mut rest, mut start) = (value, digits.len());
+    while rest > 0 {
+        start -= 2;
+        digits[start..start + 2].copy_from_slice(&digit_pair((rest % 100) as u8));
+        rest /= 100;
+    }
+    start += usize::from(digits.get(start) == Some(&b'0'));
+    append(out, &digits[start.min(digits.len() - width)..]);
 }
 
 /// The fewest digits that read back as the same number.
 pub fn write_double(out: &mut Vec<u8>, value: f64) {
+    // Where no exponent is written, which is nearly always, a faster library spells numbers as we do.
+    if (1e-4..1e16).contains(&value.abs()) {
+        return append(out, zmij::Buffer::new().format_finite(value).as_bytes());
+    }
     write_shortest(out, value, &value);
 }
 

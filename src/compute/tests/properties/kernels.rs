@@ -1,6 +1,6 @@
 use basalt_compute::expr::Comparison::{self, *};
 use basalt_compute::kernels::arithmetic::{ExactOperator, exact};
-use basalt_compute::kernels::bytes::{bytes_compare, bytes_equal};
+use basalt_compute::kernels::bytes::{append, bytes_compare, bytes_equal, find};
 use basalt_compute::kernels::compare::{compare, within};
 use basalt_compute::kernels::order::{key_words, wides_from_words};
 use basalt_compute::kernels::{like, mask};
@@ -81,6 +81,12 @@ fn division_by_a_constant_rounds_down() {
             pick(rng, &[1, 2, 3, 7, 1000, 86_400_000_000, (1 << 31) - 1, 1 << 31, (1 << 31) + 1, i64::MAX, any, any]);
         let expected = Vec::from_iter(ints.values().iter().map(|value| value.div_euclid(divisor)));
         assert_eq!(*floor_divide(&ints, divisor).values(), expected);
+        let multiple = rng.i64(0..1 << 51) / divisor * divisor;
+        let edges = Ints::from_values(&[0, (multiple - 1).max(0), multiple]);
+        assert_eq!(
+            *floor_divide(&edges, divisor).values(),
+            Vec::from_iter(edges.values().iter().map(|value| value / divisor))
+        );
     });
 }
 
@@ -116,6 +122,18 @@ fn bytes_compare_as_slices_do() {
         right.resize(pick(rng, &[left.len(), left.len(), left.len() + 1, left.len() / 2]), 0);
         right.iter_mut().skip(rng.usize(..40)).take(1).for_each(|byte| *byte = rng.u8(..));
         assert_eq!((bytes_equal(&left, &right), bytes_compare(&left, &right)), (left == right, left.cmp(&right)));
+    });
+}
+
+#[test]
+fn short_searches_and_copies_match_the_standard_ones() {
+    for_seeds(3000, |rng| {
+        let text = arbitrary::text(rng, &["a", "b", "aaac"]);
+        let needle = String::from_iter(arbitrary::text(rng, &["a", "b", "c"]).chars().take(rng.usize(..6)));
+        assert_eq!(find(text.as_bytes(), needle.as_bytes()), text.find(&needle));
+        let mut joined = needle.clone().into_bytes();
+        append(&mut joined, text.as_bytes());
+        assert_eq!(joined, (needle + &text).into_bytes());
     });
 }
 
