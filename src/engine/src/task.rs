@@ -109,10 +109,21 @@ impl Task {
 
 /// Turns a panic into an error where panics unwind. Shared state stays sound: work changes it only by committing.
 pub(crate) fn without_panic<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|panic| {
+    catch_unwind(AssertUnwindSafe(|| with_enough_stack(action))).unwrap_or_else(|panic| {
         let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(error!(Internal, "{}; this is a bug in Basalt", cause.unwrap_or("a panic")))
     })
+}
+
+/// The deepest statements that are accepted need more than the 2 MiB of a spawned thread: up to 4 MiB, and 16 MiB
+/// unoptimized. A caller that has less left borrows a stack for the call. WebAssembly is linked with enough.
+fn with_enough_stack<T>(action: impl FnOnce() -> T) -> T {
+    #[cfg(not(target_arch = "wasm32"))]
+    let action = || {
+        let bytes = if cfg!(debug_assertions) { 24 << 20 } else { 5 << 20 };
+        stacker::maybe_grow(bytes, bytes, action)
+    };
+    action()
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! All tests of the whole engine, in one binary because each one takes a while to link.
 
 mod api;
+mod language;
 mod loading;
 mod memory;
 mod plans;
