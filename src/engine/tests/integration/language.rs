@@ -111,7 +111,7 @@ const DEEP_SHAPES: &[(usize, Shape)] = &[
     (30, |n| nested(n, "SELECT * FROM (", "SELECT 1", ")")),
     (30, |n| nested(n, "SELECT a FROM t u WHERE a IN (", "SELECT min(a) FROM t WHERE a <= u.a", ")")),
     (100, |n| format!("SELECT 1 {}", "EXCEPT SELECT 2 ".repeat(n))),
-    (100, |n| format!("SELECT min(a) FROM t {}", joined(n, " ", &|n| format!("LEFT JOIN t t{n} USING (a)")))),
+    (300, |n| format!("SELECT min(a) FROM t {}", joined(n, " ", &|n| format!("LEFT JOIN t t{n} USING (a)")))),
     (100, |n| format!("WITH c0 AS (SELECT 1){} FROM c{n}", joined(n, "", &|n| format!(", c{} AS (FROM c{n})", n + 1)))),
     (10, |n| {
         let aliases = joined(n, "", &|n| format!(", x{n} * x{n} AS x{}", n + 1));
@@ -124,18 +124,15 @@ const DEEP_SHAPES: &[(usize, Shape)] = &[
 fn depth_works_up_to_a_limit_and_is_an_error_past_it() {
     let connection = connection();
     for (promised, shape) in DEEP_SHAPES {
-        let works = |size: usize| match connection.query(shape(size), &[]) {
-            Ok(rows) => {
-                assert_eq!(rows.column::<i64>(0).unwrap(), [1], "{}", shape(2));
-                true
-            }
-            Err(error) => {
-                assert_eq!(error.code, ErrorCode::LimitExceeded, "{}: {error}", shape(2));
-                false
-            }
+        // DESCRIBE binds a query and does no more.
+        let is_accepted = |size: usize| {
+            let outcome = connection.query(format!("DESCRIBE {}", shape(size)), &[]);
+            outcome.inspect_err(|error| assert_eq!(error.code, ErrorCode::LimitExceeded, "{}", shape(2))).is_ok()
         };
-        assert!(works(*promised) && !works(20_000), "{}", shape(2));
-        let sizes = Vec::from_iter(*promised..600);
-        assert!(sizes.partition_point(|size| works(*size)) < sizes.len(), "{}", shape(2));
+        assert!(is_accepted(*promised) && !is_accepted(3_000), "{}", shape(2));
+        let sizes = Vec::from_iter(*promised..promised * 3);
+        let greatest = sizes[sizes.partition_point(|size| is_accepted(*size)) - 1];
+        assert!(!is_accepted(greatest + 1), "{}", shape(2));
+        assert_eq!(lines(&connection, &shape(greatest)), ["1"], "{}", shape(2));
     }
 }

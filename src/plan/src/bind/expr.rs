@@ -246,6 +246,9 @@ impl<'a> Binder<'a> {
 
     fn binary(&mut self, left: &'a ast::Expr, operator: &'a BinaryOperator, right: &'a ast::Expr) -> Result<Expr> {
         let connective = match (operator, comparison_of(operator)) {
+            (_, Some(_)) if matches!(left, ast::Expr::BinaryOp { op, .. } if comparison_of(op).is_some()) => {
+                bail!(Syntax, "Syntax error: comparisons cannot be chained. Join them with AND, or add parentheses")
+            }
             (_, Some(comparison)) => return self.comparison(left, comparison, right),
             (BinaryOperator::And, _) => Operator::And,
             (BinaryOperator::Or, _) => Operator::Or,

@@ -14,8 +14,9 @@ use crate::logical::AggregateCall;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Clause {
     Select,
-    /// HAVING and ORDER BY. In a grouped query, an alias there hides a column that is not a key.
-    AfterSelect,
+    /// An alias there hides a column that is not a key.
+    Having,
+    OrderBy,
     /// A place where no aggregate can be, by its name in messages.
     Plain(&'static str),
 }
@@ -56,12 +57,11 @@ impl Frame {
 
     fn find(&self, table: Option<&Name>, name: &Name) -> Result<Option<&Expr>> {
         let alias = || self.aliases.iter().rfind(|(alias, _)| table.is_none() && alias.key == name.key);
-        let is_grouped = !self.keys.is_empty() || !self.aggregates.is_empty();
         let column = self.scope.find(table, name).map(|found| found.map(|found| &self.scope.columns()[found].expr));
         let may_be_hidden = match column {
             Ok(None) => true,
-            Ok(Some(column)) => self.clause == Clause::AfterSelect && is_grouped && !self.keys.contains(column),
-            Err(_) => self.clause == Clause::AfterSelect,
+            Ok(Some(column)) => self.clause == Clause::Having && !self.keys.contains(column),
+            Err(_) => matches!(self.clause, Clause::Having | Clause::OrderBy),
         };
         match may_be_hidden.then(alias).flatten() {
             Some((_, expr)) => self.check_reuse(&name.text, expr).map(|()| Some(expr)),

@@ -2,14 +2,12 @@
 
 use basalt_compute::expr::Expr;
 use basalt_storage::{Table, View, fold_name};
-use basalt_types::{DataType, Error, Result, Value, bail, error};
+use basalt_types::{DataType, Error, Result, bail, error};
 use sqlparser::ast::{self, FunctionArg, Ident, ObjectName, TableAlias, TableFactor};
 
-use super::function::plain_arguments;
 use super::location::Locate;
 use super::query::column_exprs;
 use super::scope::{Name, Scope, ScopeColumn, Visibility, distinct_names, rename, unqualified};
-use super::typing::cast_now;
 use super::{Binder, Relation, refuse};
 use crate::logical::{Column, Node, Plan, Scan};
 use crate::parse::{Statement, parse, unsupported};
@@ -176,7 +174,7 @@ impl<'a> Binder<'a> {
             let error = error!(UnknownFunction, "The table function {name} does not exist");
             return Err(error.suggest(&name, TABLE_FUNCTIONS));
         }
-        let plan = self.range(&name, arguments)?;
+        let plan = self.series(&name, arguments)?;
         let Source { plan, scope } = source(Relation { plan, names: vec![name.clone()] }, &name, alias)?;
         // `range(3) r` names the column too.
         let mut columns = scope.into_columns();
@@ -188,31 +186,5 @@ impl<'a> Binder<'a> {
             columns[0].visibility = Visibility::Synonym;
         }
         Ok(Source { plan, scope: Scope::new(columns) })
-    }
-
-    fn range(&mut self, name: &str, arguments: &'a [FunctionArg]) -> Result<Plan> {
-        let mut bounds = Vec::new();
-        for syntax in plain_arguments(arguments)? {
-            let bound = self.constant(syntax, "the arguments of a table function")?;
-            if matches!(bound.data_type, DataType::Date | DataType::Timestamp | DataType::Interval) {
-                return Err(unsupported(&format!("{name} over {}", bound.data_type))).at(syntax);
-            }
-            if !bound.data_type.is_integer() && bound.as_literal().is_some() && bound.data_type.is_numeric() {
-                return Err(error!(TypeMismatch, "{name} takes integers, not {}", bound.data_type)).at(syntax);
-            }
-            bounds.push(cast_now(bound, &DataType::BigInt).at(syntax)?);
-        }
-        let integer = |value| Expr::literal(Value::Integer(value), DataType::BigInt);
-        let (start, stop, step) = match &bounds[..] {
-            [stop] => (integer(0), stop.clone(), integer(1)),
-            [start, stop] => (start.clone(), stop.clone(), integer(1)),
-            [start, stop, step] => (start.clone(), stop.clone(), step.clone()),
-            _ => bail!(TypeMismatch, "{name} takes (stop), (start, stop) or (start, stop, step)"),
-        };
-        if step == integer(0) {
-            bail!(InvalidArgument, "The step of {name} cannot be 0");
-        }
-        let column = self.new_column(name, DataType::BigInt)?.id;
-        Ok(Plan::new(Node::Range { column, start, stop, step, inclusive: name != "range" }, Vec::new()))
     }
 }

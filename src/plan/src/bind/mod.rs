@@ -38,6 +38,7 @@ mod query;
 mod scope;
 mod select;
 mod select_list;
+mod series;
 mod set_operation;
 mod spelling;
 mod statement;

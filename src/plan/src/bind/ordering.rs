@@ -91,16 +91,19 @@ fn one_row() -> Option<Expr> {
 
 /// The index of the item that an integer in `clause` stands for.
 pub fn item_at_position(syntax: &ast::Expr, items: usize, clause: &str) -> Result<Option<usize>> {
-    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = without_parentheses(syntax)
-    else {
+    let (sign, number) = match without_parentheses(syntax) {
+        ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } if clause == "ORDER BY" => ("-", &**expr),
+        other => ("", other),
+    };
+    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = number else {
         return Ok(None);
     };
     match digits.parse::<usize>() {
         _ if !digits.bytes().all(|byte| byte.is_ascii_digit()) => Ok(None),
-        Ok(position) if (1..=items).contains(&position) => Ok(Some(position - 1)),
+        Ok(position) if sign.is_empty() && (1..=items).contains(&position) => Ok(Some(position - 1)),
         _ => {
             let has = counted(items, "column");
-            Err(error!(InvalidQuery, "{clause} {digits} is out of range: the query has {has}")).at(syntax)
+            Err(error!(InvalidQuery, "{clause} {sign}{digits} is out of range: the query has {has}")).at(syntax)
         }
     }
 }
@@ -186,7 +189,9 @@ impl<'a> Binder<'a> {
             ast::Expr::CompoundIdentifier(parts) if is_combined => {
                 parts.last().and_then(|name| item_named(name, items))
             }
-            _ => item_at_position(syntax, items.len(), clause)?,
+            ast::Expr::Value(_) | ast::Expr::UnaryOp { .. } => item_at_position(syntax, items.len(), clause)?,
+            other if is_combined => item_named(&ast::Ident::new(self.spell(other)), items),
+            _ => None,
         };
         if let Some(index) = named {
             return Ok(index);

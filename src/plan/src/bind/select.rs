@@ -63,7 +63,8 @@ impl<'a> Binder<'a> {
         let items = self.select_list(clauses.list)?;
         let filter = self.clause_condition(clauses.filter, Clause::Plain("WHERE"))?;
         let has_keys = self.group_by(clauses.group_by, &items)?;
-        let mut having = self.clause_condition(clauses.having, Clause::AfterSelect)?;
+        let mut having = self.clause_condition(clauses.having, Clause::Having)?;
+        self.frame().clause = Clause::OrderBy;
         let mut output = self.output(items, clauses.distinct, ordering)?;
         let mut frame = self.leave();
 

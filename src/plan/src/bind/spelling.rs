@@ -1,7 +1,6 @@
 //! The name of a result column that has no alias: its expression, spelt as DuckDB spells it.
 //!
-//! Only expressions that were bound get here, so their kinds are known and their depth is limited. A subquery is
-//! quoted as it was written.
+//! Only the kinds of expression that can be bound are spelt in full. A subquery is quoted as it was written.
 
 use sqlparser::ast::{self, BinaryOperator, CastKind, Ident, InTarget, UnaryOperator};
 use sqlparser::tokenizer::Location;
@@ -14,6 +13,9 @@ use super::literal::{interval_function, takes_fraction, text_of};
 use super::location::Located;
 use super::type_name;
 use crate::parse::ParsedStatement;
+
+/// Once a name is this long, its further operands are left out. A CASE repeats its operand for each branch.
+const LONG_NAME_BYTES: usize = 1_000;
 
 impl Binder<'_> {
     pub(super) fn spell(&self, syntax: &ast::Expr) -> String {
@@ -51,6 +53,7 @@ impl Speller<'_> {
     fn expr(&mut self, syntax: &ast::Expr) {
         use ast::Expr::*;
         match syntax {
+            _ if self.out.len() > LONG_NAME_BYTES => self.out.push('…'),
             Identifier(name) => self.name(std::slice::from_ref(name)),
             CompoundIdentifier(parts) => self.name(parts),
             Value(value) => self.value(&value.value),

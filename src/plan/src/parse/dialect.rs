@@ -201,6 +201,7 @@ fn parse_simple_operand(parser: &mut Parser) -> Option<Parsed<Expr>> {
             let operand = parser.parse_subexpr(POWER_PRECEDENCE);
             return Some(operand.map(|expr| Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(expr) }));
         }
+        Token::LParen if opens_unusual_query(parser) => return Some(parse_subquery(parser)),
         Token::Word(word) => word.keyword,
         _ => return None,
     };
@@ -218,6 +219,33 @@ fn parse_simple_operand(parser: &mut Parser) -> Option<Parsed<Expr>> {
         (DOUBLE, _) if keyword(next) == PRECISION => parse_typed_literal(parser),
         _ => parser.parse_identifier().map(Expr::Identifier),
     })
+}
+
+/// sqlparser knows a subquery in an expression only by SELECT or WITH. Here are `(FROM …)`, `(VALUES …)` and
+/// `((SELECT …) UNION …)`.
+fn opens_unusual_query(parser: &Parser) -> bool {
+    use Keyword::*;
+    // There is no whitespace among the tokens.
+    let ahead = |distance: usize| &parser.token_at(parser.index() + distance).token;
+    match (ahead(1), keyword(ahead(1))) {
+        (_, FROM) => true,
+        (_, VALUES) => *ahead(2) == Token::LParen,
+        (Token::LParen, _) if matches!(keyword(ahead(2)), SELECT | WITH | FROM | VALUES) => {
+            let mut depth = 0;
+            let closing = (1..).find(|distance| {
+                depth += i32::from(*ahead(*distance) == Token::LParen) - i32::from(*ahead(*distance) == Token::RParen);
+                depth == 0 || *ahead(*distance) == Token::EOF
+            });
+            closing.is_some_and(|at| matches!(keyword(ahead(at + 1)), UNION | INTERSECT | EXCEPT | ORDER | LIMIT))
+        }
+        _ => false,
+    }
+}
+
+fn parse_subquery(parser: &mut Parser) -> Parsed<Expr> {
+    parser.advance_token();
+    let query = parser.parse_query()?;
+    parser.expect_token(&Token::RParen).map(|_| Expr::Subquery(query))
 }
 
 /// Whether the parser is at MySQL's `INTERVAL column DAY`, rather than at a column named `interval`.

@@ -146,6 +146,9 @@ fn syntax_error(error: ParserError) -> Error {
         Some((message, Position { line: line.parse().ok()?, column: column.parse().ok()? }))
     });
     let text = located.map_or(message.as_str(), |(text, _)| text);
+    if text.starts_with("No infix parser") {
+        return unsupported("This operator").at(located.map(|(_, position)| position));
+    }
     let text = text.replacen("Expected: ", "expected ", 1).replacen("found: EOF", "found the end of the statement", 1);
     error!(Syntax, "Syntax error: {}", text.replacen("found: ", "found ", 1)).at(located.map(|(_, position)| position))
 }
