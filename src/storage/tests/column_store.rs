@@ -31,7 +31,7 @@ fn append(table: &Table, values: &[Value], context: &TaskContext) -> Result<Tabl
 }
 
 fn pack_values(table: &Table, pack: usize) -> Vec<Value> {
-    let vector = table.store.read(pack, 0);
+    let vector = table.packs().unwrap().read(pack, 0);
     (0..vector.len()).map(|row| vector.value(row, &table.columns[0].data_type)).collect()
 }
 
@@ -72,22 +72,22 @@ fn nulls(values: &[Value]) -> u64 {
 
 fn check_pack(table: &Table, pack: usize) {
     let values = pack_values(table, pack);
-    let Summary { min, max, null_count, order } = table.store.pack(pack).summary(0);
+    let Summary { min, max, null_count, order } = table.packs().unwrap().pack(pack).summary(0);
     assert!(values.iter().all(|value| is_within(value, min, max)));
     assert_eq!(*null_count, nulls(&values));
     assert_eq!(*order >= Order::Ascending, ascends(&values, Ordering::is_le));
     assert_eq!(*order == Order::StrictlyAscending, ascends(&values, Ordering::is_lt));
-    if let Data::Ints(ints) = table.store.read(pack, 0).data() {
+    if let Data::Ints(ints) = table.packs().unwrap().read(pack, 0).data() {
         let tight = ints.tighten();
         assert_eq!((ints.min(), ints.max(), ints.bytes()), (tight.min(), tight.max(), tight.bytes()));
     }
 }
 
 fn check_table(table: &Table, wanted: &[Value]) {
-    let store = &table.store;
-    assert_eq!(Vec::from_iter((0..store.pack_count()).flat_map(|pack| pack_values(table, pack))), wanted);
-    assert!(store.packs().flat_map(|pack| pack.ids()).eq(0..wanted.len() as u64));
-    (0..store.pack_count()).for_each(|pack| check_pack(table, pack));
+    let store = table.packs().unwrap();
+    assert_eq!(Vec::from_iter((0..packs().unwrap().pack_count()).flat_map(|pack| pack_values(table, pack))), wanted);
+    assert!(store.packs().flat_map(|pack| pack.ids(0..pack.len()).values().to_vec()).eq(0..wanted.len() as i64));
+    (0..packs().unwrap().pack_count()).for_each(|pack| check_pack(table, pack));
 
     let (statistics, distinct) = (store.statistics(0), HashSet::<_>::from_iter(wanted));
     assert!(wanted.iter().all(|value| is_within(value, &statistics.min, &statistics.max)));
@@ -123,7 +123,7 @@ proptest! {
         versions.iter().for_each(|(table, wanted)| check_table(table, wanted));
         let (latest, _) = versions.pop().unwrap();
         drop(versions);
-        prop_assert_eq!(context.budget.used(), latest.store.bytes());
+        prop_assert_eq!(context.budget.used(), latest.packs().unwrap().bytes());
         drop(latest);
         prop_assert_eq!(context.budget.used(), 0);
     }
@@ -137,7 +137,7 @@ proptest! {
                 Ok(next) => (table, wanted) = (next, [wanted, values].concat()),
                 Err(error) => prop_assert_eq!(error.code, ErrorCode::OutOfMemory),
             }
-            prop_assert_eq!(context.budget.used(), table.store.bytes());
+            prop_assert_eq!(context.budget.used(), table.packs().unwrap().bytes());
         }
         check_table(&table, &wanted);
     }
@@ -150,8 +150,8 @@ fn single_rows_gather_into_few_packs_with_one_dictionary() {
     let table =
         values.chunks(1).fold(empty_table(&DataType::Varchar), |table, row| append(&table, row, &context).unwrap());
     check_table(&table, &values);
-    assert!(table.store.pack_count() <= 1000 / 256 + 8);
-    assert_eq!(table.store.complete_dictionary(0).unwrap().len(), 3);
+    assert!(table.packs().unwrap().pack_count() <= 1000 / 256 + 8);
+    assert_eq!(table.packs().unwrap().complete_dictionary(0).unwrap().len(), 3);
 }
 
 #[test]
@@ -159,7 +159,8 @@ fn distinct_values_are_estimated() {
     let context = context(Tuning::default(), Budget::unlimited());
     for distinct in [10, 700, 20_000] {
         let values = Vec::from_iter((0..40_000).map(|row| Value::Integer(row % distinct * 7919)));
-        let estimate = append(&empty_table(&DataType::BigInt), &values, &context).unwrap().store.statistics(0).distinct;
+        let estimate =
+            append(&empty_table(&DataType::BigInt), &values, &context).unwrap().packs().unwrap().statistics(0).distinct;
         assert!((0.85..1.15).contains(&(estimate as f64 / distinct as f64)), "{estimate} for {distinct}");
     }
 }
