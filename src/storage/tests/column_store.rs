@@ -85,9 +85,9 @@ fn check_pack(table: &Table, pack: usize) {
 
 fn check_table(table: &Table, wanted: &[Value]) {
     let store = table.packs().unwrap();
-    assert_eq!(Vec::from_iter((0..packs().unwrap().pack_count()).flat_map(|pack| pack_values(table, pack))), wanted);
+    assert_eq!(Vec::from_iter((0..store.pack_count()).flat_map(|pack| pack_values(table, pack))), wanted);
     assert!(store.packs().flat_map(|pack| pack.ids(0..pack.len()).values().to_vec()).eq(0..wanted.len() as i64));
-    (0..packs().unwrap().pack_count()).for_each(|pack| check_pack(table, pack));
+    (0..store.pack_count()).for_each(|pack| check_pack(table, pack));
 
     let (statistics, distinct) = (store.statistics(0), HashSet::<_>::from_iter(wanted));
     assert!(wanted.iter().all(|value| is_within(value, &statistics.min, &statistics.max)));
