@@ -3,10 +3,10 @@
 use basalt_storage::{EncodedColumn, Pacer};
 use basalt_types::{Budget, DataType, Result, Vector, error};
 
-use super::layout::Layout;
+use super::layout::{FileColumn, Layout};
 use super::parse::{HeldPart, Parser};
 use crate::PURPOSE;
-use crate::infer::{Part, Style};
+use crate::infer::{Form, Part, Style};
 
 /// Rows converted between pauses.
 const STEP_ROWS: usize = 8192;
@@ -14,9 +14,31 @@ const STEP_ROWS: usize = 8192;
 const CONVERTED_BYTES_PER_ROW: u64 = 40;
 
 enum Column {
-    /// In its declared type, or as text.
-    Encoded(Box<EncodedColumn>),
+    /// In its declared type, in the type of its one form, or as text.
+    Encoded(Box<EncodedColumn>, Option<Form>),
     Waiting(Vec<HeldPart>),
+}
+
+impl Column {
+    /// Encodes at once where that keeps the spelling. Most columns then need no more work, and repeated text shrinks.
+    async fn new(
+        parts: Vec<HeldPart>,
+        column: &FileColumn,
+        is_text: bool,
+        budget: &Budget,
+        pacer: &mut Pacer,
+    ) -> Result<Self> {
+        let plain_type = column.data_type.clone().unwrap_or(DataType::Varchar);
+        let (encoded, form) = match common_form(&parts) {
+            Some((None, vectors)) => (EncodedColumn::new(&vectors, &plain_type, budget, pacer).await?, None),
+            _ if is_text => (encode(parts, &plain_type, column.style, budget, pacer).await?, None),
+            Some((Some(form), vectors)) => {
+                (EncodedColumn::new(&vectors, &form.data_type(), budget, pacer).await?, Some(form))
+            }
+            None => return Ok(Self::Waiting(parts)),
+        };
+        Ok(Self::Encoded(Box::new(encoded), form))
+    }
 }
 
 /// What one column of the table is made from.
@@ -33,7 +55,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Takes the parts of each chunk, in order. Text is encoded at once, which shrinks it if it repeats.
+    /// Takes the parts of each chunk, in order.
     pub async fn new(
         chunks: Vec<Vec<HeldPart>>,
         layout: &Layout,
@@ -45,46 +67,62 @@ impl Draft {
         let mut columns = Vec::new();
         for (column, evidence) in layout.columns.iter().zip(&parser.evidence).filter(|_| rows > 0) {
             let parts = Vec::from_iter(chunks.iter_mut().flat_map(Iterator::next));
-            let plain =
-                |held: &HeldPart| if let Part::Plain(values) = &held.part { Some(values.clone()) } else { None };
-            let data_type = column.data_type.as_ref().unwrap_or(&DataType::Varchar);
-            let encoded = match Option::<Vec<_>>::from_iter(parts.iter().map(plain)) {
-                Some(vectors) => EncodedColumn::new(&vectors, data_type, budget, &mut parser.pacer).await?,
-                None if evidence.is_text() => encode(parts, data_type, column.style, budget, &mut parser.pacer).await?,
-                None => {
-                    columns.push(Some(Column::Waiting(parts)));
-                    continue;
-                }
-            };
-            columns.push(Some(Column::Encoded(Box::new(encoded))));
+            columns.push(Some(Column::new(parts, column, evidence.is_text(), budget, &mut parser.pacer).await?));
         }
         Ok(Self { rows, columns })
     }
 
     pub fn is_all_null(&self, column: usize) -> bool {
-        matches!(&self.columns[column], Some(Column::Encoded(encoded)) if encoded.values().is_all_null())
+        matches!(&self.columns[column], Some(Column::Encoded(encoded, _)) if encoded.values().is_all_null())
     }
 
     pub async fn finish(mut self, outputs: &[Output], budget: &Budget) -> Result<Vec<EncodedColumn>> {
         let mut pacer = Pacer::default();
         let mut columns = Vec::with_capacity(outputs.len());
         for Output { source, data_type, style } in outputs {
-            let held = |values| HeldPart { part: Part::Plain(values), reservation: budget.reservation(PURPOSE) };
-            columns.push(match source.and_then(|source| self.columns[source].take()) {
-                Some(Column::Encoded(encoded)) if encoded.data_type() == data_type => *encoded,
-                Some(Column::Encoded(text)) => {
-                    let step = |start| held(text.values().slice(start..self.rows.min(start + STEP_ROWS)));
-                    encode((0..self.rows).step_by(STEP_ROWS).map(step).collect(), data_type, *style, budget, &mut pacer)
-                        .await?
+            let parts = match source.and_then(|source| self.columns[source].take()) {
+                Some(Column::Encoded(encoded, form))
+                    if encoded.data_type() == data_type && form.is_none_or(|form| form.suits(*style)) =>
+                {
+                    columns.push(*encoded);
+                    continue;
                 }
-                Some(Column::Waiting(parts)) => encode(parts, data_type, *style, budget, &mut pacer).await?,
+                Some(Column::Encoded(encoded, form)) => reopen(&encoded, form, budget)?,
+                Some(Column::Waiting(parts)) => parts,
                 None => {
-                    EncodedColumn::new(&[Vector::nulls(data_type, self.rows)], data_type, budget, &mut pacer).await?
+                    columns.push(
+                        EncodedColumn::new(&[Vector::nulls(data_type, self.rows)], data_type, budget, &mut pacer)
+                            .await?,
+                    );
+                    continue;
                 }
-            });
+            };
+            columns.push(encode(parts, data_type, *style, budget, &mut pacer).await?);
         }
         Ok(columns)
     }
+}
+
+/// The parts' values, if all have the same form or all are plain.
+fn common_form(parts: &[HeldPart]) -> Option<(Option<Form>, Vec<Vector>)> {
+    let split = |held: &HeldPart| match &held.part {
+        Part::Plain(values) => Some((None, values.clone())),
+        Part::Compact(compact) => compact.uniform().map(|(form, values)| (Some(form), values)),
+    };
+    let (forms, vectors): (Vec<_>, Vec<_>) = parts.iter().map(split).collect::<Option<_>>()?;
+    forms.iter().all(|form| *form == forms[0]).then(|| (forms[0], vectors))
+}
+
+/// Cuts a column that was encoded in the wrong type back into parts.
+fn reopen(encoded: &EncodedColumn, form: Option<Form>, budget: &Budget) -> Result<Vec<HeldPart>> {
+    let values = encoded.values();
+    let step = |start| {
+        let values = values.slice(start..values.len().min(start + STEP_ROWS));
+        let reservation = budget.reserve_buffer(PURPOSE, values.bytes())?;
+        let part = form.map(|form| Part::Compact(form.restore(&values))).unwrap_or(Part::Plain(values));
+        Ok(HeldPart { part, reservation })
+    };
+    (0..values.len()).step_by(STEP_ROWS).map(step).collect()
 }
 
 async fn encode(

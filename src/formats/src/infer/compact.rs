@@ -3,6 +3,7 @@
 use basalt_compute::text::parse_double;
 use basalt_types::{Buffer, DataType, Ints, Selection, StringsBuilder, Texts, Vector, power_of_ten};
 
+use super::evidence::{LONGEST_DECIMAL_SCALE, NARROW_PRECISION};
 use super::usual::{HAS_COMMA, Kind, SCALE, SHAPES};
 use super::{DecimalMark, Evidence, Fields, Style};
 
@@ -21,6 +22,37 @@ pub struct Compact {
 pub struct Exceptions {
     pub rows: Vec<u32>,
     pub texts: Texts,
+}
+
+/// The one spelling that all of a run's values have. They can then be stored as they are, and still be written back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Form {
+    kind: Kind,
+    shape: u8,
+}
+
+impl Form {
+    /// The type that such values most likely end up with.
+    pub fn data_type(self) -> DataType {
+        match (self.kind, self.shape & SCALE) {
+            (Kind::Number, 0) => DataType::BigInt,
+            (Kind::Number, scale) => DataType::Decimal { precision: NARROW_PRECISION, scale },
+            (Kind::Date, _) => DataType::Date,
+            (Kind::Timestamp, _) => DataType::Timestamp,
+        }
+    }
+
+    /// Whether the values mean in `style` what they mean in [`Form::data_type`].
+    pub fn suits(self, style: Style) -> bool {
+        let is_fraction = self.kind == Kind::Number && self.shape != 0;
+        !is_fraction || (self.shape & HAS_COMMA != 0) == (style.decimal_mark == Some(DecimalMark::Comma))
+    }
+
+    /// Undoes [`Compact::uniform`].
+    pub fn restore(self, values: &Vector) -> Compact {
+        let (shapes, validity) = (Ints::repeat(self.shape.into(), values.len()), values.validity().cloned());
+        Compact { kind: self.kind, values: values.ints().clone(), shapes, validity, exceptions: None }
+    }
 }
 
 impl Compact {
@@ -73,6 +105,14 @@ impl Compact {
         let exceptions =
             self.exceptions.as_ref().map_or(0, |odd| odd.texts.strings().bytes() + 8 * odd.rows.len() as u64);
         self.values.bytes() + shapes + self.validity.as_ref().map_or(0, Buffer::bytes) + exceptions
+    }
+
+    pub fn uniform(&self) -> Option<(Form, Vector)> {
+        let form = Form { kind: self.kind, shape: self.shapes.min() as u8 };
+        let is_uniform = self.shapes.span() == 0 && self.exceptions.is_none();
+        let is_likely = self.kind != Kind::Number || u16::from(form.shape & SCALE) <= LONGEST_DECIMAL_SCALE;
+        (is_uniform && is_likely)
+            .then(|| (form, Vector::from(self.values.clone()).with_validity(self.validity.clone())))
     }
 
     /// Shows `evidence` the exceptions, and the values of each shape that are nearest to zero and furthest from it.

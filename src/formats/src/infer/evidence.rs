@@ -9,9 +9,9 @@ use super::{DateOrder, DecimalMark, Style};
 const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
 /// Longer fractions come from floating point rather than from prices or readings.
-const LONGEST_DECIMAL_SCALE: u16 = 6;
+pub const LONGEST_DECIMAL_SCALE: u16 = 6;
 /// The widest DECIMAL that 64 bits hold.
-const NARROW_PRECISION: u8 = 18;
+pub const NARROW_PRECISION: u8 = 18;
 
 #[derive(Clone, Debug)]
 pub struct Evidence {

@@ -12,6 +12,7 @@ mod fields;
 mod numbers;
 mod usual;
 
+pub use compact::Form;
 pub use convert::{Part, Style};
 pub use dates::DateOrder;
 pub use evidence::{Evidence, find_decimal_mark};
