@@ -17,7 +17,7 @@ notebook: build
 	@$(TOOLS) need_packages www; cd www; npm run dev
 
 bench: build
-	@$(TOOLS) need_packages bench; need_browser; node bench/run.mjs $(ARGS)
+	@$(TOOLS) need_packages bench; need_browser; use_threaded_node; node bench/run.mjs $(ARGS)
 
 test: lint test-rust test-corpus test-wasm test-node test-browser test-install
 
@@ -39,12 +39,10 @@ test-wasm:
 	@$(TOOLS) need_browser; use_wasm_toolchain; \
 	wasm-pack test --mode no-install --headless --chrome --chromedriver "$$CHROMEDRIVER" src/wasm --profile wasm-debug
 
-# Node 20 runs the engine on one thread, so the tests also run on the toolchain's newer Node where there is one.
+# The machine's own Node, and then one with threads if that has none.
 test-node: build
-	@$(TOOLS) need_packages bench; node --test tests/node/*.test.mjs; \
-	if [ -x "$$CONDA_ENV/bin/node" ] && [ "$$("$$CONDA_ENV/bin/node" --version)" != "$$(node --version)" ]; then \
-		"$$CONDA_ENV/bin/node" --test tests/node/*.test.mjs; \
-	fi
+	@$(TOOLS) need_packages bench; node --test tests/node/*.test.mjs
+	@$(TOOLS) node_has_threads || { use_threaded_node; node --test tests/node/*.test.mjs; }
 
 test-browser: build
 	@$(TOOLS) need_packages www; cd www; node_modules/.bin/tsc

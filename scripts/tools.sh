@@ -45,6 +45,17 @@ need_node() {
   has node || create_conda_env || fail "Basalt needs Node.js 20 or later. Install it and run this command again."
 }
 
+node_has_threads() { [ "$(node --print 'parseInt(process.versions.node)')" -ge 22 ]; }
+
+# Before version 22, Node runs the engine on one thread.
+use_threaded_node() {
+  node_has_threads && return
+  [ -x "$CONDA_ENV/bin/node" ] || create_conda_env || fail "Threads need Node.js 22 or later. Install it and run this command again."
+  mkdir -p "$TOOLS/node"
+  ln -sf "$CONDA_ENV/bin/node" "$TOOLS/node/node"
+  PATH=$TOOLS/node:$PATH
+}
+
 # Installs the npm packages of folder $1, unless they are newer than its lock file.
 need_packages() {
   need_node
