@@ -26,7 +26,8 @@ export async function openSource(source: Source, signal: AbortSignal): Promise<I
   }
   if (source instanceof Uint8Array) return openBytes(source);
   if (source instanceof ArrayBuffer) return openBytes(new Uint8Array(source));
-  if (source instanceof Blob) return openBlob(source);
+  // In Chromium, a file's stream costs less than half of what reading it in slices does.
+  if (source instanceof Blob) return openStream(source.stream(), source.size);
   if (source instanceof ReadableStream) return openStream(source, undefined);
   if (typeof source === "object" && source !== null && Symbol.asyncIterator in source) {
     const iterator = source[Symbol.asyncIterator]();
@@ -53,24 +54,17 @@ export function asUtf8(input: Input, decoder: TextDecoder): Input {
   };
 }
 
-function inSlices(size: number, slice: (start: number, end: number) => Promise<Bytes>): Input {
-  let start = -CHUNK_BYTES;
+function openBytes(bytes: Uint8Array): Input {
+  let rest = bytes;
   return {
-    size,
-    read() {
-      start += CHUNK_BYTES;
-      return slice(start, start + CHUNK_BYTES);
+    size: bytes.length,
+    async read() {
+      // Copied, because a posted chunk is taken from its owner. A Node Buffer's `slice` would not copy.
+      const chunk = new Uint8Array(rest.subarray(0, CHUNK_BYTES));
+      rest = rest.subarray(chunk.length);
+      return chunk;
     },
   };
-}
-
-function openBytes(bytes: Uint8Array): Input {
-  // Copied, because a posted chunk is taken from its owner. A Node Buffer's `slice` would not copy.
-  return inSlices(bytes.length, async (start, end) => new Uint8Array(bytes.subarray(start, end)));
-}
-
-function openBlob(blob: Blob): Input {
-  return inSlices(blob.size, async (start, end) => new Uint8Array(await blob.slice(start, end).arrayBuffer()));
 }
 
 async function openFile(path: string | URL): Promise<Input> {
