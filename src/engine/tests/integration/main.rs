@@ -4,6 +4,7 @@ mod api;
 mod language;
 mod loading;
 mod memory;
+mod optimizer;
 mod plans;
 mod reference;
 mod sql;

@@ -3,9 +3,19 @@
 use basalt::{Connection, LoadOptions, Rows, Tuning, Value};
 use basalt_tpch::{Generator, Parameters, QUERY_NUMBERS, SCHEMA, TABLES, query};
 
+use crate::optimizer::outline;
 use crate::support::connect;
 
 const SCALE: f64 = 0.01;
+
+fn files() -> [Vec<u8>; TABLES.len()] {
+    let generator = Generator::for_tests(SCALE);
+    TABLES.map(|table| {
+        let mut csv = Vec::new();
+        generator.write_csv(table, &mut csv).unwrap();
+        csv
+    })
+}
 
 fn loaded(files: &[Vec<u8>], threads: usize, tuning: Tuning) -> Connection {
     let connection = connect(threads, tuning);
@@ -27,12 +37,7 @@ fn answer(rows: &Rows) -> Vec<String> {
 
 #[test]
 fn all_configurations_agree() {
-    let generator = Generator::for_tests(SCALE);
-    let files = TABLES.map(|table| {
-        let mut csv = Vec::new();
-        generator.write_csv(table, &mut csv).unwrap();
-        csv
-    });
+    let files = files();
     let small = Tuning {
         batch_rows: 200,
         morsel_rows: 700,
@@ -60,4 +65,12 @@ fn all_configurations_agree() {
         }
         assert!(rows_seen > 0, "Q{number} has no rows to compare");
     }
+}
+
+/// After a change that is meant to alter plans, run with `INSTA_UPDATE=always` and read the difference.
+#[test]
+fn plans_keep_their_shape() {
+    let connection = loaded(&files(), 1, Tuning::default());
+    let plan = |number| format!("Q{number}\n{}", outline(&connection, &query(number, Parameters::Validation, SCALE)));
+    insta::assert_snapshot!(Vec::from_iter(QUERY_NUMBERS.map(plan)).join("\n\n"));
 }

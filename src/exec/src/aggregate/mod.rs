@@ -3,6 +3,7 @@
 //! A DISTINCT aggregate groups twice: by the keys and its argument, which removes the repeats, and then by the keys
 //! alone. The second grouping also takes in the states of the other aggregates, so each group ends up in one row.
 
+mod dependent;
 mod grouping;
 mod merge;
 
@@ -14,11 +15,12 @@ use basalt_compute::scalar::Signature;
 use basalt_plan::logical::{AggregateCall, Plan};
 use basalt_types::{Batch, DataType, Result, Vector};
 
-use crate::builder::Builder;
+use crate::builder::{Builder, columns_of};
 use crate::flow::Flow;
 use crate::pipeline::map;
 use crate::profile::Meter;
 use crate::rows::Rows;
+use dependent::dependent_keys;
 use grouping::group;
 
 /// One aggregate's way from states to results.
@@ -30,7 +32,28 @@ struct Finisher {
 }
 
 impl Builder {
+    /// The columns come in no set order.
     pub async fn aggregate(
+        &mut self,
+        plan: &Plan,
+        all_keys: &[(ColumnId, Expr)],
+        calls: &[(ColumnId, AggregateCall)],
+    ) -> Result<Flow> {
+        let (mut keys, mut calls) = (Vec::new(), calls.to_vec());
+        for ((id, key), dependent) in
+            all_keys.iter().zip(dependent_keys(all_keys, &plan.inputs[0], &self.environment.catalog))
+        {
+            if dependent {
+                let (function, data_type) = (AggregateFunction::AnyValue, key.data_type.clone());
+                calls.push((*id, AggregateCall { function, arguments: vec![key.clone()], distinct: false, data_type }));
+            } else {
+                keys.push((*id, key.clone()));
+            }
+        }
+        self.group_by(plan, &keys, &calls).await
+    }
+
+    async fn group_by(
         &mut self,
         plan: &Plan,
         keys: &[(ColumnId, Expr)],
@@ -59,7 +82,8 @@ impl Builder {
             false => self.group_distinct(input, shape, &distinct, &meter).await?,
         };
 
-        let mut flow = self.replay(Arc::new(rows), plan.columns(), &meter);
+        let outputs = Vec::from_iter(keys.iter().map(|(id, _)| *id).chain(calls.iter().map(|(id, _)| *id)));
+        let mut flow = self.replay(Arc::new(rows), columns_of(plan, &outputs), &meter);
         let key_count = keys.len();
         let finish = move |states: Batch| {
             let state_of = |own| primitives.iter().position(|known| known == own).expect("every primitive was listed");

@@ -11,7 +11,7 @@ use basalt_types::Result;
 use super::Context;
 use super::estimate::Estimator;
 use super::exprs::Equality;
-use crate::logical::{JoinFilterId, Node, Plan};
+use crate::logical::{JoinFilterId, JoinKind, Node, Plan};
 
 /// Keys that are expected to let more than this share through are not offered.
 const USELESS_SHARE: f64 = 0.9;
@@ -25,10 +25,11 @@ fn offer(plan: &mut Plan, estimator: &Estimator, last_id: &mut u32) {
     if let (Node::Join(join), [left, right]) = (&mut plan.node, plan.inputs.as_mut_slice())
         && join.kind.ignores_unmatched_left()
     {
-        // Estimates of the keys miss what other joins take from them.
+        // Estimates may miss what filters take from the keys, and a scan soon stops testing keys that drop little.
         let is_reduced = right.walk().any(|plan| match &plan.node {
-            Node::Scan(scan) => !scan.join_filters.is_empty(),
-            node => matches!(node, Node::Join(_)),
+            Node::Scan(scan) => !(scan.join_filters.is_empty() && scan.filters.is_empty()),
+            Node::Join(join) => !(join.kind == JoinKind::Inner && join.residual.is_empty()),
+            node => !matches!(node, Node::Project(_) | Node::Aggregate { .. }),
         });
         for key in join.keys.iter_mut().filter(|key| !key.nulls_match) {
             let offered = estimator.values(&key.right).distinct.min(right.rows());
@@ -58,20 +59,19 @@ fn attach(plan: &mut Plan, column: ColumnId, id: JoinFilterId) -> bool {
     reached
 }
 
-/// The rows that the scans which a filter on `column` would reach give without it; `None` if it would reach none.
-pub fn filterable_rows(plan: &Plan, column: ColumnId) -> Option<f64> {
+/// The scans that a filter on `column` would reach, each with the column that it would test.
+pub fn reached_scans(plan: &Plan, column: ColumnId) -> Vec<(&Plan, ColumnId)> {
     if matches!(plan.node, Node::Scan(_)) {
-        return Some(plan.rows());
+        return vec![(plan, column)];
     }
-    let below =
-        routes(plan, column).into_iter().filter_map(|(input, column)| filterable_rows(&plan.inputs[input], column));
-    below.reduce(|sum, rows| sum + rows)
+    routes(plan, column).into_iter().flat_map(|(input, column)| reached_scans(&plan.inputs[input], column)).collect()
 }
 
 /// The inputs, each with one of its columns, that a filter on an output column can be handed to.
 fn routes(plan: &Plan, column: ColumnId) -> Vec<(usize, ColumnId)> {
     match &plan.node {
         Node::Filter(_) | Node::Sort(_) => vec![(0, column)],
+        Node::Share(_) => vec![(1, column)],
         Node::GroupLimit { groups, .. } if groups.iter().any(|group| group.as_column() == Some(column)) => {
             vec![(0, column)]
         }

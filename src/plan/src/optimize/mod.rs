@@ -18,6 +18,7 @@ mod quantified;
 mod repeats;
 mod selectivity;
 mod share;
+mod shared_scans;
 mod simplify;
 mod tree;
 
@@ -55,11 +56,13 @@ const PASSES: &[Pass] = &[
     repeats::share_aggregates,
     projections::lift_above_joins,
     pushdown::fill_scans,
+    quantified::compare_with_extremes,
     join_order::order_joins,
     early_aggregation::aggregate_before_joins,
     prune::drop_unused_columns,
     joins::extract_keys,
     estimate::annotate,
+    shared_scans::share_scans,
     join_filters::push_into_scans,
 ];
 

@@ -10,14 +10,16 @@ use basalt_compute::expr::{ColumnId, Comparison, Expr, Operator};
 use basalt_types::{DataType, Result, bail};
 
 use super::exprs::{
-    ColumnSet, Substitution, and, bigint, coalesce, conjuncts, is_null, is_strict, null, or, reads_any, reads_only,
-    substituted,
+    ColumnSet, Equality, Substitution, and, bigint, coalesce, conjuncts, equate, is_null, is_strict, null, or,
+    reads_any, reads_only, substituted,
 };
 use super::{Context, share};
-use crate::logical::{DependentJoin, Ids, Node, Plan};
+use crate::logical::{AggregateCall, DependentJoin, Ids, Join, JoinKind, Node, Plan};
 
 /// A correlated subquery is copied, so each level of nesting doubles what is inside it.
 const MOST_COPIED_OPERATORS: usize = 2_000;
+/// With fewer, comparing the pairs is cheaper than grouping.
+const LEAST_ROWS_PER_KEY: f64 = 2.0;
 
 pub fn lower_any(plan: Plan, context: &mut Context) -> Result<Plan> {
     let mut lowering =
@@ -72,10 +74,62 @@ struct Test {
 impl Test {
     fn of(test: &Expr, subquery: &Plan) -> Option<Self> {
         let Operator::Compare(comparison) = test.operator else { return None };
-        let (own, outer, inner) = (subquery.column_set(), &test.arguments[0], &test.arguments[1]);
-        let is_split = is_strict(&test.operator) && !reads_any(outer, &own) && reads_only(inner, &own);
-        is_split.then(|| Self { outer: outer.clone(), comparison, inner: inner.clone() })
+        let (own, left, right) = (subquery.column_set(), &test.arguments[0], &test.arguments[1]);
+        let (outer, comparison, inner) = [(left, comparison, right), (right, comparison.flip(), left)]
+            .into_iter()
+            .find(|(outer, _, inner)| !reads_any(outer, &own) && reads_only(inner, &own))?;
+        is_strict(&test.operator).then(|| Self { outer: outer.clone(), comparison, inner: inner.clone() })
     }
+
+    /// Comparisons with aggregates, of which one is true if the test is for some row. None for `=`.
+    fn on_extremes(&self, aggregates: &mut Vec<(ColumnId, AggregateCall)>, ids: &mut Ids) -> Vec<Expr> {
+        let extremes: &[_] = match self.comparison {
+            Comparison::Less | Comparison::LessOrEqual => &[Max],
+            Comparison::Greater | Comparison::GreaterOrEqual => &[Min],
+            Comparison::NotEqual => &[Min, Max],
+            _ => &[],
+        };
+        let columns = extremes.iter().map(|&extreme| ids.aggregate(aggregates, extreme, Some(self.inner.clone())));
+        columns.map(|extreme| Expr::compare(self.outer.clone(), self.comparison, extreme)).collect()
+    }
+}
+
+/// `EXISTS (… WHERE y.k = x.k AND y.v > x.v)` needs only the greatest `v` of each `k`, instead of every pair of rows.
+pub fn compare_with_extremes(mut plan: Plan, context: &mut Context) -> Result<Plan> {
+    if plan.walk().all(|plan| sole_inequality(plan).is_none()) {
+        return Ok(plan);
+    }
+    context.estimator.refresh(&mut plan);
+    plan.visit_mut(&mut |plan| {
+        let (Some(test), Node::Join(join)) = (sole_inequality(plan), &mut plan.node) else { return };
+        let (right, own) = (plan.inputs[1].rows(), plan.inputs[1].column_set());
+        let equalities = Vec::from_iter(join.residual.iter().filter_map(|condition| Equality::across(condition, &own)));
+        if right < LEAST_ROWS_PER_KEY * context.estimator.groups(&mut equalities.iter().map(|pair| pair.right), right) {
+            return;
+        }
+        let (mut keys, mut aggregates, mut conditions) = (Vec::new(), Vec::new(), Vec::new());
+        for Equality { left, right, nulls_match } in equalities {
+            let key = context.ids.holding(right);
+            keys.push((key.id, right.clone()));
+            conditions.push(equate(left.clone(), key.to_expr(), nulls_match));
+        }
+        conditions.push(or(test.on_extremes(&mut aggregates, context.ids)));
+        join.residual = conditions;
+        plan.inputs[1] = plan.inputs[1].take().then(Node::Aggregate { keys, aggregates });
+    });
+    Ok(plan)
+}
+
+/// For a join that only asks whether there is a match, the one condition that is not a key.
+fn sole_inequality(plan: &Plan) -> Option<Test> {
+    let Node::Join(Join { kind: JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), residual, .. }) = &plan.node
+    else {
+        return None;
+    };
+    let own = plan.inputs[1].column_set();
+    let others = Vec::from_iter(residual.iter().filter(|condition| Equality::across(condition, &own).is_none()));
+    let [only] = others[..] else { return None };
+    Test::of(only, &plan.inputs[1]).filter(|test| test.comparison != Comparison::Equal && !only.is_volatile())
 }
 
 impl Lowering<'_> {
@@ -119,19 +173,12 @@ impl Lowering<'_> {
     fn summarize(&mut self, outer: &mut Plan, subquery: Plan, test: Test) -> Expr {
         let mut aggregates = Vec::new();
         let rows = self.ids.aggregate(&mut aggregates, Count, None);
-        let mut of_inner = |function| self.ids.aggregate(&mut aggregates, function, Some(test.inner.clone()));
-        let has_null = Expr::compare(of_inner(Count), Comparison::Less, rows.clone());
+        let values = self.ids.aggregate(&mut aggregates, Count, Some(test.inner.clone()));
+        let has_null = Expr::compare(values, Comparison::Less, rows.clone());
         let has_rows = Expr::compare(rows, Comparison::Greater, bigint(0));
         let mut terms = vec![null_if(or(vec![has_null, and(vec![has_rows, is_null(test.outer.clone())])]))];
-        let extremes: &[_] = match test.comparison {
-            Comparison::Less | Comparison::LessOrEqual => &[Max],
-            Comparison::Greater | Comparison::GreaterOrEqual => &[Min],
-            Comparison::NotEqual => &[Min, Max],
-            _ => &[],
-        };
-        terms.extend(extremes.iter().map(|&extreme| {
-            coalesce(Expr::compare(test.outer.clone(), test.comparison, of_inner(extreme)), Expr::boolean(false))
-        }));
+        let extremes = test.on_extremes(&mut aggregates, self.ids);
+        terms.extend(extremes.into_iter().map(|holds| coalesce(holds, Expr::boolean(false))));
         attach(outer, DependentJoin::Scalar, subquery.then(Node::Aggregate { keys: Vec::new(), aggregates }));
         or(terms)
     }

@@ -1,15 +1,14 @@
 //! The relations that adjacent joins combine, and the conditions between them.
 
-use std::collections::HashMap;
-
-use basalt_compute::expr::{ColumnId, Expr};
+use basalt_compute::expr::Expr;
 
 use super::cost::{self, Tree};
-use crate::logical::{JoinKind, Node, Plan};
+use super::parts::{Parts, Relation, owners};
+use crate::logical::{JoinKind, Plan};
 use crate::optimize::estimate::{Estimator, MOST_ROWS};
 use crate::optimize::exprs::{ColumnSet, Equality, equate};
 use crate::optimize::implied::merge_classes;
-use crate::optimize::join_filters::filterable_rows;
+use crate::optimize::join_filters::reached_scans;
 
 /// A bit for each relation.
 pub type Set = u64;
@@ -20,62 +19,6 @@ pub fn members(mut set: Set) -> impl Iterator<Item = usize> {
         set &= set - 1;
         Some(first)
     })
-}
-
-pub fn can_reorder(plan: &Plan) -> bool {
-    let is_stable = || !plan.node.exprs().into_iter().any(Expr::is_volatile);
-    match &plan.node {
-        Node::Join(join) => !matches!(join.kind, JoinKind::Full | JoinKind::Single) && is_stable(),
-        Node::Filter(_) => is_stable() && can_reorder(&plan.inputs[0]),
-        _ => false,
-    }
-}
-
-pub struct Relation {
-    pub plan: Plan,
-    /// Any other kind than inner joins this relation, as its right side, to the relations that `conditions` read.
-    pub kind: JoinKind,
-    conditions: Vec<Expr>,
-}
-
-#[derive(Default)]
-pub struct Parts {
-    pub relations: Vec<Relation>,
-    predicates: Vec<Expr>,
-}
-
-impl Parts {
-    pub fn of(plan: Plan) -> Self {
-        let mut parts = Self::default();
-        parts.add(plan, &mut (Set::BITS - 1));
-        parts
-    }
-
-    /// Once `joins_left` runs out, what remains becomes a relation and is ordered by itself.
-    fn add(&mut self, mut plan: Plan, joins_left: &mut u32) {
-        if *joins_left == 0 || !can_reorder(&plan) {
-            return self.relations.push(Relation { plan, kind: JoinKind::Inner, conditions: Vec::new() });
-        }
-        let conditions = match &mut plan.node {
-            Node::Join(join) => std::mem::take(&mut join.residual),
-            Node::Filter(predicates) => std::mem::take(predicates),
-            _ => Vec::new(),
-        };
-        let Node::Join(join) = &plan.node else {
-            self.add(plan.into_input(), joins_left);
-            return self.predicates.extend(conditions);
-        };
-        *joins_left -= 1;
-        let kind = join.kind;
-        let (left, right) = plan.into_sides();
-        self.add(left, joins_left);
-        if kind == JoinKind::Inner {
-            self.add(right, joins_left);
-            self.predicates.extend(conditions);
-        } else {
-            self.relations.push(Relation { plan: right, kind, conditions });
-        }
-    }
 }
 
 /// What the cost model knows about a relation.
@@ -132,13 +75,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(Parts { relations, predicates }: Parts, estimator: &Estimator, carried: &ColumnSet) -> Self {
-        let mut owners: HashMap<ColumnId, usize> = HashMap::new();
-        for (index, relation) in relations.iter().enumerate() {
-            owners.extend(relation.plan.columns().iter().map(|column| (column.id, index)));
-            if let JoinKind::Mark(mark) = relation.kind {
-                owners.insert(mark, index);
-            }
-        }
+        let owners = owners(&relations);
         let reads = |expr: &Expr| expr.columns().fold(0, |set: Set, id| set | 1 << owners[&id]);
         let vertices = relations.iter().enumerate().map(|(index, relation)| {
             let needs = relation.conditions.iter().fold(0, |set, condition| set | reads(condition)) & !(1 << index);
@@ -205,7 +142,8 @@ impl Graph {
 
     fn add_key(&mut self, relation: usize, class: usize, expr: &Expr, estimator: &Estimator) {
         let distinct = estimator.values(expr).distinct;
-        let filterable_rows = expr.as_column().and_then(|id| filterable_rows(&self.relations[relation].plan, id));
+        let scans = expr.as_column().into_iter().flat_map(|id| reached_scans(&self.relations[relation].plan, id));
+        let filterable_rows = scans.map(|(scan, _)| scan.rows()).reduce(|sum, rows| sum + rows);
         self.vertices[relation].keys.push(Key { class, expr: expr.clone(), distinct, filterable_rows });
         let class = &mut self.classes[class];
         class.domain = class.domain.max(distinct);

@@ -5,6 +5,7 @@
 
 pub mod cost;
 mod graph;
+mod parts;
 mod search;
 
 use basalt_compute::expr::Expr;
@@ -15,7 +16,8 @@ use super::estimate::Estimator;
 use super::exprs::ColumnSet;
 use super::joins::swap_sides;
 use crate::logical::{JoinKind, Node, Plan};
-use graph::{Graph, Parts};
+use graph::{Graph, Set};
+use parts::{Parts, can_reorder};
 
 pub fn order_joins(plan: Plan, context: &mut Context) -> Result<Plan> {
     if !plan.walk().any(|plan| matches!(plan.node, Node::Join(_))) {
@@ -28,12 +30,13 @@ pub fn order_joins(plan: Plan, context: &mut Context) -> Result<Plan> {
 
 /// `carried` holds the columns that are still needed after the joins.
 fn order(mut plan: Plan, estimator: &mut Estimator, carried: &ColumnSet) -> Plan {
-    if graph::can_reorder(&plan) {
+    if can_reorder(&plan) {
         let columns = plan.columns();
         let mut parts = Parts::of(plan);
         for relation in &mut parts.relations {
             relation.plan = order(relation.plan.take(), estimator, carried);
         }
+        parts.reduce_to(Set::BITS as usize, estimator);
         let mut graph = Graph::new(parts, estimator, carried);
         let tree = search::best_tree(&graph);
         plan = graph.assemble(&tree).exactly(&columns);
