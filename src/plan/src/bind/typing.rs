@@ -54,7 +54,18 @@ fn check_cast(from: &DataType, to: &DataType) -> Result<()> {
 
 /// The type that holds all of `exprs`, which are the `parts` of something.
 pub fn common_type<'a>(exprs: impl Iterator<Item = &'a Expr>, parts: &str) -> Result<DataType> {
-    let arguments: Vec<_> = exprs.map(flexible_argument).collect();
+    let mut arguments: Vec<_> = exprs.map(flexible_argument).collect();
+    let is_bare = |argument: &Argument| match &argument.literal {
+        Some(value @ (Value::Null | Value::Integer(_))) => argument.data_type == natural_type(value),
+        _ => false,
+    };
+    // DuckDB takes them in pairs from the left, and what two integer literals make is no longer a literal.
+    if let [first, second, ..] = &mut arguments[..]
+        && is_bare(first)
+        && is_bare(second)
+    {
+        (first.literal, second.literal) = (None, None);
+    }
     common_type_of(&arguments).ok_or_else(|| {
         let mut types: Vec<String> = Vec::new();
         for name in arguments.iter().map(|argument| argument.data_type.to_string()) {
@@ -108,8 +119,8 @@ impl Binder<'_> {
     /// `arguments` are `[when, then, …, else]`, with BOOLEAN conditions.
     pub(super) fn choose(&self, arguments: Vec<Expr>) -> Result<Expr> {
         let is_result = |index: usize| index % 2 == 1 || index + 1 == arguments.len();
-        let results = arguments.iter().enumerate().filter(|(index, _)| is_result(*index));
-        let data_type = common_type(results.map(|(_, result)| result), "The branches")?;
+        let results = arguments.last().into_iter().chain(arguments.iter().skip(1).step_by(2));
+        let data_type = common_type(results, "The branches")?;
         let types: Vec<_> = (0..arguments.len())
             .map(|index| if is_result(index) { data_type.clone() } else { DataType::Boolean })
             .collect();
