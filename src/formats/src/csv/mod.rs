@@ -156,6 +156,13 @@ fn choose_types(
     let count = layout.columns.len();
     let kept = (0..count).find(|&index| !is_margin(index)).unwrap_or(0)
         ..(0..count).rfind(|&index| !is_margin(index)).map_or(count, |last| last + 1);
+    // The first column often has no name: that is how data frames save their index.
+    if let Some(index) = kept.clone().skip(1).find(|&index| layout.columns[index].is_unnamed) {
+        dialect.notes.push(format!(
+            "The header has no name for column {}. If the names are on a later line, set skip.",
+            index + 1
+        ));
+    }
     let choose = |index: usize| {
         let column = &layout.columns[index];
         let verdict = match &column.data_type {

@@ -94,5 +94,6 @@ fn a_header_alone_makes_an_empty_table() {
 #[test]
 fn doubtful_rows_are_loaded_with_a_note() {
     load("People\nname,city\nAnn,Oslo\n").is("People VARCHAR", &["name,city", "Ann,Oslo"]).notes("one column");
+    load("People,\nname,city\n").is("People VARCHAR, column1 VARCHAR", &["name|city"]).notes("no name for column 2");
     load("city,n\nOslo,1\nTotal:,1\n").is("city VARCHAR, n BIGINT", &["Oslo|1", "Total:|1"]).notes("last row");
 }
