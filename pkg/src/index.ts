@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 export type { Column } from "./columns.js";
 export { Database, type Status } from "./database.js";
 export { BasaltError } from "./errors.js";

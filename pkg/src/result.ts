@@ -14,7 +14,7 @@ export interface Field {
 
 export type Engine = "row" | "column" | "mixed" | "remote";
 
-/** @internal A statement's output as it came from the worker, not yet decoded. */
+/** A statement's output as it came from the worker, not yet decoded. */
 export class Output {
   fields: Field[] = [];
   /** For each column, its batches. */

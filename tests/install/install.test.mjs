@@ -57,8 +57,8 @@ test("from npm pack, with its types", (context) => {
 
 test("from git, which builds the last commit", (context) => {
   const run = createProject(context);
-  // Only to save minutes: this profile does not optimise, and the WebAssembly tests have built its dependencies.
-  const env = { BASALT_PROFILE: "debug", BASALT_WASM_TARGET_DIR: inRepository("target/wasm") };
+  // Only to save minutes: no optimisation, and dependencies that stay built between runs.
+  const env = { BASALT_PROFILE: "debug", BASALT_WASM_TARGET_DIR: inRepository("target/wasm-install") };
   run("npm", ["install", "--no-audit", `git+${REPOSITORY}`], env);
   assertWorks(run);
 });
