@@ -12,3 +12,4 @@ pub mod kernels;
 pub mod scalar;
 pub mod sort;
 pub mod text;
+pub mod window;

@@ -21,7 +21,7 @@ pub(crate) struct Builder {
     pub join_filters: Vec<OfferedKeys>,
     /// The route of the next scan, which a limit above it has had chosen, and the rows that the limit needs.
     pub limited: Option<(Route, u64)>,
-    shared: Vec<(SharedId, Arc<Rows>)>,
+    pub shared: Vec<(SharedId, Arc<Rows>)>,
     /// Columns that the executor adds count down from the top, away from those of the plan.
     last_added: ColumnId,
 }
@@ -88,6 +88,11 @@ impl Builder {
             Node::GroupLimit { groups, order, limit } => {
                 work(self.group_limit(plan, groups, order, limit, wanted)).await
             }
+            Node::Window(window) => work(self.windows(plan, window, wanted)).await,
+            Node::Recursive { id, .. } => match self.shared.iter().rfind(|(known, _)| known == id) {
+                Some((_, round)) => Ok(self.replay(round.clone(), plan.columns(), &meter)),
+                None => work(self.recurse(plan, wanted, u64::MAX)).await,
+            },
             Node::UnionAll(columns) => self.union_all(plan, columns, wanted).await,
             Node::Share(id) => {
                 let flow = self.flow(&plan.inputs[0], &ids_of(&plan.inputs[0].columns())).await?;
@@ -127,8 +132,13 @@ impl Builder {
         meter: &Meter,
     ) -> Result<(Flow, Vec<usize>)> {
         let mut flow = self.flow(plan, &with_inputs_of(wanted, exprs.iter().copied())).await?;
-        let mut columns =
-            Vec::from_iter(flow.columns[..wanted.len()].iter().map(|column| (column.id, column.to_expr())));
+        let positions = self.compute(&mut flow, wanted.len(), exprs, meter);
+        Ok((flow, positions))
+    }
+
+    /// Leaves the flow its first `kept` columns and those of `exprs`, and says where each of these is found.
+    pub fn compute(&mut self, flow: &mut Flow, kept: usize, exprs: &[&Expr], meter: &Meter) -> Vec<usize> {
+        let mut columns = Vec::from_iter(flow.columns[..kept].iter().map(|column| (column.id, column.to_expr())));
         let mut positions = Vec::new();
         for &expr in exprs {
             let known = columns.iter().position(|(_, known)| known == expr && !expr.is_volatile());
@@ -138,7 +148,7 @@ impl Builder {
             }));
         }
         flow.project(&columns, &self.environment.statement, meter);
-        Ok((flow, positions))
+        positions
     }
 
     pub fn new_column(&mut self, data_type: DataType) -> Column {

@@ -13,10 +13,13 @@
 mod aggregate;
 mod builder;
 mod flow;
+mod group_top;
 mod join;
 mod limit;
+mod numbering;
 mod pipeline;
 mod profile;
+mod recursive;
 mod router;
 mod rows;
 mod shortcut;
@@ -24,6 +27,8 @@ mod sort;
 mod source;
 mod stream;
 mod top;
+mod whole;
+mod window;
 
 use std::sync::Arc;
 

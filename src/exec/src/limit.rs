@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use basalt_compute::expr::{ColumnId, Comparison, Expr, evaluate_constant};
-use basalt_compute::kernels::{compare::compare, mask};
+use basalt_compute::expr::{ColumnId, Expr, evaluate_constant};
+use basalt_compute::sort::changes;
 use basalt_plan::logical::{Limit, Node, Plan, SortKey};
 use basalt_types::task::{pause, work};
 use basalt_types::{Result, Selection, bail};
@@ -12,6 +12,7 @@ use basalt_types::{Result, Selection, bail};
 use crate::builder::Builder;
 use crate::flow::Flow;
 use crate::profile::Meter;
+use crate::recursive::recursion_below;
 use crate::stream::RowStream;
 
 /// The row numbers to keep, and how many rows have gone by.
@@ -65,6 +66,7 @@ impl Builder {
         let flow = match &input.node {
             _ if window.is_past() => Flow { pipelines: Vec::new(), columns: Vec::new() },
             _ if comes_sorted => self.flow(&input.inputs[0], wanted).await?,
+            _ if recursion_below(input).is_some() => work(self.recurse(input, wanted, window.kept.end)).await?,
             Node::Sort(keys) => {
                 let mut flow = work(self.sort(input, keys, wanted, window.kept.end)).await?;
                 self.meter(input).count_rows(&mut flow);
@@ -86,22 +88,16 @@ impl Builder {
     ) -> Result<Flow> {
         let (meter, window) = (self.meter(plan), self.window(limit)?);
         let by_group = groups.iter().map(|expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false });
-        let input = self.sort_input(plan, &Vec::from_iter(by_group.chain(order.iter().cloned())), wanted).await?;
+        let mut input = self.sort_input(plan, &Vec::from_iter(by_group.chain(order.iter().cloned())), wanted).await?;
         let group_columns = Vec::from_iter(input.layout.columns_of_first_keys(groups.len()));
+        self.drop_beaten_rows(&mut input, groups.len(), window.kept.end, &meter);
         let mut sorted = self.sort_all(input, u64::MAX, &meter).await?;
 
         let _timing = meter.start();
+        let group_columns = Vec::from_iter(group_columns.iter().map(|&column| sorted.rows.column(column).clone()));
         let (mut last_row, mut place) = (None, 0);
         for piece in &mut sorted.order {
-            let before = Selection::new([&[last_row.unwrap_or(piece[0])], &piece[..piece.len() - 1]].concat());
-            let starts =
-                group_columns.iter().fold(vec![0; piece.len()].into(), |starts: basalt_types::Buffer<u8>, &column| {
-                    let column = sorted.rows.column(column);
-                    mask::or(
-                        &starts,
-                        &compare(&column.gather(piece), Comparison::Distinct, &column.gather(&before)).mask(),
-                    )
-                });
+            let starts = changes(&group_columns, piece, last_row);
             last_row = piece.last().copied();
             let kept = piece.iter().zip(starts.iter()).filter(|(_, start)| {
                 place = if **start == 1 { 1 } else { place + 1 };

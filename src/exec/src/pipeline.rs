@@ -19,6 +19,8 @@ pub(crate) trait Source: Send {
 
 /// Turns each batch into one or more. Any of them may be empty, so that no call needs to run for long.
 pub(crate) trait Step: Send {
+    /// Says which morsel the next inputs are from.
+    fn begin_morsel(&mut self, _morsel: u64) {}
     fn start(&mut self, input: Batch) -> Result<Batch>;
     /// The next output for the last input.
     fn more(&mut self) -> Result<Option<Batch>> {
@@ -126,6 +128,7 @@ async fn drive(mut pipeline: Pipeline, claims: &Claims, sink: &mut impl Sink) ->
             return Ok(());
         }
         let (rows, morsel) = (pipeline.source.read(claimed)?, claims.first_morsel + claimed);
+        pipeline.steps.iter_mut().for_each(|step| step.begin_morsel(morsel));
         let mut batches = 0;
         for piece in rows.chunks(claims.batch_rows) {
             let mut output = Some(pipeline.pass(piece, 0)?);

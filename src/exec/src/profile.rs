@@ -65,7 +65,14 @@ impl Meter {
     }
 
     pub fn note(&self, note: impl std::fmt::Display) {
-        self.record(|profile| profile.notes.push(note.to_string()));
+        // The operators of a recursive query run many times.
+        self.record(|profile| {
+            const MOST_NOTES: usize = 16;
+            let note = note.to_string();
+            if profile.notes.len() < MOST_NOTES && !profile.notes.contains(&note) {
+                profile.notes.push(note);
+            }
+        });
     }
 
     pub fn set_rows(&self, rows: u64) {
@@ -118,6 +125,10 @@ impl Source for Timed<Box<dyn Source>> {
 }
 
 impl Step for Timed<Box<dyn Step>> {
+    fn begin_morsel(&mut self, morsel: u64) {
+        self.0.begin_morsel(morsel);
+    }
+
     fn start(&mut self, input: Batch) -> Result<Batch> {
         let _timing = self.1.start();
         self.0.start(input)

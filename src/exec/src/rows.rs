@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use basalt_types::task::{pause, work};
-use basalt_types::vector::Concat;
+use basalt_compute::sort::concat;
+use basalt_types::task::work;
 use basalt_types::{Batch, Budget, DataType, Reservation, Result, TaskContext, Vector, bail};
 
 use crate::flow::Flow;
@@ -91,19 +91,7 @@ async fn concat_column(
     budget: Budget,
     purpose: &'static str,
 ) -> Result<(Vector, Reservation)> {
-    const ROWS_PER_STEP: usize = 1 << 16;
-    let parts = Vec::from_iter(batches.iter().map(|batch| batch.column(column).clone()));
-    let memory = budget.reserve_buffer(purpose, Concat::bytes_needed(&parts))?;
-    let (mut concat, mut since_pause) = (Concat::new(&parts), 0);
-    for part in &parts {
-        concat.append(part);
-        since_pause += part.len();
-        if since_pause >= ROWS_PER_STEP {
-            since_pause = 0;
-            pause().await;
-        }
-    }
-    Ok((concat.finish(), memory))
+    concat(&Vec::from_iter(batches.iter().map(|batch| batch.column(column).clone())), &budget, purpose).await
 }
 
 struct Collector {

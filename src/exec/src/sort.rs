@@ -45,7 +45,7 @@ impl Layout {
 
 pub(crate) struct SortInput {
     /// The columns that are wanted afterwards come first.
-    flow: Flow,
+    pub flow: Flow,
     wanted: usize,
     pub layout: Layout,
 }

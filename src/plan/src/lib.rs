@@ -2,6 +2,7 @@
 
 mod bind;
 mod explain;
+mod calls;
 pub mod logical;
 mod optimize;
 mod parse;

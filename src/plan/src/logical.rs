@@ -3,10 +3,11 @@
 //! A plan holds no fact about the data. Estimates steer its shape, but it gives the right answer on any snapshot with
 //! the same schema; the executor picks kernels from the bounds and order that it finds at each run.
 
-use basalt_compute::aggregate::AggregateFunction;
 use basalt_compute::expr::{ColumnId, Expr};
 use basalt_storage::TableId;
 use basalt_types::DataType;
+
+pub use crate::calls::{AggregateCall, PositionalCall, Window, WindowCall, Windowed};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -57,6 +58,8 @@ pub enum Node {
         keys: Vec<(ColumnId, Expr)>,
         aggregates: Vec<(ColumnId, AggregateCall)>,
     },
+    /// One input. Gives its columns and then one for each call, in no promised order of rows.
+    Window(Box<Window>),
     /// One input.
     Sort(Vec<SortKey>),
     /// One input, whose order is kept. Directly above a `Sort`, the two run as a top-N.
@@ -71,6 +74,14 @@ pub enum Node {
     UnionAll(Vec<Column>),
     /// Two inputs. Runs the first once and keeps its rows for the `SharedScan`s in the second, which gives the output.
     Share(SharedId),
+    /// Two inputs, whose columns match these by position and type. Gives the rows of the first, and then those of the
+    /// second, which is run until it gives none. Its `SharedScan`s of `id` read the rows that were added last.
+    Recursive {
+        id: SharedId,
+        columns: Vec<Column>,
+        /// Whether a row that was given before is dropped.
+        distinct: bool,
+    },
     /// The rows kept by a `Share`. Each column comes with its position among the columns kept.
     SharedScan {
         id: SharedId,
@@ -160,14 +171,6 @@ pub enum DependentJoin {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct AggregateCall {
-    pub function: AggregateFunction,
-    pub arguments: Vec<Expr>,
-    pub distinct: bool,
-    pub data_type: DataType,
-}
-
-#[derive(Clone, Debug, PartialEq)]
 pub struct SortKey {
     pub expr: Expr,
     pub descending: bool,
@@ -202,7 +205,10 @@ impl Plan {
                 columns.iter().map(|(column, _)| column.clone()).collect()
             }
             Node::Range { column, .. } => vec![typed(column, &DataType::BigInt)],
-            Node::Values { columns, .. } | Node::UnionAll(columns) => columns.clone(),
+            Node::Values { columns, .. } | Node::UnionAll(columns) | Node::Recursive { columns, .. } => columns.clone(),
+            Node::Window(window) => {
+                input(0).into_iter().chain(window.calls.iter().map(|(id, call)| typed(id, call.data_type()))).collect()
+            }
             Node::Project(columns) => columns.iter().map(computed).collect(),
             Node::Aggregate { keys, aggregates } => keys
                 .iter()

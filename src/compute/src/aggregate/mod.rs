@@ -2,14 +2,27 @@
 //!
 //! Each function is made of a few [`Primitive`]s: `avg` is a sum and a count. A primitive's state is an ordinary
 //! column, and partial states are merged by another primitive: counts by a sum. So one [`GroupTable`] serves for
-//! aggregating rows and for merging what threads have aggregated.
+//! aggregating rows and for merging what threads have aggregated. The functions that need all values of a
+//! group are computed by an [`Aggregation`] instead.
 
+pub(crate) mod fold;
 mod function;
+mod holistic;
 mod pick;
 mod primitive;
+mod quantile;
+pub(crate) mod statistics;
 mod sum;
 mod table;
 
-pub use function::AggregateFunction;
+pub use fold::FoldKind;
+pub(crate) use fold::{Fold, with_fold};
+pub(crate) use function::declare;
+pub use function::{AggregateFunction, Declaration, FUNCTIONS};
+pub use holistic::Aggregation;
+pub(crate) use holistic::{NO_ROW, distances, entropy, values_at, weighted_log};
+pub(crate) use quantile::{Between, Quantile, interpolate};
+pub use statistics::Statistic;
+pub(crate) use sum::overflow as sum_overflow;
 pub use primitive::{Primitive, Reduction};
 pub use table::{GroupShape, GroupTable};

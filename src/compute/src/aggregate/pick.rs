@@ -1,10 +1,11 @@
-//! Reductions that pick one of a group's values: the least, the greatest or the first.
+//! Reductions that pick one of a group's values: the least, the greatest, the first, or the one beside the least key.
 
 use std::cmp::Ordering;
 
 use basalt_types::{Buffer, Data, DataType, Interval, Ints, Result, Selection, Texts, Vector};
 
 use super::primitive::States;
+use super::{NO_ROW, values_at};
 use crate::group::Groups;
 use crate::kernels::bytes::bytes_compare;
 use crate::kernels::order::{float_keys, floats_from_keys};
@@ -31,8 +32,8 @@ pub(super) fn extremes(data_type: &DataType, greatest: bool) -> Box<dyn States> 
     }
 }
 
-pub(super) fn firsts(data_type: DataType) -> Box<dyn States> {
-    Box::new(Firsts { data_type, parts: Vec::new(), picked: 0, part_bytes: 0, places: Vec::new() })
+pub(super) fn picks(data_type: DataType) -> Box<dyn States> {
+    Box::new(Picks { data_type, parts: Vec::new(), picked: 0, part_bytes: 0, best: Vec::new() })
 }
 
 /// For values that order like one 64-bit integer.
@@ -133,47 +134,97 @@ impl States for TextExtremes {
     }
 }
 
-struct Firsts {
+/// Keeps each group's first value or, given keys, the first of those with the least key.
+struct Picks {
     data_type: DataType,
-    /// The values picked, in the order in which they came.
+    /// The values picked, in the order in which they came. Some have been beaten since.
     parts: Vec<Vector>,
     picked: u32,
     part_bytes: u64,
-    /// Each group's place among them, counted from 1.
-    places: Vec<u32>,
+    best: Vec<Best>,
 }
 
-impl States for Firsts {
-    fn grow(&mut self, groups: usize) {
-        self.places.resize(groups, 0);
-    }
+#[derive(Clone, Copy)]
+struct Best {
+    key: i64,
+    /// Among the values picked.
+    place: u32,
+}
 
-    fn update(&mut self, groups: &Groups, values: &Vector) -> Result<()> {
-        let mut rows = Vec::new();
-        groups.fold(&mut self.places, &Selection::range(0..values.len()), |place, row| {
-            if *place == 0 {
-                rows.push(row);
-                *place = self.picked + rows.len() as u32;
-            }
-        });
+impl Picks {
+    /// Stores the values in `rows`, which have been given the next places.
+    fn keep(&mut self, values: &Vector, rows: Vec<u32>) {
         if !rows.is_empty() {
             self.picked += rows.len() as u32;
             let part = values.gather(&Selection::new(rows)).compact();
             self.part_bytes += part.bytes();
             self.parts.push(part);
         }
+    }
+
+    fn current(&self) -> Vector {
+        if self.parts.is_empty() {
+            return Vector::nulls(&self.data_type, self.best.len());
+        }
+        values_at(&Vector::concat(&self.parts), &Vec::from_iter(self.best.iter().map(|best| best.place)))
+    }
+
+    /// Frees the values that have been beaten, once they are many.
+    fn tidy(&mut self) {
+        const SLACK: usize = 64;
+        if self.picked as usize > 2 * self.best.len() + SLACK {
+            self.parts = vec![self.current().compact()];
+            (self.picked, self.part_bytes) = (self.best.len() as u32, self.parts[0].bytes());
+            let filled = self.best.iter_mut().zip(0..).filter(|(best, _)| best.place != NO_ROW);
+            filled.for_each(|(best, place)| best.place = place);
+        }
+    }
+}
+
+impl States for Picks {
+    fn grow(&mut self, groups: usize) {
+        self.best.resize(groups, Best { key: 0, place: NO_ROW });
+    }
+
+    fn update(&mut self, groups: &Groups, values: &Vector) -> Result<()> {
+        let mut rows = Vec::new();
+        groups.fold(&mut self.best, &Selection::range(0..values.len()), |best, row| {
+            if best.place == NO_ROW {
+                best.place = self.picked + rows.len() as u32;
+                rows.push(row);
+            }
+        });
+        self.keep(values, rows);
+        Ok(())
+    }
+
+    /// A group's winner in this batch is first noted as a row beyond the places in use.
+    fn update_pairs(&mut self, groups: &Groups, [keys, values]: &[Vector; 2]) -> Result<()> {
+        let (keys, mut rows, mut has_winner) = (keys.ints().values(), Vec::new(), false);
+        let (all, noted) = (Selection::range(0..keys.len()), self.picked + keys.len() as u32);
+        groups.fold(&mut self.best, &all, |best, row| {
+            if keys[row as usize] < best.key || best.place == NO_ROW {
+                (*best, has_winner) = (Best { key: keys[row as usize], place: noted + row }, true);
+            }
+        });
+        if has_winner {
+            groups.fold(&mut self.best, &all, |best, row| {
+                if best.place == noted + row {
+                    best.place = self.picked + rows.len() as u32;
+                    rows.push(row);
+                }
+            });
+            self.keep(values, rows);
+            self.tidy();
+        }
         Ok(())
     }
 
     fn bytes(&self) -> u64 {
-        self.part_bytes + 4 * self.places.len() as u64
+        self.part_bytes + size_of_val(&self.best[..]) as u64
     }
 
     fn finish(self: Box<Self>, _: Option<&[u8]>) -> Result<Vector> {
-        if self.parts.is_empty() {
-            return Ok(Vector::nulls(&self.data_type, self.places.len()));
-        }
-        let rows = Vec::from_iter(self.places.iter().map(|place| place.saturating_sub(1)));
-        Ok(Vector::concat(&self.parts).gather(&Selection::new(rows)))
+        Ok(self.current())
     }
 }

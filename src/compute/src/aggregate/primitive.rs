@@ -2,7 +2,7 @@
 
 use basalt_types::{Buffer, DataType, Ints, Result, Vector};
 
-use super::{pick, sum};
+use super::{FoldKind, fold, pick, sum};
 use crate::group::Groups;
 use crate::kernels::mask;
 
@@ -13,13 +13,12 @@ pub enum Reduction {
     Min,
     Max,
     First,
-}
-
-impl Reduction {
-    /// Whether DISTINCT can change the result.
-    pub fn counts_repeats(self) -> bool {
-        matches!(self, Self::Count | Self::Sum)
-    }
+    /// The second argument, NULL or not, in the row with the least argument, which is a BIGINT. To be merged, it needs
+    /// a `Min` of the same argument beside it.
+    AtLeast,
+    Fold(FoldKind),
+    /// Merges the states of that fold.
+    Merge(FoldKind),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,21 +26,35 @@ pub struct Primitive {
     pub reduction: Reduction,
     /// The column that it reads, and its type. Only a count of rows has none.
     pub argument: Option<(usize, DataType)>,
+    pub second: Option<(usize, DataType)>,
 }
 
 impl Primitive {
+    pub fn new(reduction: Reduction, argument: Option<(usize, DataType)>) -> Self {
+        Self { reduction, argument, second: None }
+    }
+
     pub fn state_type(&self) -> DataType {
-        match (self.reduction, &self.argument) {
+        match (self.reduction, self.second.as_ref().or(self.argument.as_ref())) {
+            (Reduction::Fold(_), _) => DataType::Blob,
             (Reduction::Count, _) | (_, None) => DataType::BigInt,
             (Reduction::Sum, Some((_, data_type))) if !data_type.is_float() => DataType::HugeInt,
             (_, Some((_, data_type))) => data_type.clone(),
         }
     }
 
-    /// The primitive that merges this one's states, when they are in `column`.
-    pub fn merger(&self, column: usize) -> Self {
-        let reduction = if self.reduction == Reduction::Count { Reduction::Sum } else { self.reduction };
-        Self { reduction, argument: Some((column, self.state_type())) }
+    /// The primitive that merges this one's states, given the column in which any primitive's states are.
+    pub(super) fn merger(&self, column_of: &dyn Fn(&Self) -> usize) -> Self {
+        let states = |primitive: &Self| Some((column_of(primitive), primitive.state_type()));
+        match self.reduction {
+            Reduction::Count => Self::new(Reduction::Sum, states(self)),
+            Reduction::Fold(kind) => Self::new(Reduction::Merge(kind), states(self)),
+            Reduction::AtLeast => {
+                let least = Self::new(Reduction::Min, self.argument.clone());
+                Self { second: states(self), ..Self::new(Reduction::AtLeast, states(&least)) }
+            }
+            reduction => Self::new(reduction, states(self)),
+        }
     }
 }
 
@@ -50,6 +63,10 @@ pub(super) trait States: Send {
     /// Makes room for this many groups.
     fn grow(&mut self, groups: usize);
     fn update(&mut self, groups: &Groups, values: &Vector) -> Result<()>;
+    /// Called instead, if the primitive has a second argument.
+    fn update_pairs(&mut self, groups: &Groups, [values, _]: &[Vector; 2]) -> Result<()> {
+        self.update(groups, values)
+    }
     fn bytes(&self) -> u64;
     /// `validity` says which groups have had values; the slots of the others may hold any value of the type.
     fn finish(self: Box<Self>, validity: Option<&[u8]>) -> Result<Vector>;
@@ -78,7 +95,8 @@ impl States for Counts {
 
 pub(super) struct Accumulator {
     states: Box<dyn States>,
-    is_count: bool,
+    /// Whether the states themselves tell which groups have had no value.
+    knows_empty: bool,
     groups: usize,
     /// How many values each group has had. It is kept only once a group may have had none.
     values_seen: Option<Vec<i64>>,
@@ -93,33 +111,40 @@ impl Accumulator {
             Reduction::Sum => sum::states(&data_type),
             Reduction::Min => pick::extremes(&data_type, false),
             Reduction::Max => pick::extremes(&data_type, true),
-            Reduction::First => pick::firsts(data_type),
+            Reduction::First | Reduction::AtLeast => pick::picks(data_type),
+            Reduction::Fold(kind) => fold::states(kind, false),
+            Reduction::Merge(kind) => fold::states(kind, true),
         };
         states.grow(groups);
-        let is_count = primitive.reduction == Reduction::Count;
-        Self { states, is_count, groups, values_seen: (groups > 0 && !is_count).then(|| vec![0; groups]) }
+        let knows_empty = matches!(primitive.reduction, Reduction::Count | Reduction::AtLeast);
+        Self { states, knows_empty, groups, values_seen: (groups > 0 && !knows_empty).then(|| vec![0; groups]) }
     }
 
-    pub fn update(&mut self, groups: &Groups, values: &Vector) -> Result<()> {
+    pub fn update(&mut self, groups: &Groups, values: &Vector, second: Option<&Vector>) -> Result<()> {
         let groups_before = std::mem::replace(&mut self.groups, groups.total());
         self.states.grow(self.groups);
-        let Some(validity) = values.validity() else { return self.update_valid(groups, values) };
-        if !self.is_count {
+        let gates = std::iter::once(values).chain(second.filter(|_| !self.knows_empty));
+        let Some(validity) = mask::joint_validity(gates) else { return self.update_valid(groups, values, second) };
+        if !self.knows_empty {
             self.values_seen.get_or_insert_with(|| vec![1; groups_before]).resize(self.groups, 0);
         }
-        let valid = mask::positions(validity);
+        let valid = mask::positions(&validity);
         if valid.is_empty() {
             return Ok(());
         }
-        self.update_valid(&groups.of_rows(&valid), &Vector::new(values.data().clone()).gather(&valid))
+        let second = second.map(|second| second.gather(&valid));
+        self.update_valid(&groups.of_rows(&valid), &Vector::new(values.data().clone()).gather(&valid), second.as_ref())
     }
 
-    fn update_valid(&mut self, groups: &Groups, values: &Vector) -> Result<()> {
+    fn update_valid(&mut self, groups: &Groups, values: &Vector, second: Option<&Vector>) -> Result<()> {
         if let Some(seen) = &mut self.values_seen {
             seen.resize(self.groups, 0);
             groups.count(seen);
         }
-        self.states.update(groups, values)
+        match second {
+            Some(second) => self.states.update_pairs(groups, &[values.clone(), second.clone()]),
+            None => self.states.update(groups, values),
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -128,6 +153,7 @@ impl Accumulator {
 
     pub fn finish(self) -> Result<Vector> {
         let validity = self.values_seen.map(|seen| Buffer::from_iter(seen.iter().map(|&values| u8::from(values > 0))));
-        Ok(self.states.finish(validity.as_deref())?.with_validity(validity))
+        let states = self.states.finish(validity.as_deref())?;
+        Ok(if self.knows_empty { states } else { states.with_validity(validity) })
     }
 }

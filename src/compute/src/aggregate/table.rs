@@ -17,7 +17,9 @@ impl GroupShape {
     /// The shape that merges the outputs of tables of this shape.
     pub fn merger(&self) -> Self {
         let keys = Vec::from_iter(self.keys.iter().map(|(_, data_type)| data_type.clone()).enumerate());
-        let mergers = self.primitives.iter().zip(keys.len()..).map(|(primitive, column)| primitive.merger(column));
+        let place = |wanted: &Primitive| self.primitives.iter().position(|known| known == wanted);
+        let column_of = |primitive: &Primitive| keys.len() + place(primitive).expect("it is in the same table");
+        let mergers = self.primitives.iter().map(|primitive| primitive.merger(&column_of));
         Self { primitives: mergers.collect(), keys }
     }
 }
@@ -59,7 +61,7 @@ impl GroupTable {
         let any_value = Vector::from(Ints::repeat(0, batch.len()));
         for (accumulator, primitive) in self.accumulators.iter_mut().zip(&self.shape.primitives) {
             let values = primitive.argument.as_ref().map_or(&any_value, |(column, _)| batch.column(*column));
-            accumulator.update(&groups, values)?;
+            accumulator.update(&groups, values, primitive.second.as_ref().map(|(column, _)| batch.column(*column)))?;
         }
         // Arrays grow by doubling, so this covers the next growth before it happens.
         self.memory.resize(2 * self.bytes())

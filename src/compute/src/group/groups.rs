@@ -42,6 +42,18 @@ impl Groups {
         self.len
     }
 
+    /// Each row's group.
+    pub fn into_numbers(self) -> Vec<u32> {
+        match self.layout {
+            Layout::Ids(ids) => ids,
+            Layout::Runs { first, ends } => {
+                let mut ids = Vec::new();
+                (first as u32..).zip(ends).for_each(|(id, end)| ids.resize(end as usize, id));
+                ids
+            }
+        }
+    }
+
     /// The groups of some rows, which must be in order.
     pub fn of_rows(&self, rows: &Selection) -> Self {
         let layout = match &self.layout {

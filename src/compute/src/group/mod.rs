@@ -105,6 +105,21 @@ impl Grouper {
         groups
     }
 
+    /// Like [`Grouper::assign`], but gives each row's group as a number, and the first rows of the new groups.
+    pub fn number(&mut self, keys: &[Vector], rows: usize) -> (Vec<u32>, Selection) {
+        let mut next = self.len as u32;
+        let (numbers, mut new_rows) = (self.assign(keys, rows).into_numbers(), Vec::new());
+        if self.len as u32 > next {
+            for (row, &number) in (0..).zip(&numbers) {
+                if number == next {
+                    new_rows.push(row);
+                    next += 1;
+                }
+            }
+        }
+        (numbers, Selection::new(new_rows))
+    }
+
     /// The groups and the first rows of the new ones, if the keys go on ascending.
     fn assign_runs(&self, batch: &[Ints], rows: usize) -> Option<(Groups, Vec<u32>)> {
         let mut varying = self.words.iter().zip(batch).filter(|(word, _)| word.bits() > 0);

@@ -16,6 +16,8 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     scalar("decode(blob)", takes!(Blob => Varchar), |call| call.texts(&mut |row, out| push_utf8(row.bytes(0), out)))
         .fallible()
         .about("The text that these UTF-8 bytes spell.", r"decode('\xC3\xA9')"),
+    ScalarFunction { strict: false, ..scalar("hash(value, …)", any_values, hashes) }
+        .about("A quick 64-bit hash. It may change between versions, and is not DuckDB's.", "hash(1) = hash(1)"),
     scalar("hex(value)", bytes_or_integer, |call| in_digits(call, 4))
         .or(&["to_hex"])
         .about("An integer, text or blob in hexadecimal.", "hex(255)"),
@@ -167,4 +169,15 @@ fn digest<Algorithm: Digest>(call: &Call) -> Result<Vector> {
         digest.iter().for_each(|byte| bytes.extend_from_slice(&[hex(byte >> 4), hex(byte & 15)]));
         Ok(())
     })
+}
+
+fn any_values(arguments: &[Argument]) -> Option<Signature> {
+    let arguments = Vec::from_iter(arguments.iter().map(|argument| argument.data_type.clone()));
+    (!arguments.is_empty()).then_some(Signature { arguments, result: DataType::UBigInt })
+}
+
+fn hashes(call: &Call) -> Result<Vector> {
+    // Only the top bits of a row's hash are good, and users take remainders.
+    let mixed = crate::hash::hash_rows(call.arguments, call.rows).into_iter().map(|hash| (hash ^ (hash >> 32)).into());
+    Ok(Vector::from_wides(mixed.collect()))
 }

@@ -4,6 +4,7 @@
 //! sorting the items sorts by that digit and keeps ties in order; rows that tie get their next digit and are sorted
 //! again. Long ranges are first split by the top bits of the digit, on all threads, into pieces that fit the cache.
 
+mod columns;
 mod digits;
 
 use std::ops::Range;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use basalt_types::task::{pause, work};
 use basalt_types::{Buffer, Data, Ints, Result, Selection, TaskContext, Texts, Vector};
 
+pub use columns::{SortColumn, changes, concat, fits_one_word, leading_keys, order_of, steps};
 use digits::{Digits, Level};
 
 const RADIX_BITS: u32 = 8;

@@ -37,7 +37,7 @@ proptest! {
         let (argument, keys) = columns.split_last().unwrap();
         let mut reductions = vec![Reduction::Count, Reduction::Min, Reduction::Max, Reduction::First];
         reductions.extend(argument.data_type.is_exact().then_some(Reduction::Sum));
-        let primitive = |&reduction| Primitive { reduction, argument: Some((keys.len(), argument.data_type.clone())) };
+        let primitive = |&reduction| Primitive::new(reduction, Some((keys.len(), argument.data_type.clone())));
         let shape = GroupShape {
             keys: keys.iter().map(|key| key.data_type.clone()).enumerate().collect(),
             primitives: reductions.iter().map(primitive).collect(),
@@ -66,7 +66,7 @@ proptest! {
 
 #[test]
 fn a_sum_stays_exact_when_it_outgrows_64_bits() {
-    let sum = Primitive { reduction: Reduction::Sum, argument: Some((0, DataType::BigInt)) };
+    let sum = Primitive::new(Reduction::Sum, Some((0, DataType::BigInt)));
     let mut table = GroupTable::new(&GroupShape { keys: Vec::new(), primitives: vec![sum] }, &Budget::unlimited());
     let value = i64::MAX / 150;
     for _ in 0..50 {

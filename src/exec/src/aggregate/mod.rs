@@ -2,21 +2,25 @@
 //!
 //! A DISTINCT aggregate groups twice: by the keys and its argument, which removes the repeats, and then by the keys
 //! alone. The second grouping also takes in the states of the other aggregates, so each group ends up in one row.
+//! If some aggregate needs all of a group's values, the input is kept, with a number for each row's group.
 
 mod dependent;
 mod grouping;
 mod merge;
+mod numbered;
 
 use std::sync::Arc;
 
-use basalt_compute::aggregate::{AggregateFunction, GroupShape, Primitive};
+use basalt_compute::aggregate::{AggregateFunction, GroupShape, Primitive, Reduction};
+use basalt_compute::kernels::mask;
+use basalt_compute::sort::{fits_one_word, leading_keys};
 use basalt_compute::expr::{ColumnId, Expr};
 use basalt_compute::scalar::Signature;
-use basalt_plan::logical::{AggregateCall, Plan};
-use basalt_types::{Batch, DataType, Result, Vector};
+use basalt_plan::logical::{AggregateCall, Plan, SortKey};
+use basalt_types::{Batch, DataType, Ints, Result, Vector};
 
 use crate::builder::{Builder, columns_of};
-use crate::flow::Flow;
+use crate::flow::{Flow, with_inputs_of};
 use crate::pipeline::map;
 use crate::profile::Meter;
 use crate::rows::Rows;
@@ -44,8 +48,7 @@ impl Builder {
             all_keys.iter().zip(dependent_keys(all_keys, &plan.inputs[0], &self.environment.catalog))
         {
             if dependent {
-                let (function, data_type) = (AggregateFunction::AnyValue, key.data_type.clone());
-                calls.push((*id, AggregateCall { function, arguments: vec![key.clone()], distinct: false, data_type }));
+                calls.push((*id, AggregateCall::new(AggregateFunction::AnyValue, vec![key.clone()], key.data_type.clone())));
             } else {
                 keys.push((*id, key.clone()));
             }
@@ -60,12 +63,28 @@ impl Builder {
         calls: &[(ColumnId, AggregateCall)],
     ) -> Result<Flow> {
         let meter = self.meter(plan);
-        let arguments = calls.iter().flat_map(|(_, call)| &call.arguments);
-        let exprs = Vec::from_iter(keys.iter().map(|(_, key)| key).chain(arguments));
-        let (input, positions) = self.flow_with(&plan.inputs[0], &[], &exprs, &meter).await?;
+        let outputs = Vec::from_iter(keys.iter().map(|(id, _)| *id).chain(calls.iter().map(|(id, _)| *id)));
+        let columns = columns_of(plan, &outputs);
+        let (keys, calls) = (Vec::from_iter(keys.iter().map(|(_, key)| key)), Vec::from_iter(calls.iter().map(|(_, call)| call)));
+        let read = with_inputs_of(&[], calls.iter().flat_map(|call| call.exprs()));
+        if calls.iter().all(|call| is_mergeable(call)) {
+            let input = self.flow(&plan.inputs[0], &with_inputs_of(&read, keys.iter().copied())).await?;
+            return Ok(Flow { columns, ..self.reduce(input, &keys, &calls, &meter).await? });
+        }
+        let mut numbered = self.number_groups(&plan.inputs[0], &read, &keys, &meter).await?;
+        let (results, memory) = self.by_number(&numbered, &calls, &meter).await?;
+        let keys = numbered.keys.batches.remove(0);
+        numbered.keys.adopt((keys.beside(results), memory));
+        Ok(self.replay(Arc::new(numbered.keys), columns, &meter))
+    }
+
+    /// The keys and then the results of mergeable calls. The flow's columns are left for the caller to name.
+    async fn reduce(&mut self, mut input: Flow, keys: &[&Expr], calls: &[&AggregateCall], meter: &Meter) -> Result<Flow> {
+        let exprs = Vec::from_iter(keys.iter().copied().chain(calls.iter().flat_map(|call| call.exprs())));
+        let positions = self.compute(&mut input, 0, &exprs, meter);
         let mut typed = positions.into_iter().zip(exprs.iter().map(|expr| expr.data_type.clone()));
         let key_columns = Vec::from_iter(typed.by_ref().take(keys.len()));
-        let finishers = Vec::from_iter(calls.iter().map(|(_, call)| finisher(call, &mut typed)));
+        let finishers = Vec::from_iter(calls.iter().map(|call| self.finisher(call, &mut typed, &mut input, meter)));
 
         // Those of distinct values come last. Aggregates share what they have in common, as `sum` and `avg` do.
         let mut primitives: Vec<(Primitive, bool)> = Vec::new();
@@ -78,12 +97,11 @@ impl Builder {
             [plain, distinct].map(|part| Vec::from_iter(part.iter().map(|(primitive, _)| primitive.clone())));
         let shape = GroupShape { keys: key_columns, primitives: plain };
         let rows = match distinct.is_empty() {
-            true => group(&self.environment.task, input, &[shape], &meter).await?.remove(0),
-            false => self.group_distinct(input, shape, &distinct, &meter).await?,
+            true => group(&self.environment.task, input, &[shape], meter).await?.remove(0),
+            false => self.group_distinct(input, shape, &distinct, meter).await?,
         };
 
-        let outputs = Vec::from_iter(keys.iter().map(|(id, _)| *id).chain(calls.iter().map(|(id, _)| *id)));
-        let mut flow = self.replay(Arc::new(rows), columns_of(plan, &outputs), &meter);
+        let mut flow = self.replay(Arc::new(rows), Vec::new(), meter);
         let key_count = keys.len();
         let finish = move |states: Batch| {
             let state_of = |own| primitives.iter().position(|known| known == own).expect("every primitive was listed");
@@ -94,7 +112,7 @@ impl Builder {
             }
             Ok(output)
         };
-        flow.then(map(finish), &meter);
+        flow.then(map(finish), meter);
         Ok(flow)
     }
 
@@ -112,18 +130,15 @@ impl Builder {
         let mut types = Vec::from_iter(plain.primitives.iter().map(Primitive::state_type));
         let (mut shapes, mut places) = (Vec::<GroupShape>::new(), Vec::new());
         for primitive in distinct {
-            let argument = primitive.argument.clone().expect("DISTINCT needs an argument");
-            let known = shapes.iter().position(|shape| shape.keys[key_count] == argument).unwrap_or_else(|| {
-                places.push(types.len()..types.len() + 1);
-                types.push(argument.1.clone());
-                shapes.push(GroupShape {
-                    keys: [&plain.keys[..], std::slice::from_ref(&argument)].concat(),
-                    primitives: Vec::new(),
-                });
+            let arguments = Vec::from_iter(primitive.argument.iter().chain(&primitive.second).cloned());
+            let known = shapes.iter().position(|shape| shape.keys[key_count..] == arguments).unwrap_or_else(|| {
+                places.push(types.len()..types.len() + arguments.len());
+                types.extend(arguments.iter().map(|(_, data_type)| data_type.clone()));
+                shapes.push(GroupShape { keys: [&plain.keys[..], &arguments].concat(), primitives: Vec::new() });
                 shapes.len() - 1
             });
-            let argument = Some((key_count + places[known].start, argument.1));
-            second.primitives.push(Primitive { argument, ..primitive.clone() });
+            let mut moved = places[known].clone().map(|place| (key_count + place, types[place].clone()));
+            second.primitives.push(Primitive { reduction: primitive.reduction, argument: moved.next(), second: moved.next() });
         }
         if !plain.primitives.is_empty() {
             places.push(0..plain.primitives.len());
@@ -148,18 +163,66 @@ impl Builder {
         }
         Ok(group(context, both, &[second], meter).await?.remove(0))
     }
+
+    /// Takes the columns of the call's expressions from `columns`.
+    fn finisher(
+        &mut self,
+        call: &AggregateCall,
+        columns: &mut dyn Iterator<Item = (usize, DataType)>,
+        input: &mut Flow,
+        meter: &Meter,
+    ) -> Finisher {
+        let mut columns = Vec::from_iter(columns.take(call.exprs().count())).into_iter();
+        let argument = columns.next();
+        let primitives = if call.function.keeps_nulls() {
+            let order = call.order.first().and_then(|key| Some((columns.next()?.0, key)));
+            let filter = columns.next().map(|(column, _)| column);
+            let place = Some((self.add_places(input, order, filter, call.function == AggregateFunction::Last, meter), DataType::BigInt));
+            let pick = Primitive { reduction: Reduction::AtLeast, argument: place.clone(), second: argument };
+            vec![pick, Primitive::new(Reduction::Min, place)]
+        } else {
+            let second = columns.next();
+            let primitive = |reduction| Primitive { reduction, argument: argument.clone(), second: second.clone() };
+            call.function.reductions().into_iter().map(primitive).collect()
+        };
+        let primitives = primitives.into_iter().map(|primitive| (primitive, call.distinct)).collect();
+        Finisher { function: call.function, signature: call.signature(), primitives }
+    }
+
+    /// Adds a column that is least in the row which is first by the key, or else in the input; or in the `last` one.
+    /// It is NULL where the filter is not true. Gives its position.
+    fn add_places(
+        &mut self,
+        input: &mut Flow,
+        order: Option<(usize, &SortKey)>,
+        filter: Option<usize>,
+        last: bool,
+        meter: &Meter,
+    ) -> usize {
+        let (column, descending, nulls_first) = match order {
+            Some((column, key)) => (column, key.descending, key.nulls_first),
+            None => (self.number_rows(input), false, false),
+        };
+        let add = move |mut batch: Batch| {
+            let places = leading_keys(batch.column(column), descending != last, nulls_first != last);
+            let validity = filter.map(|filter| mask::is_true(batch.column(filter)));
+            batch.push(Vector::from(Ints::from_codes(places, i64::MIN, i64::MAX)).with_validity(validity));
+            Ok(batch)
+        };
+        input.then(map(add), meter);
+        input.columns.push(self.new_column(DataType::BigInt));
+        input.columns.len() - 1
+    }
 }
 
-/// Takes the call's argument, if it has one, from `arguments`.
-fn finisher(call: &AggregateCall, arguments: &mut dyn Iterator<Item = (usize, DataType)>) -> Finisher {
-    let argument = call.arguments.first().and_then(|_| arguments.next());
-    let types = call.arguments.iter().map(|argument| argument.data_type.clone()).collect();
-    let primitives = call.function.reductions().iter().map(|&reduction| {
-        (Primitive { reduction, argument: argument.clone() }, call.distinct && reduction.counts_repeats())
-    });
-    Finisher {
-        function: call.function,
-        signature: Signature { arguments: types, result: call.data_type.clone() },
-        primitives: primitives.collect(),
+/// Whether threads can each aggregate some of a group's rows.
+fn is_mergeable(call: &AggregateCall) -> bool {
+    match (call.function, &call.order[..]) {
+        (AggregateFunction::First | AggregateFunction::Last, []) => true,
+        // A NULL takes the place of the extreme BIGINT.
+        (AggregateFunction::First | AggregateFunction::Last, [SortKey { expr, .. }]) => {
+            fits_one_word(&expr.data_type) && (expr.data_type != DataType::BigInt || call.skips_nulls_of(expr))
+        }
+        (function, _) => !function.reductions().is_empty(),
     }
 }

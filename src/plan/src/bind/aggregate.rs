@@ -2,22 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use basalt_compute::aggregate::AggregateFunction;
-use basalt_compute::expr::{ColumnId, Expr, Operator};
+use basalt_compute::expr::{ColumnId, Expr};
 use basalt_types::{Error, Result, bail, error};
 
 use super::Binder;
 use super::frame::{Clause, Frame};
-use super::function::{WrittenCall, no_signature};
-use super::typing::null;
-use crate::logical::{AggregateCall, Node, Plan};
+use super::function::WrittenCall;
+use crate::logical::{Node, Plan};
+use crate::optimize::GroupingSets;
 
 impl<'a> Binder<'a> {
     /// An aggregate belongs to the innermost query whose columns it reads, which need not be the one it is written in.
-    pub(super) fn aggregate(&mut self, function: AggregateFunction, written: &WrittenCall<'a>) -> Result<Expr> {
+    pub(super) fn aggregate(&mut self, written: &WrittenCall<'a>) -> Result<Expr> {
         let (reads, subqueries) = (self.reads.len(), self.frame().pending.len());
         let clause = std::mem::replace(&mut self.frame().clause, Clause::Plain("the argument of an aggregate"));
-        let call = self.aggregate_call(function, written)?;
+        let call = self.aggregate_call(written)?;
         self.frame().clause = clause;
 
         let level = self.innermost_read(reads, self.frames.len()).unwrap_or(self.frames.len() - 1);
@@ -28,40 +27,27 @@ impl<'a> Binder<'a> {
         match owner.clause {
             Clause::Plain("WHERE") => bail!(InvalidQuery, "An aggregate cannot be used in WHERE. Use HAVING"),
             Clause::Plain(place) => bail!(InvalidQuery, "An aggregate cannot be used in {place}"),
-            _ if call.arguments.iter().any(|argument| owner.has_aggregate(argument)) => {
+            _ if call.exprs().any(|argument| owner.has_aggregate(argument)) => {
                 bail!(InvalidQuery, "An aggregate cannot be used in the argument of an aggregate")
             }
             _ => {}
         }
         let same = owner.aggregates.iter().find(|(_, earlier)| *earlier == call);
-        if let Some((id, _)) = same.filter(|_| !call.arguments.iter().any(Expr::is_volatile)) {
+        if let Some((id, _)) = same.filter(|_| !call.exprs().any(Expr::is_volatile)) {
             return Ok(Expr::column(*id, call.data_type));
         }
         let argument = call.arguments.first().map(|argument| argument.as_column());
         let argument = argument.map_or("*", |column| column.map_or("…", |id| self.progress.ids.name(id)));
-        let column = self.new_column(&format!("{}({argument})", function.name()), call.data_type.clone())?;
+        let column = self.new_column(&format!("{}({argument})", written.name), call.data_type.clone())?;
         self.frames[level].aggregates.push((column.id, call));
         Ok(column.to_expr())
     }
 
-    fn aggregate_call(&mut self, function: AggregateFunction, written: &WrittenCall<'a>) -> Result<AggregateCall> {
-        let arguments = self.exprs(&written.arguments)?;
-        let types: Vec<_> = arguments.iter().map(|argument| argument.data_type.clone()).collect();
-        let signature = function.resolve(&types).ok_or_else(|| no_signature(&written.name, &arguments))?;
-        let mut arguments = self.cast_each(arguments, &signature.arguments)?;
-        // Every aggregate skips the rows whose argument is NULL.
-        if let Some(filter) = written.filter {
-            let value = arguments.pop().unwrap_or(Expr::boolean(true));
-            let (otherwise, data_type) = (null(&value.data_type), value.data_type.clone());
-            arguments.push(Expr::new(Operator::Case, vec![self.condition(filter)?, value, otherwise], data_type));
-        }
-        Ok(AggregateCall { function, arguments, distinct: written.distinct, data_type: signature.result })
-    }
-
     /// Adds the frame's grouping to `plan`, and rewrites `later` expressions and subqueries to read its output.
     pub(super) fn group(&mut self, plan: Plan, frame: &mut Frame, later: Vec<&mut Expr>) -> Result<Plan> {
+        let groupings = frame.placed_groupings()?;
         let (key_exprs, aggregates) = (std::mem::take(&mut frame.keys), std::mem::take(&mut frame.aggregates));
-        let inputs = key_exprs.iter().chain(aggregates.iter().flat_map(|(_, call)| &call.arguments));
+        let inputs = key_exprs.iter().chain(aggregates.iter().flat_map(|(_, call)| call.exprs()));
         let plan = self.attach(plan, &mut frame.pending, &Vec::from_iter(inputs))?;
         let keys = self.name_exprs(key_exprs, &[])?;
         let groups = Groups {
@@ -73,7 +59,13 @@ impl<'a> Binder<'a> {
         for expr in later.into_iter().chain(in_subqueries) {
             groups.rewrite(expr).map_err(|column| self.ungrouped(column))?;
         }
-        Ok(plan.then(Node::Aggregate { keys, aggregates }))
+        let sets = match std::mem::take(&mut frame.sets) {
+            sets if !sets.is_empty() => sets,
+            _ if !groupings.is_empty() => vec![(0..keys.len()).collect()],
+            _ => return Ok(plan.then(Node::Aggregate { keys, aggregates })),
+        };
+        self.grow(sets.len() * (plan.walk().count() + keys.len() + aggregates.len()))?;
+        Ok(GroupingSets { keys, aggregates, sets, groupings }.over(plan, &mut self.progress.ids))
     }
 
     fn ungrouped(&self, column: ColumnId) -> Error {

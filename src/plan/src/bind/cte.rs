@@ -10,7 +10,6 @@ use super::query::column_exprs;
 use super::scope::Name;
 use super::{Binder, Relation, check_height, refuse};
 use crate::logical::{Column, Node, Plan, SharedId};
-use crate::parse::unsupported;
 
 const MAX_CTES: usize = 1_000;
 
@@ -23,14 +22,12 @@ pub struct Cte<'a> {
 }
 
 enum Reading {
-    /// Its own definition, under WITH RECURSIVE, is being bound.
-    Recursive,
     /// Bound anew for each use, because it reads outer columns or is NOT MATERIALIZED.
     Repeated,
     Shared(SharedId, Box<Relation>),
 }
 
-fn is_scan_of(plan: &Plan, shared: SharedId) -> bool {
+pub fn is_scan_of(plan: &Plan, shared: SharedId) -> bool {
     matches!(plan.node, Node::SharedScan { id, .. } if id == shared)
 }
 
@@ -86,12 +83,12 @@ impl<'a> Binder<'a> {
         if self.ctes[outer..].iter().any(|earlier| earlier.name.key == name.key) {
             return Err(error!(AlreadyExists, "WITH defines \"{}\" twice", name.text));
         }
-        let index = self.ctes.len();
-        if recursive {
-            self.ctes.push(Cte { name: name.clone(), syntax, levels, reading: Reading::Recursive });
+        if recursive && let Some(relation) = self.recursive_definition(syntax)? {
+            let id = self.progress.ids.shared();
+            self.define_shared(syntax, id, relation);
+            return Ok(());
         }
         let relation = self.definition(syntax)?;
-        self.ctes.truncate(index);
         let is_correlated = self.innermost_read(reads, levels).is_some();
         let reading = if is_correlated || matches!(syntax.materialized, Some(CteAsMaterialized::NotMaterialized)) {
             Reading::Repeated
@@ -100,6 +97,11 @@ impl<'a> Binder<'a> {
         };
         self.ctes.push(Cte { name, syntax, levels, reading });
         Ok(())
+    }
+
+    pub(super) fn define_shared(&mut self, syntax: &'a ast::Cte, id: SharedId, relation: Relation) {
+        let (name, reading) = (Name::new(&syntax.alias.name.value), Reading::Shared(id, Box::new(relation)));
+        self.ctes.push(Cte { name, syntax, levels: self.frames.len(), reading });
     }
 
     fn definition(&mut self, syntax: &'a ast::Cte) -> Result<Relation> {
@@ -114,7 +116,6 @@ impl<'a> Binder<'a> {
         let Some(index) = self.ctes.iter().rposition(|cte| cte.name.key == key) else { return Ok(None) };
         let Cte { syntax, levels, ref reading, .. } = self.ctes[index];
         match reading {
-            Reading::Recursive => Err(unsupported("A recursive query (WITH RECURSIVE)")),
             Reading::Repeated => {
                 // Names mean what they meant where it is defined.
                 let (frames, ctes) = (self.frames.split_off(levels), self.ctes.split_off(index));

@@ -8,7 +8,7 @@ use super::Binder;
 use super::location::{Locate, Located};
 use super::scope::{Name, Scope};
 use super::subquery::Pending;
-use crate::logical::AggregateCall;
+use crate::logical::{AggregateCall, Window};
 
 /// The part of a query that is being bound.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +28,11 @@ pub struct Frame {
     pub aliases: Vec<(Name, Expr)>,
     pub keys: Vec<Expr>,
     pub aggregates: Vec<(ColumnId, AggregateCall)>,
+    /// Grouping sets, as positions among the keys. Empty for a plain GROUP BY.
+    pub sets: Vec<Vec<usize>>,
+    /// The calls of `GROUPING()`.
+    pub groupings: Vec<(ColumnId, Vec<Expr>)>,
+    pub windows: Vec<Window>,
     pub pending: Vec<Pending>,
 }
 
@@ -42,7 +47,10 @@ pub struct Read {
 
 impl Frame {
     pub fn has_aggregate(&self, expr: &Expr) -> bool {
-        expr.columns().any(|column| self.aggregates.binary_search_by_key(&column, |(id, _)| *id).is_ok())
+        expr.columns().any(|column| {
+            self.aggregates.binary_search_by_key(&column, |(id, _)| *id).is_ok()
+                || self.groupings.iter().any(|(id, _)| *id == column)
+        })
     }
 
     /// Refuses an item of the select list where its aggregates cannot be.
@@ -51,6 +59,7 @@ impl Frame {
             Clause::Plain(place) if self.has_aggregate(expr) => {
                 bail!(InvalidQuery, "\"{name}\" is computed from an aggregate, so it cannot be used in {place}")
             }
+            _ if self.has_window(expr) => self.check_window_allowed(&format!("\"{name}\", from a window function,")),
             _ => Ok(()),
         }
     }
@@ -72,8 +81,8 @@ impl Frame {
 
 impl Binder<'_> {
     pub(super) fn enter(&mut self, scope: Scope, clause: Clause) {
-        let (aliases, keys, aggregates, pending) = Default::default();
-        self.frames.push(Frame { scope, clause, aliases, keys, aggregates, pending });
+        let (aliases, keys, aggregates, sets, groupings, windows, pending) = Default::default();
+        self.frames.push(Frame { scope, clause, aliases, keys, aggregates, sets, groupings, windows, pending });
     }
 
     pub(super) fn leave(&mut self) -> Frame {

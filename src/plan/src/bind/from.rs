@@ -67,14 +67,14 @@ impl<'a> Binder<'a> {
                     (*with_ordinality, "WITH ORDINALITY"),
                     (!partitions.is_empty(), "PARTITION"),
                     (json_path.is_some(), "A path after a table"),
-                    (sample.is_some(), "Sampling"),
                     (inheritance.is_some(), "ONLY or * with a table"),
                 ])?;
-                match args {
+                let table = match args {
                     Some(ast::TableFunctionArgs { args, settings: None }) => self.table_function(name, args, alias),
                     Some(_) => Err(unsupported("SETTINGS")),
                     None => source(self.named_relation(name)?, &unqualified(name)?.value, alias),
-                }
+                };
+                self.table_sample(table?, sample)
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
                 refuse(&[(*with_ordinality, "WITH ORDINALITY")])?;
@@ -82,8 +82,8 @@ impl<'a> Binder<'a> {
             }
             // Any subquery may read the tables to its left, as in DuckDB.
             TableFactor::Derived { lateral: _, subquery, alias, sample } => {
-                refuse(&[(sample.is_some(), "Sampling")])?;
-                source(self.query(subquery)?, "unnamed_subquery", alias)
+                let table = source(self.query(subquery)?, "unnamed_subquery", alias)?;
+                self.table_sample(table, sample)
             }
             TableFactor::NestedJoin { table_with_joins, alias } => self.nested_join(table_with_joins, alias),
             other => Err(unsupported_factor(other)),

@@ -3,11 +3,13 @@
 use basalt_compute::aggregate::AggregateFunction;
 use basalt_compute::expr::{Comparison, Expr, Operator};
 use basalt_compute::scalar::{self, Argument};
+use basalt_compute::window::WindowFunction;
 use basalt_types::{Error, Result, bail, error};
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
 };
 
+use super::aggregate_call::find_aggregate;
 use super::scope::unqualified;
 use super::typing::{argument, flexible_argument, literal, null, type_list};
 use super::{Binder, counted, refuse};
@@ -32,6 +34,12 @@ pub struct WrittenCall<'a> {
     pub arguments: Vec<&'a ast::Expr>,
     pub distinct: bool,
     pub filter: Option<&'a ast::Expr>,
+    /// Among the arguments, or after them.
+    pub order: &'a [ast::OrderByExpr],
+    pub within_group: bool,
+    /// IGNORE NULLS or RESPECT NULLS.
+    pub ignores_nulls: Option<bool>,
+    pub over: Option<&'a ast::WindowType>,
 }
 
 impl<'a> WrittenCall<'a> {
@@ -40,21 +48,21 @@ impl<'a> WrittenCall<'a> {
             function;
         let name = unqualified(name)?.value.to_lowercase();
         refuse(&[
-            (over.is_some(), "A window function (OVER)"),
-            (!within_group.is_empty(), "WITHIN GROUP"),
-            (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
             (*uses_odbc_syntax, "{fn …}"),
             (!matches!(parameters, FunctionArguments::None), "A second list of arguments"),
         ])?;
+        let (mut order, mut nulls) = (&within_group[..], null_treatment.as_ref());
         let (arguments, distinct) = match args {
             FunctionArguments::None => (Vec::new(), false),
             FunctionArguments::Subquery(_) => return Err(unsupported(&format!("{name}(SELECT …)"))),
             FunctionArguments::List(ast::FunctionArgumentList { duplicate_treatment, args, clauses }) => {
-                let is_ordered = clauses.iter().any(|clause| matches!(clause, FunctionArgumentClause::OrderBy(_)));
-                refuse(&[
-                    (is_ordered, "ORDER BY in a call"),
-                    (!clauses.is_empty(), "A clause after a call's arguments"),
-                ])?;
+                for clause in clauses {
+                    match clause {
+                        FunctionArgumentClause::OrderBy(keys) if order.is_empty() => order = keys,
+                        FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => nulls = Some(treatment),
+                        _ => return Err(unsupported("This clause after a call's arguments")),
+                    }
+                }
                 let distinct = matches!(duplicate_treatment, Some(DuplicateTreatment::Distinct));
                 match args[..] {
                     [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if name == "count" && !distinct => {
@@ -64,7 +72,9 @@ impl<'a> WrittenCall<'a> {
                 }
             }
         };
-        Ok(Self { name, arguments, distinct, filter: filter.as_deref() })
+        let (within_group, ignores_nulls) = (!within_group.is_empty(), nulls.map(|nulls| *nulls == ast::NullTreatment::IgnoreNulls));
+        let (filter, over) = (filter.as_deref(), over.as_ref());
+        Ok(Self { name, arguments, distinct, filter, order, within_group, ignores_nulls, over })
     }
 }
 
@@ -89,8 +99,16 @@ pub fn no_signature(name: &str, arguments: &[Expr]) -> Error {
     }
 }
 
-fn unknown_function(name: &str) -> Error {
-    let aggregates = AggregateFunction::NAMES.iter().map(|(name, _)| *name);
+pub fn no_signature_of(name: &str, arguments: &[Expr], usage: &str) -> Error {
+    let mut error = no_signature(name, arguments);
+    if name.starts_with(char::is_alphabetic) {
+        error.message = format!("{}. It is called as {usage}", error.message);
+    }
+    error
+}
+
+pub fn unknown_function(name: &str) -> Error {
+    let aggregates = AggregateFunction::names().chain(WindowFunction::names());
     let known = scalar::names().chain(aggregates).chain(SPECIAL_FORMS.iter().map(|(name, _)| *name));
     error!(UnknownFunction, "The function {name} does not exist").suggest(name, Vec::from_iter(known))
 }
@@ -99,15 +117,27 @@ impl<'a> Binder<'a> {
     pub(super) fn function(&mut self, function: &'a ast::Function) -> Result<Expr> {
         let call = WrittenCall::new(function)?;
         let name = call.name.as_str();
-        if let Some(aggregate) = AggregateFunction::find(if name == "count_star" { "count" } else { name }) {
-            return self.aggregate(aggregate, &call);
+        match call.over {
+            Some(over) => return self.window_call(&call, over),
+            None if find_aggregate(name).is_some() => return self.aggregate(&call),
+            None if WindowFunction::find(name).is_some() => {
+                bail!(InvalidQuery, "{name} is a window function. Add OVER (ORDER BY …)")
+            }
+            None => {}
         }
+        let is_grouping = matches!(name, "grouping" | "grouping_id");
         let special = SPECIAL_FORMS.iter().find(|(special, _)| *special == name);
-        if special.is_none() && scalar::find(name).is_none() {
+        if special.is_none() && !is_grouping && scalar::find(name).is_none() {
             return Err(unknown_function(name));
         }
         if call.distinct || call.filter.is_some() {
             bail!(InvalidQuery, "DISTINCT and FILTER are for aggregates, and {name} is not one");
+        }
+        if !call.order.is_empty() || call.ignores_nulls.is_some() {
+            bail!(InvalidQuery, "ORDER BY and IGNORE NULLS do not apply to {name}");
+        }
+        if is_grouping {
+            return self.grouping(&call);
         }
         // MySQL writes the unit as a keyword.
         if let ("timestampdiff", [ast::Expr::Identifier(unit), times @ ..]) = (name, &call.arguments[..]) {
@@ -124,11 +154,7 @@ impl<'a> Binder<'a> {
         let function = scalar::find(name).ok_or_else(|| unknown_function(name))?;
         let resolve = |view: fn(&Expr) -> Argument| (function.resolve)(&Vec::from_iter(arguments.iter().map(view)));
         let Some(signature) = resolve(argument).or_else(|| resolve(flexible_argument)) else {
-            let mut error = no_signature(name, &arguments);
-            if name.starts_with(char::is_alphabetic) {
-                error.message = format!("{}. It is called as {}", error.message, function.usage);
-            }
-            return Err(error);
+            return Err(no_signature_of(name, &arguments, function.usage));
         };
         Ok(Expr::new(Operator::Call(function), self.cast_each(arguments, &signature.arguments)?, signature.result))
     }

@@ -19,6 +19,7 @@
 //! new version adds does not compile.
 
 mod aggregate;
+mod aggregate_call;
 mod bound;
 mod comparison;
 mod cte;
@@ -27,6 +28,7 @@ mod expr;
 mod frame;
 mod from;
 mod function;
+mod grouping_sets;
 mod insert;
 mod join;
 mod keywords;
@@ -35,6 +37,8 @@ mod location;
 mod ordering;
 mod parameter;
 mod query;
+mod recursive;
+mod sample;
 mod scope;
 mod select;
 mod select_list;
@@ -46,6 +50,7 @@ mod subquery;
 mod type_name;
 mod typing;
 mod values;
+mod window;
 
 use basalt_compute::expr::Expr;
 use basalt_storage::Catalog;
@@ -96,6 +101,8 @@ struct Binder<'a> {
     reads: Vec<Read>,
     /// Those in sight, outermost first.
     ctes: Vec<Cte<'a>>,
+    /// Those of the SELECT being bound.
+    named_windows: &'a [sqlparser::ast::NamedWindowDefinition],
     /// Whether the expression being bound is in a branch that may never be evaluated.
     in_branch: bool,
 }
@@ -120,7 +127,7 @@ struct Relation {
 impl<'a> Binder<'a> {
     fn new(source: &'a ParsedStatement, catalog: &'a Catalog, settings: &'a Settings, progress: Progress) -> Self {
         let (frames, reads, ctes) = Default::default();
-        Self { source, catalog, settings, progress, frames, reads, ctes, in_branch: false }
+        Self { source, catalog, settings, progress, frames, reads, ctes, named_windows: &[], in_branch: false }
     }
 
     fn new_column(&mut self, name: &str, data_type: DataType) -> Result<Column> {

@@ -73,13 +73,13 @@ pub struct Output {
 }
 
 #[derive(Clone, Copy)]
-struct Direction {
-    descending: bool,
-    nulls_first: bool,
+pub struct Direction {
+    pub descending: bool,
+    pub nulls_first: bool,
 }
 
 impl Direction {
-    fn new(OrderByOptions { sort, nulls_first }: &OrderByOptions) -> Result<Self> {
+    pub fn new(OrderByOptions { sort, nulls_first }: &OrderByOptions) -> Result<Self> {
         refuse(&[(matches!(sort, Some(OrderBySort::Using(_))), "ORDER BY … USING")])?;
         Ok(Self { descending: matches!(sort, Some(OrderBySort::Desc)), nulls_first: *nulls_first == Some(true) })
     }

@@ -11,7 +11,7 @@ use crate::logical::{Column, Node, Plan};
 use crate::parse::unsupported;
 
 /// A query takes about as much of the stack as this many operators in a chain.
-const LEVELS_PER_QUERY: usize = 6;
+pub const LEVELS_PER_QUERY: usize = 6;
 
 /// What a SELECT without FROM reads.
 pub fn no_from() -> Plan {

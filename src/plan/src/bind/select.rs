@@ -2,14 +2,12 @@
 //! operators are then stacked in the order that they run.
 
 use basalt_compute::expr::Expr;
-use basalt_types::Result;
+use basalt_types::{Result, bail};
 use sqlparser::ast::{self, GroupByExpr};
 
-use super::comparison::row_of;
 use super::expr::conjuncts;
 use super::frame::{Clause, Frame};
-use super::location::Locate;
-use super::ordering::{Ordering, item_at_position};
+use super::ordering::Ordering;
 use super::select_list::Item;
 use super::{Binder, Relation, refuse};
 use crate::logical::{Node, Plan};
@@ -22,6 +20,10 @@ struct Clauses<'a> {
     filter: Option<&'a ast::Expr>,
     group_by: &'a GroupByExpr,
     having: Option<&'a ast::Expr>,
+    qualify: Option<&'a ast::Expr>,
+    /// The parser restates USING SAMPLE as PREWHERE.
+    sample: Option<&'a ast::Expr>,
+    windows: &'a [ast::NamedWindowDefinition],
 }
 
 impl<'a> Clauses<'a> {
@@ -33,46 +35,55 @@ impl<'a> Clauses<'a> {
             sort_by, named_window, qualify, value_table_mode,
             select_token: _, optimizer_hints: _, top_before_distinct: _, window_before_qualify: _, flavor: _,
         } = select;
-        let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = group_by;
         refuse(&[
             (select_modifiers.is_some(), "A modifier after SELECT"),
             (top.is_some(), "TOP (write LIMIT)"),
             (exclude.is_some(), "EXCLUDE without *"),
             (into.is_some(), "SELECT INTO (write CREATE TABLE … AS)"),
             (!lateral_views.is_empty(), "LATERAL VIEW"),
-            (prewhere.is_some(), "PREWHERE"),
             (!connect_by.is_empty(), "CONNECT BY"),
             (!cluster_by.is_empty(), "CLUSTER BY"),
             (!distribute_by.is_empty(), "DISTRIBUTE BY"),
             (!sort_by.is_empty(), "SORT BY"),
-            (!named_window.is_empty(), "WINDOW"),
-            (qualify.is_some(), "QUALIFY"),
             (value_table_mode.is_some(), "SELECT AS STRUCT or AS VALUE"),
-            (!modifiers.is_empty(), "GROUP BY with ROLLUP, CUBE, TOTALS or GROUPING SETS"),
+            (matches!(group_by, GroupByExpr::All(modifiers) if !modifiers.is_empty()), "A modifier after GROUP BY ALL"),
         ])?;
         let (distinct, filter, having) = (distinct.as_ref(), selection.as_ref(), having.as_ref());
-        Ok(Self { distinct, list: projection, from, filter, group_by, having })
+        let (qualify, sample) = (qualify.as_ref(), prewhere.as_ref());
+        Ok(Self { distinct, list: projection, from, filter, group_by, having, qualify, sample, windows: named_window })
     }
 }
 
 impl<'a> Binder<'a> {
     pub(super) fn select(&mut self, select: &'a ast::Select, ordering: &Ordering<'a>) -> Result<Relation> {
         let clauses = Clauses::new(select)?;
-        let source = self.from(clauses.from)?;
+        let mut source = self.from(clauses.from)?;
+        if let Some(sample) = clauses.sample {
+            source.plan = self.sample(source.plan, sample, "PREWHERE")?;
+        }
+        let outer_windows = std::mem::replace(&mut self.named_windows, clauses.windows);
         self.enter(source.scope, Clause::Select);
         let items = self.select_list(clauses.list)?;
         let filter = self.clause_condition(clauses.filter, Clause::Plain("WHERE"))?;
         let has_keys = self.group_by(clauses.group_by, &items)?;
         let mut having = self.clause_condition(clauses.having, Clause::Having)?;
-        self.frame().clause = Clause::OrderBy;
+        let mut qualify = self.clause_condition(clauses.qualify, Clause::OrderBy)?;
+        if qualify.is_some() && self.frame().windows.is_empty() {
+            bail!(InvalidQuery, "QUALIFY needs a window function, in it or in the select list. Use WHERE or HAVING");
+        }
         let mut output = self.output(items, clauses.distinct, ordering)?;
         let mut frame = self.leave();
+        let mut windows = std::mem::take(&mut frame.windows);
+        self.named_windows = outer_windows;
 
         let mut plan = self.filter(source.plan, filter, &mut frame)?;
-        if has_keys || having.is_some() || !frame.aggregates.is_empty() {
-            plan = self.group(plan, &mut frame, output.exprs.iter_mut().chain(&mut having).collect())?;
+        if has_keys || having.is_some() || !frame.aggregates.is_empty() || !frame.groupings.is_empty() {
+            let in_windows = windows.iter_mut().flat_map(|window| window.exprs_mut());
+            plan = self.group(plan, &mut frame, output.exprs.iter_mut().chain(&mut having).chain(&mut qualify).chain(in_windows).collect())?;
         }
         let plan = self.filter(plan, having, &mut frame)?;
+        let plan = self.add_windows(plan, windows, &mut frame.pending)?;
+        let plan = self.filter(plan, qualify, &mut frame)?;
         self.finish_output(plan, output, &mut frame.pending)
     }
 
@@ -89,34 +100,20 @@ impl<'a> Binder<'a> {
     /// Sets the frame's keys, and says whether the clause makes groups.
     fn group_by(&mut self, group_by: &'a GroupByExpr, items: &[Item]) -> Result<bool> {
         self.frame().clause = Clause::Plain("GROUP BY");
-        let GroupByExpr::Expressions(written, _) = group_by else { return Ok(self.group_by_all(items)) };
-        for syntax in written.iter().flat_map(row_of) {
-            let key = match item_at_position(syntax, items.len(), "GROUP BY")? {
-                Some(index) => {
-                    self.frame().check_reuse(&items[index].name.text, &items[index].expr).at(syntax)?;
-                    self.copy(&items[index].expr)?
-                }
-                None => self.expr(syntax)?,
-            };
-            self.add_key(key);
-        }
+        let GroupByExpr::Expressions(written, modifiers) = group_by else { return Ok(self.group_by_all(items)) };
+        self.group_by_list(written, modifiers, items)?;
         Ok(!written.is_empty())
     }
 
     /// Groups by each item that holds no aggregate. A constant makes no groups.
     fn group_by_all(&mut self, items: &[Item]) -> bool {
+        let frame = self.frame();
         for Item { expr, .. } in items {
-            if (expr.columns().next().is_some() || expr.is_volatile()) && !self.frame().has_aggregate(expr) {
-                self.add_key(expr.clone());
+            let varies = expr.columns().next().is_some() || expr.is_volatile();
+            if varies && !frame.has_aggregate(expr) && !frame.has_window(expr) {
+                frame.add_key(expr.clone());
             }
         }
         !self.frame().keys.is_empty()
-    }
-
-    fn add_key(&mut self, key: Expr) {
-        let keys = &mut self.frame().keys;
-        if !keys.contains(&key) {
-            keys.push(key);
-        }
     }
 }

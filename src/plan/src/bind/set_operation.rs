@@ -92,7 +92,7 @@ impl<'a> Binder<'a> {
         let all = matches!(quantifier, All | AllByName);
         let by_name = matches!(quantifier, ByName | AllByName | DistinctByName);
         let is_union = matches!(operator, SetOperator::Union);
-        if !is_union && (all || by_name) {
+        if !is_union && by_name {
             return Err(unsupported(&format!("{operator} {quantifier}")));
         }
         if !is_union || (all && left.distinct) {
@@ -103,11 +103,18 @@ impl<'a> Binder<'a> {
             return Ok(Union { distinct: !all, ..left });
         }
         let names = left.names.clone();
-        let sides = self.with_equal_types(left)?;
+        let mut sides = self.with_equal_types(left)?;
+        let columns = column_exprs(&sides[0]);
+        if all {
+            // The nth copy of a row matches only the nth copy on the other side.
+            let number = |side: Plan| Ok(self.number_rows(side.clone(), column_exprs(&side))?.0);
+            sides = sides.into_iter().map(number).collect::<Result<_>>()?;
+        }
         let key = |(left, right)| JoinKey { left, right, nulls_match: true, filter: Option::None };
         let keys = column_exprs(&sides[0]).into_iter().zip(column_exprs(&sides[1])).map(key).collect();
         let kind = if matches!(operator, SetOperator::Intersect) { JoinKind::Semi } else { JoinKind::Anti };
-        let plan = self.distinct(Plan::new(Node::Join(Join { kind, keys, residual: Vec::new() }), sides))?;
+        let plan = Plan::new(Node::Join(Join { kind, keys, residual: Vec::new() }), sides);
+        let plan = if all { self.project(plan, columns, &names)? } else { self.distinct(plan)? };
         Ok(Union::of(Relation { plan, names }))
     }
 

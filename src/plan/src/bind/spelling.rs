@@ -12,6 +12,7 @@ use super::keywords::quoted_if_needed;
 use super::literal::{interval_function, takes_fraction, text_of};
 use super::location::Located;
 use super::type_name;
+use super::window::Definition;
 use crate::parse::ParsedStatement;
 
 /// Once a name is this long, its further operands are left out. A CASE repeats its operand for each branch.
@@ -19,7 +20,7 @@ const LONG_NAME_BYTES: usize = 1_000;
 
 impl Binder<'_> {
     pub(super) fn spell(&self, syntax: &ast::Expr) -> String {
-        let mut speller = Speller { source: self.source, out: String::new() };
+        let mut speller = Speller { source: self.source, windows: self.named_windows, out: String::new() };
         speller.expr(syntax);
         speller.out
     }
@@ -27,6 +28,7 @@ impl Binder<'_> {
 
 struct Speller<'a> {
     source: &'a ParsedStatement,
+    windows: &'a [ast::NamedWindowDefinition],
     out: String,
 }
 
@@ -223,16 +225,62 @@ impl Speller<'_> {
     }
 
     fn function(&mut self, function: &ast::Function) {
-        let Ok(WrittenCall { name, arguments, distinct, filter }) = WrittenCall::new(function) else { return };
+        let Ok(call) = WrittenCall::new(function) else { return };
+        let WrittenCall { name, arguments, distinct, filter, order, ignores_nulls, over, within_group: _ } = call;
         match name.as_str() {
             _ if matches!(function.args, ast::FunctionArguments::None) => self.out.push_str(&name),
             _ if distinct => self.enclosed(&format!("{name}(DISTINCT "), &arguments),
-            "count" if arguments.is_empty() => self.out.push_str("count_star()"),
+            "count" if arguments.is_empty() && over.is_none() => self.out.push_str("count_star()"),
             "coalesce" | "ifnull" => self.enclosed("COALESCE(", &arguments),
             _ => self.call(&name, None, &arguments),
+        }
+        if self.out.ends_with(')') {
+            self.out.pop();
+            self.order(" ORDER BY ", order);
+            self.out.push_str(if ignores_nulls == Some(true) { " IGNORE NULLS)" } else { ")" });
         }
         if let Some(filter) = filter {
             self.write(" FILTER (WHERE {})", &[filter]);
         }
+        if let Some(Ok(window)) = over.map(|over| Definition::new(over, self.windows)) {
+            self.window(window);
+        }
+    }
+
+    fn order(&mut self, opening: &str, keys: &[ast::OrderByExpr]) {
+        for (index, key) in keys.iter().enumerate() {
+            self.out.push_str(if index == 0 { opening } else { ", " });
+            self.expr(&key.expr);
+            self.out.push_str(match key.options.sort {
+                Some(ast::OrderBySort::Asc) => " ASC",
+                Some(ast::OrderBySort::Desc) => " DESC",
+                _ => "",
+            });
+            self.out.push_str(key.options.nulls_first.map_or("", |first| if first { " NULLS FIRST" } else { " NULLS LAST" }));
+        }
+    }
+
+    fn window(&mut self, Definition { partition, order, frame, exclude }: Definition) {
+        use ast::WindowFrameBound::*;
+        self.out.push_str(" OVER (");
+        for (index, key) in partition.iter().enumerate() {
+            self.write(if index == 0 { "PARTITION BY {}" } else { ", {}" }, &[key]);
+        }
+        self.order(if partition.is_empty() { "ORDER BY " } else { " ORDER BY " }, order);
+        if let Some(ast::WindowFrame { units, start_bound, end_bound }) = frame {
+            let space = if self.out.ends_with('(') { "" } else { " " };
+            let ends = [(format!("{space}{units} BETWEEN "), start_bound), (" AND ".into(), end_bound.as_ref().unwrap_or(&CurrentRow))];
+            for (opening, bound) in ends {
+                self.out.push_str(&opening);
+                match bound {
+                    CurrentRow => self.out.push_str("CURRENT ROW"),
+                    Preceding(None) => self.out.push_str("UNBOUNDED PRECEDING"),
+                    Following(None) => self.out.push_str("UNBOUNDED FOLLOWING"),
+                    Preceding(Some(offset)) => self.write("{} PRECEDING", &[offset]),
+                    Following(Some(offset)) => self.write("{} FOLLOWING", &[offset]),
+                }
+            }
+        }
+        self.out.push_str(&if exclude.is_empty() { ")".into() } else { format!(" {exclude})") });
     }
 }

@@ -11,6 +11,7 @@
 //! A join's last input runs first and is indexed. `→ #1` says that its keys filter the scans that name `#1`.
 
 mod expr;
+mod window;
 
 use basalt_compute::expr::{ColumnId, Expr};
 use basalt_storage::Catalog;
@@ -86,6 +87,11 @@ impl Writer<'_> {
                     _ => format!("Aggregate by {}", self.outputs(keys)),
                 }
             }
+            Node::Window(window) => self.window(window, details),
+            Node::Recursive { id, distinct, columns } => {
+                let title = format!("Recursive union{} as @{}", if *distinct { "" } else { " all" }, id.0);
+                titled(&title, self.columns(&mut columns.iter()))
+            }
             Node::Sort(order) => format!("Sort by {}", self.order(order)),
             Node::Limit(limit) => self.limit(limit),
             Node::GroupLimit { groups, order, limit } => {
@@ -143,7 +149,10 @@ impl Writer<'_> {
 
     fn call(&self, call: &AggregateCall) -> String {
         let arguments = if call.arguments.is_empty() { "*".into() } else { self.names.exprs(&call.arguments) };
-        format!("{}({}{arguments})", call.function.name(), if call.distinct { "DISTINCT " } else { "" })
+        let distinct = if call.distinct { "DISTINCT " } else { "" };
+        let order = if call.order.is_empty() { String::new() } else { format!(" ORDER BY {}", self.order(&call.order)) };
+        let filter = call.filter.as_ref().map_or(String::new(), |filter| format!(" where {}", self.names.expr(filter)));
+        format!("{}({distinct}{arguments}{order}){filter}", call.function.name())
     }
 
     fn order(&self, order: &[SortKey]) -> String {

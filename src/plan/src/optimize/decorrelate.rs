@@ -13,7 +13,6 @@
 //! only predicates to lift are equalities with the domain's columns, which pass any operator. Outer joins are done
 //! first, so an outer side never reads anything itself, and can be computed once for both of its uses.
 
-use basalt_compute::aggregate::AggregateFunction;
 use basalt_compute::expr::Expr;
 use basalt_types::{Result, bail};
 
@@ -112,10 +111,10 @@ fn is_total(plan: &Plan) -> bool {
 /// Renames an aggregate's counts, and defines the old names as zero where an outer join finds no group.
 fn zero_counts(plan: &mut Plan, ids: &mut Ids) -> Substitution {
     let Node::Aggregate { aggregates, .. } = &mut plan.node else { return Substitution::new() };
-    let counts = aggregates.iter_mut().filter(|(_, call)| call.function == AggregateFunction::Count);
+    let counts = aggregates.iter_mut().filter(|(_, call)| call.function.counts());
     let renamed = counts.map(|(id, call)| {
         let count = ids.copy_of(&Column { id: *id, data_type: call.data_type.clone() });
-        (std::mem::replace(id, count.id), coalesce(count.to_expr(), bigint(0)))
+        (std::mem::replace(id, count.id), coalesce(count.to_expr(), bigint(0).cast(&count.data_type)))
     });
     renamed.collect()
 }
@@ -167,6 +166,13 @@ impl Outer<'_> {
             Node::Join(join) => {
                 let (kind, conditions) = (join.kind, std::mem::take(&mut join.residual));
                 self.lift_join(kind, plan.into_sides(), conditions)
+            }
+            Node::Window(_) => {
+                let input = self.lift_in_groups(&mut plan.node, plan.inputs[0].take())?;
+                if let Node::Window(window) = &mut plan.node {
+                    window.partition.extend(self.inner_sides(&input.predicates));
+                }
+                Ok(Lifted { plan: input.plan.then(plan.node), predicates: input.predicates })
             }
             Node::UnionAll(_) => self.lift_union(plan),
             Node::Values { columns, rows } => {
@@ -257,6 +263,12 @@ impl Outer<'_> {
         Ok(Lifted { plan: plan.filtered(stuck), predicates })
     }
 
+    /// The inner values that these predicates equate with outer ones.
+    fn inner_sides(&self, predicates: &[Expr]) -> Vec<Expr> {
+        let equalities = predicates.iter().filter_map(|predicate| Equality::across(predicate, &self.set));
+        equalities.map(|equality| equality.left.clone()).collect()
+    }
+
     fn lift_projection(&mut self, mut plan: Plan) -> Result<Lifted> {
         let input = self.lift(plan.inputs[0].take())?;
         let (input, values) = self.supply(input, &self.read_by(plan.node.exprs()));
@@ -314,8 +326,7 @@ impl Outer<'_> {
         let mut node = Node::GroupLimit { groups, order, limit };
         let input = self.lift_in_groups(&mut node, input)?;
         if let Node::GroupLimit { groups, .. } = &mut node {
-            let equalities = input.predicates.iter().filter_map(|predicate| Equality::across(predicate, &self.set));
-            groups.extend(equalities.map(|equality| equality.left.clone()));
+            groups.extend(self.inner_sides(&input.predicates));
         }
         Ok(Lifted { plan: input.plan.then(node), predicates: input.predicates })
     }

@@ -110,7 +110,7 @@ fn can_split(call: &AggregateCall) -> bool {
             _ => !can_fail(expr),
         }
     }
-    !call.distinct && call.function != AggregateFunction::Avg && call.arguments.iter().all(is_safe)
+    call.adds_up() && call.arguments.iter().all(is_safe)
 }
 
 fn split(mut plan: Plan, place: &Place, ids: &mut Ids) -> Plan {

@@ -15,6 +15,8 @@ use crate::logical::{Column, Join, JoinKind, Limit, Node, Plan, Scan, SharedId};
 
 /// For a table function or limit whose arguments are parameters.
 const UNKNOWN_ROWS: f64 = 1000.0;
+/// How often a recursive query is taken to run.
+const ROUNDS: f64 = 10.0;
 /// Estimates stop here, so that products of them stay finite.
 pub const MOST_ROWS: f64 = 1e30;
 /// An anti join is taken to keep at least this share: it would not have been written if it kept nothing.
@@ -93,7 +95,7 @@ impl<'a> Estimator<'a> {
 
     /// To be called when an input has been estimated, before the next one is.
     pub fn note_input(&mut self, plan: &Plan, index: usize) {
-        if let (Node::Share(id), 0) = (&plan.node, index) {
+        if let (Node::Share(id) | Node::Recursive { id, .. }, 0) = (&plan.node, index) {
             let values = plan.inputs[0].columns().iter().map(|column| self.values(&column.to_expr())).collect();
             self.shared.insert(*id, (plan.inputs[0].rows(), values));
         }
@@ -132,6 +134,10 @@ impl<'a> Estimator<'a> {
             Node::GroupLimit { groups, limit, .. } => {
                 input.min(self.groups(&mut groups.iter(), input) * most_rows(limit))
             }
+            Node::Window(_) => {
+                self.unknown_columns(&plan.columns()[plan.inputs[0].columns().len()..], input)
+            }
+            Node::Recursive { columns, .. } => self.unknown_columns(columns, plan.inputs[0].rows() + ROUNDS * input),
             Node::UnionAll(columns) => self.union(columns, &plan.inputs),
             Node::SharedScan { id, columns } => {
                 let (rows, values) = &self.shared[id];

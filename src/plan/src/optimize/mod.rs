@@ -7,6 +7,7 @@ mod decorrelate;
 mod early_aggregation;
 mod estimate;
 mod exprs;
+mod grouping_sets;
 mod implied;
 mod join_filters;
 mod join_order;
@@ -21,6 +22,7 @@ mod share;
 mod shared_scans;
 mod simplify;
 mod tree;
+mod windows;
 
 use std::sync::Arc;
 
@@ -30,6 +32,7 @@ use basalt_types::{Budget, Result};
 
 use crate::logical::{Ids, Plan};
 use estimate::Estimator;
+pub(crate) use grouping_sets::GroupingSets;
 
 struct Context<'a> {
     ids: &'a mut Ids,
@@ -53,6 +56,7 @@ const PASSES: &[Pass] = &[
     pushdown::push_predicates,
     prune::drop_unused_columns,
     share::inline_single_readers,
+    windows::limit_groups,
     repeats::share_aggregates,
     projections::lift_above_joins,
     pushdown::fill_scans,

@@ -36,6 +36,18 @@ impl Pruner {
         match &mut plan.node {
             Node::Share(id) => return self.prune_share(*id, plan),
             Node::UnionAll(_) => return self.prune_union(plan),
+            Node::Recursive { .. } => {
+                return plan.map_inputs(&mut |input| {
+                    let columns = input.columns();
+                    self.prune_to(input, &columns)
+                });
+            }
+            Node::Window(window) => {
+                window.calls.retain(|(id, _)| self.read.contains(id));
+                if window.calls.is_empty() {
+                    return self.prune(plan.into_input());
+                }
+            }
             Node::Project(outputs) => outputs.retain(|(id, _)| self.read.contains(id)),
             Node::Aggregate { keys, aggregates } => {
                 aggregates.retain(|(id, _)| self.read.contains(id));

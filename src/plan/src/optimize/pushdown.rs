@@ -63,6 +63,11 @@ impl Pusher<'_> {
                 let keys = keys.iter().filter(|(_, key)| equal_means_same(&key.data_type));
                 self.through(&mut predicates, keys, &plan.inputs[0])
             }
+            Node::Window(window) => {
+                let keys = window.partition.iter().filter(|key| equal_means_same(&key.data_type));
+                let keys = Vec::from_iter(keys.filter_map(|key| Some((key.as_column()?, key.clone()))));
+                self.through(&mut predicates, keys.iter(), &plan.inputs[0])
+            }
             Node::Sort(_) | Node::Share(_) => std::mem::take(&mut predicates),
             Node::DependentJoin(_) => {
                 let left = plan.inputs[0].column_set();

@@ -1,5 +1,6 @@
 //! Results that are computed once and read several times. Their definitions are kept in a chain at the top of the
-//! plan, each before those that read it, so that any part below can be moved or copied freely.
+//! plan, each before those that read it, so that any part below can be moved or copied freely. Only one
+//! that changes with each round of a recursive query stays within that round.
 
 use std::collections::HashMap;
 
@@ -27,7 +28,36 @@ pub fn take_definitions(plan: Plan, definitions: &mut Definitions) -> Plan {
 }
 
 pub fn with_definitions(body: Plan, definitions: Definitions) -> Plan {
-    definitions.into_iter().rfold(body, |body, (id, definition)| Plan::new(Node::Share(id), vec![definition, body]))
+    let mut fixed = Vec::new();
+    for (id, definition) in &definitions {
+        let mut known = Vec::from_iter(definition.walk().filter_map(|plan| match plan.node {
+            Node::Recursive { id, .. } => Some(id),
+            _ => None,
+        }));
+        known.extend(&fixed);
+        if !definition.walk().any(|plan| matches!(plan.node, Node::SharedScan { id, .. } if !known.contains(&id))) {
+            fixed.push(*id);
+        }
+    }
+    definitions.into_iter().rfold(body, |mut body, (id, definition)| {
+        let place = if fixed.contains(&id) { &mut body } else { innermost_round(&mut body, id) };
+        *place = Plan::new(Node::Share(id), vec![definition, place.take()]);
+        body
+    })
+}
+
+/// The innermost repeated part of a recursive query that holds all readers of `shared`, or else the plan itself.
+fn innermost_round(plan: &mut Plan, shared: SharedId) -> &mut Plan {
+    let reads = |plan: &Plan| plan.walk().any(|plan| matches!(plan.node, Node::SharedScan { id, .. } if id == shared));
+    let (mut path, mut depth, mut current) = (Vec::new(), 0, &*plan);
+    while let [only] = Vec::from_iter((0..current.inputs.len()).filter(|&index| reads(&current.inputs[index])))[..] {
+        path.push(only);
+        if only == 1 && matches!(current.node, Node::Recursive { .. }) {
+            depth = path.len();
+        }
+        current = &current.inputs[only];
+    }
+    path[..depth].iter().fold(plan, |plan, &index| &mut plan.inputs[index])
 }
 
 /// Reads all columns of a definition, under the ids of `columns`.

@@ -9,7 +9,7 @@ use crate::logical::{AggregateCall, Column, DependentJoin, Ids, Join, JoinKind, 
 
 /// Lists a node's expressions, by shared or by mutable reference.
 macro_rules! expressions {
-    ($node:expr, $iter:ident, $($borrow:tt)+) => {{
+    ($node:expr, $iter:ident, $exprs:ident, $($borrow:tt)+) => {{
         let mut exprs = Vec::new();
         match $node {
             Node::Scan(scan) => exprs.extend($($borrow)+ scan.filters),
@@ -26,8 +26,10 @@ macro_rules! expressions {
             Node::DependentJoin(DependentJoin::Any { test, .. }) => exprs.push(test),
             Node::Aggregate { keys, aggregates } => {
                 exprs.extend(keys.$iter().map(|(_, expr)| expr));
-                exprs.extend(aggregates.$iter().flat_map(|(_, call)| $($borrow)+ call.arguments));
+                exprs.extend(aggregates.$iter().flat_map(|(_, call)| call.$exprs()));
             }
+            Node::Window(window) => exprs.extend(window.$exprs()),
+            Node::Recursive { .. } => {}
             Node::Sort(order) => exprs.extend(order.$iter().map(|key| $($borrow)+ key.expr)),
             Node::Limit(limit) => exprs.extend(limit.count.$iter().chain($($borrow)+ limit.offset)),
             Node::GroupLimit { groups, order, limit } => {
@@ -43,11 +45,11 @@ macro_rules! expressions {
 
 impl Node {
     pub(super) fn exprs(&self) -> Vec<&Expr> {
-        expressions!(self, iter, &)
+        expressions!(self, iter, exprs, &)
     }
 
     pub(crate) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
-        expressions!(self, iter_mut, &mut)
+        expressions!(self, iter_mut, exprs_mut, &mut)
     }
 
     pub(super) fn substitute(&mut self, substitution: &Substitution) {
@@ -60,7 +62,8 @@ impl Node {
             Node::Scan(crate::logical::Scan { columns, .. }) | Node::SharedScan { columns, .. } => {
                 columns.iter_mut().map(|(column, _)| &mut column.id).collect()
             }
-            Node::Values { columns, .. } | Node::UnionAll(columns) => {
+            Node::Window(window) => window.calls.iter_mut().map(|(id, _)| id).collect(),
+            Node::Values { columns, .. } | Node::UnionAll(columns) | Node::Recursive { columns, .. } => {
                 columns.iter_mut().map(|column| &mut column.id).collect()
             }
             Node::Project(columns) => columns.iter_mut().map(|(id, _)| id).collect(),
@@ -201,7 +204,7 @@ impl Ids {
         let arguments = Vec::from_iter(argument);
         let types = Vec::from_iter(arguments.iter().map(|argument| argument.data_type.clone()));
         let data_type = function.resolve(&types).map_or(DataType::Null, |signature| signature.result);
-        let call = AggregateCall { function, arguments, distinct: false, data_type: data_type.clone() };
+        let call = AggregateCall::new(function, arguments, data_type.clone());
         let id = aggregates.iter().find(|(_, known)| *known == call).map(|(id, _)| *id).unwrap_or_else(|| {
             aggregates.push((self.column(function.name()), call));
             aggregates[aggregates.len() - 1].0

@@ -69,6 +69,7 @@ impl Dialect for BasaltDialect {
         supports_from_first_select,
         supports_order_by_all,
         supports_notnull_operator,
+        supports_prewhere,
         supports_select_wildcard_exclude,
         supports_select_wildcard_replace,
         supports_select_wildcard_rename,

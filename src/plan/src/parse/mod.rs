@@ -3,6 +3,7 @@
 //! sqlparser reads queries and expressions, steered by our dialect. The statements around them are read here, so that
 //! the grammar of the hundred statements that Basalt lacks stays out of the download.
 
+mod clauses;
 mod dialect;
 mod height;
 mod respell;
@@ -17,6 +18,7 @@ use basalt_types::{Error, ErrorCode, Position, Result, error};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
+pub(crate) use clauses::marker_text;
 use dialect::BasaltDialect;
 pub(crate) use statement::{Create, Statement};
 use tokens::{Parenthesized, StatementTokens};

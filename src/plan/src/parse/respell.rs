@@ -67,8 +67,10 @@ impl Respeller {
             (_, UNION | INTERSECT | EXCEPT) => self.start = QueryStart::Neither,
             (_, SELECT | DELETE | UPDATE | SHOW) => self.start = QueryStart::Verb,
             (_, FROM) if self.start == QueryStart::Neither => self.start = QueryStart::From,
-            (_, clause @ (WHERE | GROUP | HAVING | QUALIFY))
-                if self.start == QueryStart::From && (clause != GROUP || keyword(next) == BY) =>
+            (_, clause @ (WHERE | GROUP | HAVING | QUALIFY | USING))
+                if self.start == QueryStart::From
+                    && (clause != GROUP || keyword(next) == BY)
+                    && (clause != USING || keyword(next) == SAMPLE) =>
             {
                 let implied = [Token::make_keyword("SELECT"), Token::Mul];
                 self.tokens.extend(implied.map(|implied| TokenWithSpan::new(implied, token.span)));

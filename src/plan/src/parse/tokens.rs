@@ -72,8 +72,9 @@ pub fn split(sql: &str) -> Result<Vec<StatementTokens<'_>>> {
         let mut tokens = respeller.tokens;
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { continue };
         let text = &sql[offsets.advance_to(first.span.start)..offsets.advance_to(last.span.end)];
-        let subqueries = find_subqueries(text, &tokens);
         let parameter_count = number_parameters(&mut tokens)?;
+        let tokens = super::clauses::restate(tokens)?;
+        let subqueries = find_subqueries(text, &tokens);
         statements.push(StatementTokens { text, tokens, parameter_count, subqueries });
     }
     Ok(statements)
