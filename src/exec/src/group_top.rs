@@ -45,7 +45,10 @@ impl Builder {
             let types = input.flow.types();
             let groups = input.layout.columns_of_first_keys(group_keys).map(|column| (column, types[column].clone()));
             let budget = self.environment.task.budget.clone();
-            input.flow.then(GroupTop::boxed(Setup { groups: groups.collect(), key: key.clone(), limit: limit as usize, budget }), meter);
+            input.flow.then(
+                GroupTop::boxed(Setup { groups: groups.collect(), key: key.clone(), limit: limit as usize, budget }),
+                meter,
+            );
         }
     }
 }

@@ -51,7 +51,11 @@ impl Builder {
             (part, found, rounds) = (&plan.inputs[1], found + output.len(), rounds + 1);
             recent.append(output);
             if recent.batches.len() >= BATCHES_PER_MERGE {
-                all.adopt(std::mem::replace(&mut recent, Rows::new(&context.budget, PURPOSE)).concat(&context, &types).await?);
+                all.adopt(
+                    std::mem::replace(&mut recent, Rows::new(&context.budget, PURPOSE))
+                        .concat(&context, &types)
+                        .await?,
+                );
             }
             pause().await;
         }

@@ -90,7 +90,8 @@ impl Builder {
         input: &WholeColumns,
     ) -> Result<WindowColumn> {
         let (descending, nulls_first) = key.map_or((false, false), |key| (key.descending, key.nulls_first));
-        let frames = Frames { layout: layout.clone(), frame: call.frame.map(|expr| input.get(expr)), descending, nulls_first };
+        let frames =
+            Frames { layout: layout.clone(), frame: call.frame.map(|expr| input.get(expr)), descending, nulls_first };
         let context = &self.environment.task;
         match &call.function {
             Windowed::Aggregate(call) => aggregate(context, self.aggregation(call, input)?, frames).await,

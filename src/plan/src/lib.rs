@@ -1,8 +1,8 @@
 //! The SQL dialect, the binder and the optimizer.
 
 mod bind;
-mod explain;
 mod calls;
+mod explain;
 pub mod logical;
 mod optimize;
 mod parse;

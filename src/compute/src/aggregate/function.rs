@@ -185,7 +185,9 @@ impl AggregateFunction {
             (Self::List, argument) if argument.nesting() < basalt_types::MAX_NESTING => {
                 (argument.clone(), DataType::list_of(argument))
             }
-            (Self::Min | Self::Max | Self::AnyValue | Self::First | Self::Last | Self::Mode, argument) => same(argument),
+            (Self::Min | Self::Max | Self::AnyValue | Self::First | Self::Last | Self::Mode, argument) => {
+                same(argument)
+            }
             (Self::Median, argument) => same(interpolated(&argument).unwrap_or(argument)),
             (Self::Mad, argument @ (Decimal { precision: ..=18, .. } | Float)) => same(argument),
             (Self::Mad | Self::Product, argument) if argument.is_numeric() || argument == Null => same(Double),

@@ -227,9 +227,11 @@ impl GroupedRows<'_> {
         };
         let (clusters, budget, mut parts) = (self.cluster(None).await?, &self.context.budget, Vec::new());
         for share in clusters.shares(self.context.tuning.morsel_rows) {
-            let (mut texts, mut text, mut group) = (StringsBuilder::with_capacity(share.len(), 0), Vec::new(), share.start);
+            let (mut texts, mut text, mut group) =
+                (StringsBuilder::with_capacity(share.len(), 0), Vec::new(), share.start);
             let mut bytes = 0;
-            for step in steps(self.context, clusters.starts[share.start] as usize..clusters.starts[share.end] as usize) {
+            for step in steps(self.context, clusters.starts[share.start] as usize..clusters.starts[share.end] as usize)
+            {
                 let rows = Selection::new(Vec::from_iter(clusters.items[step.clone()].iter().map(|&row| row as u32)));
                 let mut items = call.arguments[0].gather(&rows);
                 if call.function == List {
@@ -267,7 +269,12 @@ impl GroupedRows<'_> {
         self.context.parallel(lanes).await
     }
 
-    async fn median_deviations(&mut self, values: &Vector, data_type: &DataType, half: Quantile) -> Result<Vec<Vector>> {
+    async fn median_deviations(
+        &mut self,
+        values: &Vector,
+        data_type: &DataType,
+        half: Quantile,
+    ) -> Result<Vec<Vector>> {
         let medians = self.quantiles(values, data_type, half).await?;
         let (medians, _held) = concat(&medians, &self.context.budget, PURPOSE).await?;
         self.memory.grow(8 * self.ids.len() as u64)?;
@@ -341,7 +348,8 @@ pub(crate) const NO_ROW: u32 = u32::MAX;
 
 /// The values in these rows, and NULL for [`NO_ROW`]. There must be a value.
 pub(crate) fn values_at(values: &Vector, rows: &[u32]) -> Vector {
-    let picked = values.gather(&Selection::new(Vec::from_iter(rows.iter().map(|&row| if row == NO_ROW { 0 } else { row }))));
+    let picked =
+        values.gather(&Selection::new(Vec::from_iter(rows.iter().map(|&row| if row == NO_ROW { 0 } else { row }))));
     let found = Buffer::from_iter(rows.iter().map(|&row| u8::from(row != NO_ROW)));
     let validity = picked.validity().map_or_else(|| found.clone(), |validity| mask::and(validity, &found));
     picked.with_validity(Some(validity))

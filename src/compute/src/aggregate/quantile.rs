@@ -48,11 +48,15 @@ impl Quantile {
 
 /// For each row, the value that is `weights` of the way from `lower` to `upper`. Validity is left out.
 pub(crate) fn interpolate(lower: &Vector, upper: &Vector, weights: &[f64], data_type: &DataType) -> Vector {
-    // Decimals are cut toward zero; times are rounded.
+    // As in DuckDB, narrow decimals are cut toward zero, wide ones downward, and times are rounded.
     let exact = |low: i128, high: i128, weight: f64| {
         let step = high.abs_diff(low) as f64 * weight;
         let whole = low.saturating_add_unsigned(step as u128).min(high);
-        let rounds_up = if data_type.is_numeric() { whole < 0 && step.fract() > 0.0 } else { step.fract() >= 0.5 };
+        let rounds_up = if data_type.is_numeric() {
+            whole < 0 && !data_type.may_be_wide() && step.fract() > 0.0
+        } else {
+            step.fract() >= 0.5
+        };
         whole + i128::from(rounds_up)
     };
     let rows = 0..weights.len();
@@ -66,7 +70,8 @@ pub(crate) fn interpolate(lower: &Vector, upper: &Vector, weights: &[f64], data_
             crate::cast::in_precision_of(rows.map(mix).collect(), data_type)
         }
         Data::Intervals(lower) => {
-            let micros = |row: usize| exact(lower[row].total_micros(), upper.intervals()[row].total_micros(), weights[row]);
+            let micros =
+                |row: usize| exact(lower[row].total_micros(), upper.intervals()[row].total_micros(), weights[row]);
             Vec::from_iter(rows.map(|row| interval_of(micros(row)))).into()
         }
         _ => {
@@ -78,7 +83,8 @@ pub(crate) fn interpolate(lower: &Vector, upper: &Vector, weights: &[f64], data_
 
 fn interval_of(micros: i128) -> Interval {
     let day = i128::from(Interval::MICROS_PER_DAY);
-    let months = (micros / day / 30).clamp(i32::MIN.into(), i32::MAX.into());
+    let months = if i32::try_from(micros / day).is_ok() { 0 } else { micros / day / 30 };
+    let months = months.clamp(i32::MIN.into(), i32::MAX.into());
     Interval { months: months as i32, days: (micros / day - 30 * months) as i32, micros: (micros % day) as i64 }
 }
 

@@ -14,7 +14,9 @@
 mod build;
 mod key_set;
 mod probe;
+mod range;
 
 pub use build::JoinIndex;
 pub use key_set::KeySet;
 pub use probe::Candidates;
+pub use range::{RangeCandidates, RangeCondition, RangeIndex};

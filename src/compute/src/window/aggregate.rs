@@ -254,7 +254,8 @@ impl Preparation<'_> {
                 groups += 1;
                 if rows.len() >= most || frame + 1 == step.len() {
                     let own = framed.call.of_rows(&Selection::new(std::mem::take(&mut rows)));
-                    let (values, memory) = own.by_group(self.context, &ids, std::mem::take(&mut groups) as usize).await?;
+                    let (values, memory) =
+                        own.by_group(self.context, &ids, std::mem::take(&mut groups) as usize).await?;
                     self.memory.absorb(memory);
                     results.push(values);
                     ids.clear();

@@ -187,7 +187,8 @@ impl Frames {
         let keys = self.frame.key.as_ref().expect("a RANGE with an offset has a key");
         let flip = if self.descending { -1 } else { 0 };
         // The frame of a NULL ends with its peers.
-        let mut found = if keys.validity().is_some() { self.current(rows.clone(), true, end) } else { vec![0; rows.len()] };
+        let mut found =
+            if keys.validity().is_some() { self.current(rows.clone(), true, end) } else { vec![0; rows.len()] };
         let mut last = 0;
         for (index, row) in rows.enumerate().filter(|(_, row)| keys.is_valid(*row)) {
             let (edge, own) = (number(edges, index) ^ flip, number(keys, row) ^ flip);

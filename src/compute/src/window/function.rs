@@ -59,7 +59,9 @@ impl WindowFunction {
             (Self::RowNumber | Self::Rank | Self::DenseRank, []) => (Vec::new(), BigInt),
             (Self::PercentRank | Self::CumeDist, []) => (Vec::new(), Double),
             (Self::Ntile, [parts]) if is_count(parts) => (vec![BigInt], BigInt),
-            (Self::Lag | Self::Lead | Self::FirstValue | Self::LastValue, [value]) => (arguments.to_vec(), value.clone()),
+            (Self::Lag | Self::Lead | Self::FirstValue | Self::LastValue, [value]) => {
+                (arguments.to_vec(), value.clone())
+            }
             (Self::Lag | Self::Lead | Self::NthValue, [value, count]) if is_count(count) => {
                 (vec![value.clone(), BigInt], value.clone())
             }

@@ -49,7 +49,12 @@ pub struct Layout {
 
 impl Layout {
     /// There must be rows. Peers are found only if the `order` keys are given.
-    pub async fn new(context: &TaskContext, rows: usize, partition: &[Vector], order: Option<&[Vector]>) -> Result<Self> {
+    pub async fn new(
+        context: &TaskContext,
+        rows: usize,
+        partition: &[Vector],
+        order: Option<&[Vector]>,
+    ) -> Result<Self> {
         let mut memory = context.budget.reservation(PURPOSE);
         let (mut partitions, mut peers, mut peers_by_partition) = (vec![0], vec![0], vec![0]);
         for step in steps(context, 0..rows) {

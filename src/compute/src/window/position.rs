@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use basalt_types::{Buffer, Ints, Result, Selection, TaskContext, Vector, bail};
 
+use super::WindowColumn;
 use super::WindowFunction::{self, *};
 use super::frame::{Frames, Spans, combined};
 use super::layout::{Kept, Layout};
-use super::WindowColumn;
 use crate::aggregate::{NO_ROW, values_at};
 use crate::kernels::mask;
 

@@ -26,7 +26,8 @@ pub(super) async fn slide(
     let share = rows.div_ceil(context.threads()).max(context.tuning.morsel_rows);
     for start in (0..rows).step_by(share) {
         let (framed, ranks, context) = (framed.clone(), ranks.clone(), context.clone());
-        let slider = Slider { framed, ranks, tallies: tallies()?, counts: Vec::new(), size: 0, spans: Default::default() };
+        let slider =
+            Slider { framed, ranks, tallies: tallies()?, counts: Vec::new(), size: 0, spans: Default::default() };
         lanes.push(work(async move { slider.run(&context, start..rows.min(start + share)).await }));
     }
     let (mut parts, mut memory) = (Vec::new(), context.budget.reservation(PURPOSE));

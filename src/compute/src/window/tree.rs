@@ -58,7 +58,8 @@ impl<F: Fold> Tree<F> {
     #[inline(never)]
     fn fold_long(&self, state: &mut F::State, span: Range<usize>) {
         let inner = |span: &Range<usize>| span.start.div_ceil(FANOUT)..span.end / FANOUT;
-        let rims = |span: Range<usize>| (span.start..FANOUT * inner(&span).start).chain(FANOUT * inner(&span).end..span.end);
+        let rims =
+            |span: Range<usize>| (span.start..FANOUT * inner(&span).start).chain(FANOUT * inner(&span).end..span.end);
         let mut nodes = inner(&span);
         rims(span).for_each(|row| F::add(state, self.inputs[row]));
         for level in &self.levels {
@@ -75,7 +76,8 @@ impl<F: Fold> Tree<F> {
         let mut first = 0;
         while first < states.len() {
             let pivot = ends[first];
-            let shares = |&row: &usize| starts[row] <= pivot && starts[row] >= starts[row - 1] && ends[row] >= ends[row - 1];
+            let shares =
+                |&row: &usize| starts[row] <= pivot && starts[row] >= starts[row - 1] && ends[row] >= ends[row - 1];
             let next = first + 1 + (first + 1..states.len()).take_while(shares).count();
             let (mut left, mut from) = (F::EMPTY, pivot as usize);
             for row in (first..next).rev() {

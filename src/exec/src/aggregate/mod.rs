@@ -12,10 +12,10 @@ mod numbered;
 use std::sync::Arc;
 
 use basalt_compute::aggregate::{AggregateFunction, GroupShape, Primitive, Reduction};
-use basalt_compute::kernels::mask;
-use basalt_compute::sort::{fits_one_word, leading_keys};
 use basalt_compute::expr::{ColumnId, Expr};
+use basalt_compute::kernels::mask;
 use basalt_compute::scalar::Signature;
+use basalt_compute::sort::{fits_one_word, leading_keys};
 use basalt_plan::logical::{AggregateCall, Plan, SortKey};
 use basalt_types::{Batch, DataType, Ints, Result, Vector};
 
@@ -48,7 +48,10 @@ impl Builder {
             all_keys.iter().zip(dependent_keys(all_keys, &plan.inputs[0], &self.environment.catalog))
         {
             if dependent {
-                calls.push((*id, AggregateCall::new(AggregateFunction::AnyValue, vec![key.clone()], key.data_type.clone())));
+                calls.push((
+                    *id,
+                    AggregateCall::new(AggregateFunction::AnyValue, vec![key.clone()], key.data_type.clone()),
+                ));
             } else {
                 keys.push((*id, key.clone()));
             }
@@ -65,7 +68,8 @@ impl Builder {
         let meter = self.meter(plan);
         let outputs = Vec::from_iter(keys.iter().map(|(id, _)| *id).chain(calls.iter().map(|(id, _)| *id)));
         let columns = columns_of(plan, &outputs);
-        let (keys, calls) = (Vec::from_iter(keys.iter().map(|(_, key)| key)), Vec::from_iter(calls.iter().map(|(_, call)| call)));
+        let (keys, calls) =
+            (Vec::from_iter(keys.iter().map(|(_, key)| key)), Vec::from_iter(calls.iter().map(|(_, call)| call)));
         let read = with_inputs_of(&[], calls.iter().flat_map(|call| call.exprs()));
         if calls.iter().all(|call| is_mergeable(call)) {
             let input = self.flow(&plan.inputs[0], &with_inputs_of(&read, keys.iter().copied())).await?;
@@ -79,7 +83,13 @@ impl Builder {
     }
 
     /// The keys and then the results of mergeable calls. The flow's columns are left for the caller to name.
-    async fn reduce(&mut self, mut input: Flow, keys: &[&Expr], calls: &[&AggregateCall], meter: &Meter) -> Result<Flow> {
+    async fn reduce(
+        &mut self,
+        mut input: Flow,
+        keys: &[&Expr],
+        calls: &[&AggregateCall],
+        meter: &Meter,
+    ) -> Result<Flow> {
         let exprs = Vec::from_iter(keys.iter().copied().chain(calls.iter().flat_map(|call| call.exprs())));
         let positions = self.compute(&mut input, 0, &exprs, meter);
         let mut typed = positions.into_iter().zip(exprs.iter().map(|expr| expr.data_type.clone()));
@@ -138,7 +148,11 @@ impl Builder {
                 shapes.len() - 1
             });
             let mut moved = places[known].clone().map(|place| (key_count + place, types[place].clone()));
-            second.primitives.push(Primitive { reduction: primitive.reduction, argument: moved.next(), second: moved.next() });
+            second.primitives.push(Primitive {
+                reduction: primitive.reduction,
+                argument: moved.next(),
+                second: moved.next(),
+            });
         }
         if !plain.primitives.is_empty() {
             places.push(0..plain.primitives.len());
@@ -177,7 +191,10 @@ impl Builder {
         let primitives = if call.function.keeps_nulls() {
             let order = call.order.first().and_then(|key| Some((columns.next()?.0, key)));
             let filter = columns.next().map(|(column, _)| column);
-            let place = Some((self.add_places(input, order, filter, call.function == AggregateFunction::Last, meter), DataType::BigInt));
+            let place = Some((
+                self.add_places(input, order, filter, call.function == AggregateFunction::Last, meter),
+                DataType::BigInt,
+            ));
             let pick = Primitive { reduction: Reduction::AtLeast, argument: place.clone(), second: argument };
             vec![pick, Primitive::new(Reduction::Min, place)]
         } else {

@@ -2,6 +2,7 @@
 //! left input streams past the index.
 
 mod probe;
+mod ranges;
 mod table;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use crate::pipeline::{Sink, map, run};
 use crate::profile::Meter;
 use crate::rows::Rows;
 use probe::Probe;
+use ranges::Inequalities;
 use table::{JoinTable, Marks, RightRows};
 
 impl Builder {
@@ -26,7 +28,11 @@ impl Builder {
         let (left_keys, right_keys): (Vec<_>, Vec<_>) = join.keys.iter().map(|key| (&key.left, &key.right)).unzip();
 
         let right_wanted = ids_of(&columns_of(right_plan, &read));
-        let (right, right_keys) = self.flow_with(right_plan, &right_wanted, &right_keys, &meter).await?;
+        let inequalities = Inequalities::of(join, &right_wanted);
+        let (left_keys, right_keys) =
+            ([&left_keys[..], &inequalities.left].concat(), [&right_keys[..], &inequalities.right].concat());
+        let (right, mut right_keys) = self.flow_with(right_plan, &right_wanted, &right_keys, &meter).await?;
+        let sorted_by = right_keys.split_off(join.keys.len());
         let right_columns = right.columns.clone();
         let table = self.index(right, &right_keys, join, self.largest_input(left_plan), &meter).await?;
         if table.len == 0 && needs_right_rows(join.kind) {
@@ -36,8 +42,11 @@ impl Builder {
         let offered_before = self.join_filters.len();
         self.offer_keys(join, &table, &right_keys, self.largest_input(left_plan), &meter).await?;
         let left_wanted = ids_of(&columns_of(left_plan, &read));
-        let (mut flow, left_keys) = self.flow_with(left_plan, &left_wanted, &left_keys, &meter).await?;
+        let (mut flow, mut left_keys) = self.flow_with(left_plan, &left_wanted, &left_keys, &meter).await?;
         self.join_filters.truncate(offered_before);
+        let bounds = left_keys.split_off(join.keys.len());
+        let ranges = inequalities.index(&self.environment.task, &table, &sorted_by, bounds).await?;
+        ranges.iter().for_each(|_| meter.note("range index"));
 
         let left_columns = flow.columns.clone();
         let mut conditions = Vec::new();
@@ -52,7 +61,7 @@ impl Builder {
         let paired = [&left_columns[..], &right_columns].concat();
         let residual = Filter::new(&conditions, &ids_of(&paired), self.environment.statement.clone());
         flow.then(
-            Box::new(Probe::new(table.clone(), left_keys, residual, self.environment.task.tuning.batch_rows)),
+            Box::new(Probe::new(table.clone(), left_keys, ranges, residual, self.environment.task.tuning.batch_rows)),
             &meter,
         );
 

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use basalt_compute::expr::Filter;
-use basalt_compute::join::Candidates;
+use basalt_compute::join::{Candidates, RangeCandidates};
 use basalt_compute::kernels::mask;
 use basalt_plan::logical::JoinKind::{self, *};
 use basalt_types::{Batch, Result, Selection, bail};
 
+use super::ranges::Ranges;
 use super::table::{JoinTable, by_existence};
 use crate::pipeline::Step;
 
 pub(super) struct Probe {
     table: Arc<JoinTable>,
     keys: Vec<usize>,
+    ranges: Option<Ranges>,
     /// Reads the left columns, then the right ones.
     residual: Filter,
     batch_rows: usize,
@@ -24,6 +26,8 @@ pub(super) struct Probe {
 struct Current {
     left: Batch,
     candidates: Candidates,
+    /// In their place, if there are ranges.
+    in_range: Option<RangeCandidates>,
     /// Which left rows have matched, if the kind of join cares.
     matched: Vec<u8>,
     /// Each left row's one right row, if no left row may have two.
@@ -37,8 +41,14 @@ struct Pairs {
 }
 
 impl Probe {
-    pub fn new(table: Arc<JoinTable>, keys: Vec<usize>, residual: Filter, batch_rows: usize) -> Self {
-        Self { table, keys, residual, batch_rows, current: None }
+    pub fn new(
+        table: Arc<JoinTable>,
+        keys: Vec<usize>,
+        ranges: Option<Ranges>,
+        residual: Filter,
+        batch_rows: usize,
+    ) -> Self {
+        Self { table, keys, ranges, residual, batch_rows, current: None }
     }
 
     fn beside(&self, left: &Batch, pairs: &Pairs) -> Batch {
@@ -111,11 +121,15 @@ impl Step for Probe {
         let mut current = Current {
             left,
             candidates: Candidates::default(),
+            in_range: None,
             matched: if keeps_left_rows || tests_left_rows(kind) { vec![0; rows] } else { Vec::new() },
             partners: if one_partner { vec![table.len as u32; rows] } else { Vec::new() },
         };
         let mut output = Batch::default();
-        if index.is_unique() {
+        if let Some(Ranges { index, bounds }) = &self.ranges {
+            let bounds = Vec::from_iter(bounds.iter().map(|&bound| current.left.column(bound).clone()));
+            current.in_range = Some(index.candidates(&bounds, tests_left_rows(kind)));
+        } else if index.is_unique() {
             output = self.try_pairs(&mut current, Pairs { left: hits, right: index.only_rows(ranks) })?;
         } else {
             let candidates = match (&table.marks, kind) {
@@ -133,15 +147,23 @@ impl Step for Probe {
     fn more(&mut self) -> Result<Option<Batch>> {
         let Some(mut current) = self.current.take() else { return Ok(None) };
         let satisfied = if tests_left_rows(self.table.kind) { &current.matched[..] } else { &[] };
-        let Some((left, right)) = current.candidates.next_pairs(&self.table.index, self.batch_rows, satisfied) else {
-            return Ok(self.conclude(current));
+        let pairs = match (&mut current.in_range, &self.ranges) {
+            (Some(in_range), Some(ranges)) => in_range.next_pairs(&ranges.index, self.batch_rows, satisfied),
+            _ => current.candidates.next_pairs(&self.table.index, self.batch_rows, satisfied),
         };
+        let Some((left, right)) = pairs else { return Ok(self.conclude(current)) };
         let output = self.try_pairs(&mut current, Pairs { left: Some(left), right })?;
         self.current = Some(current);
         Ok(Some(output))
     }
 
     fn fork(&self) -> Box<dyn Step> {
-        Box::new(Self::new(self.table.clone(), self.keys.clone(), self.residual.fork(), self.batch_rows))
+        Box::new(Self::new(
+            self.table.clone(),
+            self.keys.clone(),
+            self.ranges.clone(),
+            self.residual.fork(),
+            self.batch_rows,
+        ))
     }
 }

@@ -66,7 +66,10 @@ impl<'a> Binder<'a> {
             None => return Err(unknown_function(name)),
         };
         if written.ignores_nulls.is_some() {
-            bail!(InvalidQuery, "IGNORE NULLS and RESPECT NULLS are for lag, lead and first, last and nth value, with OVER");
+            bail!(
+                InvalidQuery,
+                "IGNORE NULLS and RESPECT NULLS are for lag, lead and first, last and nth value, with OVER"
+            );
         }
         let (mut arguments, mut order) = (self.exprs(&written.arguments)?, self.sort_keys(written.order)?);
         if written.within_group && matches!(function, QuantileCont | QuantileDisc | Mode) {

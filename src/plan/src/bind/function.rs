@@ -72,7 +72,8 @@ impl<'a> WrittenCall<'a> {
                 }
             }
         };
-        let (within_group, ignores_nulls) = (!within_group.is_empty(), nulls.map(|nulls| *nulls == ast::NullTreatment::IgnoreNulls));
+        let (within_group, ignores_nulls) =
+            (!within_group.is_empty(), nulls.map(|nulls| *nulls == ast::NullTreatment::IgnoreNulls));
         let (filter, over) = (filter.as_deref(), over.as_ref());
         Ok(Self { name, arguments, distinct, filter, order, within_group, ignores_nulls, over })
     }

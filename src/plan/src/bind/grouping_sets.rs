@@ -133,7 +133,8 @@ impl Frame {
     /// Each call of `GROUPING()`, with the positions of its arguments among the keys.
     pub fn placed_groupings(&self) -> Result<Vec<(ColumnId, Vec<usize>)>> {
         let place = |argument: &Expr| self.keys.iter().position(|key| key == argument);
-        let placed = |(id, arguments): &(ColumnId, Vec<Expr>)| Some((*id, arguments.iter().map(place).collect::<Option<_>>()?));
+        let placed =
+            |(id, arguments): &(ColumnId, Vec<Expr>)| Some((*id, arguments.iter().map(place).collect::<Option<_>>()?));
         let Some(groupings) = self.groupings.iter().map(placed).collect() else {
             bail!(InvalidQuery, "The arguments of GROUPING must be keys of GROUP BY")
         };

@@ -15,7 +15,9 @@ impl<'a> Binder<'a> {
     /// `None` if the query is not of that form.
     pub(super) fn recursive_definition(&mut self, syntax: &'a ast::Cte) -> Result<Option<Relation>> {
         let (with, body, ordering) = query_parts(&syntax.query)?;
-        let SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } = body else { return Ok(None) };
+        let SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } = body else {
+            return Ok(None);
+        };
         let (reads, mut recurs) = (self.reads.len(), false);
         self.descend(super::query::LEVELS_PER_QUERY)?;
         let relation = self.with_ctes(with, &mut |binder| {
@@ -54,7 +56,10 @@ impl<'a> Binder<'a> {
         refuse(&[
             (!ordering.is_empty(), "ORDER BY or LIMIT of a recursive query (write it where the query is read)"),
             (matches!(set_quantifier, ByName | AllByName | DistinctByName), "BY NAME in a recursive query"),
-            (self.innermost_read(reads, self.frames.len()).is_some(), "A recursive query that reads an outer query's columns"),
+            (
+                self.innermost_read(reads, self.frames.len()).is_some(),
+                "A recursive query that reads an outer query's columns",
+            ),
         ])?;
         Ok(Some(relation))
     }

@@ -47,10 +47,13 @@ impl<'a> Binder<'a> {
         match method {
             "" | "reservoir" => {}
             "bernoulli" | "system" if is_share => {}
-            "bernoulli" | "system" => bail!(InvalidQuery, "A {method} sample is a share of the rows. Add %, or use reservoir"),
+            "bernoulli" | "system" => {
+                bail!(InvalidQuery, "A {method} sample is a share of the rows. Add %, or use reservoir")
+            }
             _ => bail!(InvalidQuery, "\"{method}\" is no way of sampling. Use reservoir, bernoulli or system"),
         }
-        let size = cast_now(self.constant(size, "a sample")?, if is_share { &DataType::Double } else { &DataType::BigInt })?;
+        let size =
+            cast_now(self.constant(size, "a sample")?, if is_share { &DataType::Double } else { &DataType::BigInt })?;
         if matches!(size.as_literal(), Some(Value::Double(share)) if *share > 100.0) {
             bail!(InvalidArgument, "A sample cannot be more than 100% of the rows");
         }
@@ -61,9 +64,13 @@ impl<'a> Binder<'a> {
         }
         let (mut plan, mut place, mut whole) = (plan, draw, literal(1.0.into()));
         if method == "reservoir" {
-            let (number, count) = (self.new_column("row_number", DataType::BigInt)?, self.new_column("count", DataType::BigInt)?);
+            let (number, count) =
+                (self.new_column("row_number", DataType::BigInt)?, self.new_column("count", DataType::BigInt)?);
             let rows = Windowed::Aggregate(AggregateCall::new(AggregateFunction::Count, Vec::new(), DataType::BigInt));
-            let calls = vec![(number.id, WindowCall::row_number()), (count.id, WindowCall { function: rows, frame: Frame::WHOLE })];
+            let calls = vec![
+                (number.id, WindowCall::row_number()),
+                (count.id, WindowCall { function: rows, frame: Frame::WHOLE }),
+            ];
             plan = plan.then(Node::Window(Box::new(Window { partition: Vec::new(), order, calls })));
             (place, whole) = (number.to_expr(), count.to_expr());
         }

@@ -79,7 +79,11 @@ impl<'a> Binder<'a> {
         let mut plan = self.filter(source.plan, filter, &mut frame)?;
         if has_keys || having.is_some() || !frame.aggregates.is_empty() || !frame.groupings.is_empty() {
             let in_windows = windows.iter_mut().flat_map(|window| window.exprs_mut());
-            plan = self.group(plan, &mut frame, output.exprs.iter_mut().chain(&mut having).chain(&mut qualify).chain(in_windows).collect())?;
+            plan = self.group(
+                plan,
+                &mut frame,
+                output.exprs.iter_mut().chain(&mut having).chain(&mut qualify).chain(in_windows).collect(),
+            )?;
         }
         let plan = self.filter(plan, having, &mut frame)?;
         let plan = self.add_windows(plan, windows, &mut frame.pending)?;

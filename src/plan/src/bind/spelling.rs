@@ -256,7 +256,9 @@ impl Speller<'_> {
                 Some(ast::OrderBySort::Desc) => " DESC",
                 _ => "",
             });
-            self.out.push_str(key.options.nulls_first.map_or("", |first| if first { " NULLS FIRST" } else { " NULLS LAST" }));
+            self.out.push_str(
+                key.options.nulls_first.map_or("", |first| if first { " NULLS FIRST" } else { " NULLS LAST" }),
+            );
         }
     }
 
@@ -269,7 +271,10 @@ impl Speller<'_> {
         self.order(if partition.is_empty() { "ORDER BY " } else { " ORDER BY " }, order);
         if let Some(ast::WindowFrame { units, start_bound, end_bound }) = frame {
             let space = if self.out.ends_with('(') { "" } else { " " };
-            let ends = [(format!("{space}{units} BETWEEN "), start_bound), (" AND ".into(), end_bound.as_ref().unwrap_or(&CurrentRow))];
+            let ends = [
+                (format!("{space}{units} BETWEEN "), start_bound),
+                (" AND ".into(), end_bound.as_ref().unwrap_or(&CurrentRow)),
+            ];
             for (opening, bound) in ends {
                 self.out.push_str(&opening);
                 match bound {

@@ -42,9 +42,13 @@ impl<'a> Definition<'a> {
                 Err(error.suggest(&name.value, named.iter().map(|known| known.0.value.as_str())))
             }
             (_, Some(_)) => Err(error!(AlreadyExists, "WINDOW defines \"{}\" twice", name.value)),
-            _ if depth > MOST_REFERENCES => Err(error!(InvalidQuery, "Window \"{}\" is defined in terms of itself", name.value)),
+            _ if depth > MOST_REFERENCES => {
+                Err(error!(InvalidQuery, "Window \"{}\" is defined in terms of itself", name.value))
+            }
             (Some(NamedWindowDefinition(_, NamedWindowExpr::WindowSpec(spec))), _) => Self::of(spec, named, depth + 1),
-            (Some(NamedWindowDefinition(_, NamedWindowExpr::NamedWindow(name))), _) => Self::named(name, named, depth + 1),
+            (Some(NamedWindowDefinition(_, NamedWindowExpr::NamedWindow(name))), _) => {
+                Self::named(name, named, depth + 1)
+            }
         };
         definition.at(name)
     }
@@ -133,7 +137,8 @@ impl<'a> Binder<'a> {
         let arguments = self.exprs(&written.arguments)?;
         let signature = function.resolve(&Vec::from_iter(arguments.iter().map(|argument| argument.data_type.clone())));
         let signature = signature.ok_or_else(|| no_signature_of(name, &arguments, function.declaration().usage))?;
-        let (arguments, ignores_nulls) = (self.cast_each(arguments, &signature.arguments)?, written.ignores_nulls == Some(true));
+        let (arguments, ignores_nulls) =
+            (self.cast_each(arguments, &signature.arguments)?, written.ignores_nulls == Some(true));
         Ok(Windowed::Positional(PositionalCall { function, arguments, ignores_nulls, data_type: signature.result }))
     }
 
@@ -212,7 +217,12 @@ impl<'a> Binder<'a> {
     }
 
     /// Those that need no sort come first, so that the rows are left in the order of the last window that has one.
-    pub(super) fn add_windows(&mut self, mut plan: Plan, windows: Vec<Window>, pending: &mut Vec<Pending>) -> Result<Plan> {
+    pub(super) fn add_windows(
+        &mut self,
+        mut plan: Plan,
+        windows: Vec<Window>,
+        pending: &mut Vec<Pending>,
+    ) -> Result<Plan> {
         let (unordered, ordered): (Vec<_>, Vec<_>) = windows.into_iter().partition(|window| window.order.is_empty());
         for window in unordered.into_iter().chain(ordered) {
             plan = self.attach(plan, pending, &window.exprs())?.then(Node::Window(Box::new(window)));

@@ -150,7 +150,8 @@ impl Writer<'_> {
     fn call(&self, call: &AggregateCall) -> String {
         let arguments = if call.arguments.is_empty() { "*".into() } else { self.names.exprs(&call.arguments) };
         let distinct = if call.distinct { "DISTINCT " } else { "" };
-        let order = if call.order.is_empty() { String::new() } else { format!(" ORDER BY {}", self.order(&call.order)) };
+        let order =
+            if call.order.is_empty() { String::new() } else { format!(" ORDER BY {}", self.order(&call.order)) };
         let filter = call.filter.as_ref().map_or(String::new(), |filter| format!(" where {}", self.names.expr(filter)));
         format!("{}({distinct}{arguments}{order}){filter}", call.function.name())
     }

@@ -134,9 +134,7 @@ impl<'a> Estimator<'a> {
             Node::GroupLimit { groups, limit, .. } => {
                 input.min(self.groups(&mut groups.iter(), input) * most_rows(limit))
             }
-            Node::Window(_) => {
-                self.unknown_columns(&plan.columns()[plan.inputs[0].columns().len()..], input)
-            }
+            Node::Window(_) => self.unknown_columns(&plan.columns()[plan.inputs[0].columns().len()..], input),
             Node::Recursive { columns, .. } => self.unknown_columns(columns, plan.inputs[0].rows() + ROUNDS * input),
             Node::UnionAll(columns) => self.union(columns, &plan.inputs),
             Node::SharedScan { id, columns } => {

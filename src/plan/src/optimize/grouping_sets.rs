@@ -29,7 +29,8 @@ impl GroupingSets {
         let source = self.source(input, ids, &mut results);
         // What reads an outer query cannot be shared, and is copied instead.
         let defined = ColumnSet::from_iter(source.walk().flat_map(Plan::columns).map(|column| column.id));
-        let shared = (self.sets.len() > 1 && source.columns_read().all(|id| defined.contains(&id))).then(|| ids.shared());
+        let shared =
+            (self.sets.len() > 1 && source.columns_read().all(|id| defined.contains(&id))).then(|| ids.shared());
         let read = shared.map_or_else(|| source.clone(), |id| share::scan(id, source.columns()));
 
         let branches = self.sets.iter().map(|set| {

@@ -64,7 +64,9 @@ pub(super) fn restate(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> 
             }
             (word, next) => {
                 match (token(0), word) {
-                    (Token::LParen, _) => outer.push(std::mem::replace(&mut level, Level { start: end + 1, ..Level::default() })),
+                    (Token::LParen, _) => {
+                        outer.push(std::mem::replace(&mut level, Level { start: end + 1, ..Level::default() }))
+                    }
                     (Token::RParen, _) => level = outer.pop().unwrap_or_default(),
                     (_, ORDER) => level.order_by = Some(end),
                     (_, SELECT) => level.after_from = None,
