@@ -40,7 +40,7 @@ fn an_error_points_at_its_cause() {
         "SELECT b FROM t GROUP BY b HAVING ^a > 1",
         "SELECT a FROM t WHERE a > ^max(a)",
         "SELECT a FROM t ORDER BY a, ^2",
-        "SELECT a, ^rank() OVER () FROM t",
+        "SELECT a, ^rank() FROM t",
         "SELECT 1 UNION ^SELECT 1, 2",
         "SELECT (SELECT a FROM t WHERE a = ^) FROM t",
         "SELECT a FROM t WHERE^",

@@ -4,20 +4,33 @@ use std::fmt::Write;
 use std::path::Path;
 
 use basalt::Connection;
+use basalt_compute::aggregate::{self, Declaration};
 use basalt_compute::scalar::{FAMILIES, ScalarFunction};
+use basalt_compute::window;
 
 use crate::support::{lines, prepared_with};
 
 const MARKER: &str = "<!-- The rest of this page is generated from the registry in src/compute/src/scalar. -->\n";
 
+fn other_names(aliases: &[&str]) -> String {
+    let aliases = Vec::from_iter(aliases.iter().map(|alias| format!("`{alias}`")));
+    if aliases.is_empty() { String::new() } else { format!("<br>{}", aliases.join(", ")) }
+}
+
 fn table_row(function: &ScalarFunction, connection: &Connection) -> String {
     let ScalarFunction { usage, description, example, aliases, .. } = function;
     assert!(!description.is_empty() && !example.is_empty(), "{usage} needs a description and an example");
-    let aliases = Vec::from_iter(aliases.iter().map(|alias| format!("`{alias}`")));
-    let names = if aliases.is_empty() { String::new() } else { format!("<br>{}", aliases.join(", ")) };
+    let names = other_names(aliases);
     let result = lines(connection, &format!("SELECT {example}")).concat();
     let cells = [format!("`{usage}`{names}"), description.to_string(), format!("`{example}`"), format!("`{result}`")];
     format!("| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
+}
+
+fn list_declared<F>(title: &str, functions: &[Declaration<F>], page: &mut String) {
+    writeln!(page, "\n## {title}\n\n| Function, other names | Meaning |\n|---|---|").unwrap();
+    for Declaration { usage, aliases, description, .. } in functions {
+        writeln!(page, "| `{usage}`{} | {description} |", other_names(aliases)).unwrap();
+    }
 }
 
 #[test]
@@ -31,6 +44,8 @@ fn the_function_reference_is_current() {
             .unwrap();
         functions.iter().for_each(|function| writeln!(expected, "{}", table_row(function, &connection)).unwrap());
     }
+    list_declared("Aggregates", aggregate::FUNCTIONS, &mut expected);
+    list_declared("Window functions", window::FUNCTIONS, &mut expected);
     if std::env::var_os("BASALT_BLESS").is_some() {
         return std::fs::write(&path, expected).unwrap();
     }
