@@ -36,6 +36,7 @@ fn rewrites() {
         "SELECT (SELECT sum(amount) FROM sale WHERE item < id) FROM item WHERE kind = 1",
         "SELECT (SELECT amount FROM sale WHERE item = id ORDER BY amount LIMIT 1) FROM item",
         "SELECT id FROM item LEFT JOIN (SELECT item, count(*) FROM sale GROUP BY item) ON item = id",
+        "WITH t AS (SELECT item, sum(amount) AS n FROM sale GROUP BY item) SELECT * FROM t a, t b WHERE a.item = 1 AND b.item = 2",
         "SELECT kind, count(amount) FROM item LEFT JOIN sale ON id = item GROUP BY kind",
         "SELECT amount FROM item, sale WHERE id = item AND kind = 1 AND amount > (SELECT avg(amount) FROM sale WHERE item = id)",
     ];

@@ -93,7 +93,11 @@ fn best_place(plan: &Plan, estimator: &Estimator) -> Option<Place> {
         // Join filters keep most of the rows that have no partner from being read at all.
         let rows = input.rows().min(joined.rows());
         let saving = (1.0 - kept) * (joined.rows() * final_cost + rows * cost::JOINING);
-        let gain = saving - MARGIN * rows * (cost::grouping(&mut keys.iter(), estimator) + kept * cost::NEW_GROUP);
+        let early_cost = match keys.as_slice() {
+            [key] if estimator.is_sorted_by(input, key) => cost::GROUP_IN_ORDER,
+            _ => cost::grouping(&mut keys.iter(), estimator),
+        };
+        let gain = saving - MARGIN * rows * (early_cost + kept * cost::NEW_GROUP);
         if gain > best_gain {
             (best, best_gain) = (Some(place), gain);
         }

@@ -182,6 +182,13 @@ impl<'a> Estimator<'a> {
         rows * overall
     }
 
+    /// Whether `plan` is a scan that gives `key` in ascending order.
+    pub fn is_sorted_by(&self, plan: &Plan, key: &Expr) -> bool {
+        let (Node::Scan(scan), Some(id)) = (&plan.node, key.as_column()) else { return false };
+        let table = self.catalog.table_by_id(scan.table);
+        table.is_some_and(|table| table.statistics(scan.position_of(id), &self.constants.budget).sorted)
+    }
+
     pub fn values(&self, expr: &Expr) -> Values {
         if let Some(id) = expr.as_column() {
             return self.columns.get(&id).copied().unwrap_or(Values::unknown(UNKNOWN_ROWS));

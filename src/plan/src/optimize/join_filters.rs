@@ -11,10 +11,8 @@ use basalt_types::Result;
 use super::Context;
 use super::estimate::Estimator;
 use super::exprs::Equality;
+use super::join_order::cost::IDLE_SHARE;
 use crate::logical::{JoinFilterId, JoinKind, Node, Plan};
-
-/// Keys that are expected to let more than this share through are not offered.
-const USELESS_SHARE: f64 = 0.9;
 
 pub fn push_into_scans(mut plan: Plan, context: &mut Context) -> Result<Plan> {
     offer(&mut plan, &context.estimator, &mut 0);
@@ -33,7 +31,7 @@ fn offer(plan: &mut Plan, estimator: &Estimator, last_id: &mut u32) {
         });
         for key in join.keys.iter_mut().filter(|key| !key.nulls_match) {
             let offered = estimator.values(&key.right).distinct.min(right.rows());
-            let is_useful = is_reduced || offered < USELESS_SHARE * estimator.joint_domain(&[(&key.left, &key.right)]);
+            let is_useful = is_reduced || offered < IDLE_SHARE * estimator.joint_domain(&[(&key.left, &key.right)]);
             let id = JoinFilterId(*last_id + 1);
             if is_useful && key.left.as_column().is_some_and(|column| attach(left, column, id)) {
                 key.filter = Some(id);

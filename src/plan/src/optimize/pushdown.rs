@@ -1,6 +1,7 @@
 //! Moves each predicate as far down as it can go. On the way, predicates make joins simpler: an outer join whose
 //! NULL rows they reject is an inner join, and a mark join whose mark they test is a semi or anti join.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use basalt_compute::expr::{ColumnId, Expr, Operator};
@@ -9,16 +10,16 @@ use basalt_types::Result;
 
 use super::Context;
 use super::exprs::{
-    ColumnSet, Substitution, can_inline, equal_means_same, is_boolean, reads_any, reads_only, rejects_nulls,
-    substituted, take_where,
+    ColumnSet, Substitution, and, can_fail, can_inline, equal_means_same, is_boolean, or, reads_any, reads_only,
+    rejects_nulls, substituted, take_where,
 };
 use super::implied::implied;
 use super::joins::swap_sides;
 use super::simplify::{conditions, simplified};
-use crate::logical::{Column, JoinKind, Node, Plan};
+use crate::logical::{Column, JoinKind, Node, Plan, SharedId};
 
 pub fn push_predicates(plan: Plan, context: &mut Context) -> Result<Plan> {
-    Ok(Pusher { constants: &context.constants }.push(plan, Vec::new()))
+    Ok(Pusher { constants: &context.constants, readers: HashMap::new() }.push(plan, Vec::new()))
 }
 
 /// Hands each filter that has reached a scan to that scan.
@@ -34,16 +35,23 @@ pub fn fill_scans(plan: Plan, _: &mut Context) -> Result<Plan> {
 
 struct Pusher<'a> {
     constants: &'a Arc<StatementContext>,
+    /// The readers met so far of each shared result.
+    readers: HashMap<SharedId, Vec<Reader>>,
+}
+
+struct Reader {
+    columns: Vec<(Column, usize)>,
+    keeps: Expr,
 }
 
 impl Pusher<'_> {
     /// The rows of `plan` that pass `predicates`, which read only its columns and are not volatile.
-    fn push(&self, mut plan: Plan, predicates: Vec<Expr>) -> Plan {
+    fn push(&mut self, mut plan: Plan, predicates: Vec<Expr>) -> Plan {
         let mut predicates = conditions(predicates);
         if predicates.iter().any(|predicate| is_boolean(predicate, false)) {
             return Plan::no_rows(plan.columns());
         }
-        let passed = match &mut plan.node {
+        let mut for_first_input = match &mut plan.node {
             Node::Filter(own) => {
                 let mut own = conditions(std::mem::take(own));
                 let pinned = take_pinned(&mut own, &plan.inputs[0].column_set());
@@ -68,19 +76,33 @@ impl Pusher<'_> {
                 let keys = Vec::from_iter(keys.filter_map(|key| Some((key.as_column()?, key.clone()))));
                 self.through(&mut predicates, keys.iter(), &plan.inputs[0])
             }
-            Node::Sort(_) | Node::Share(_) => std::mem::take(&mut predicates),
+            Node::Share(id) => return self.push_into_share(*id, plan, predicates),
+            Node::SharedScan { id, columns } => {
+                let keeps = and(predicates.iter().filter(|predicate| !can_fail(predicate)).cloned().collect());
+                self.readers.entry(*id).or_default().push(Reader { columns: columns.clone(), keeps });
+                Vec::new()
+            }
+            Node::Sort(_) => std::mem::take(&mut predicates),
             Node::DependentJoin(_) => {
                 let left = plan.inputs[0].column_set();
                 take_where(&mut predicates, &|predicate| reads_only(predicate, &left))
             }
             _ => Vec::new(),
         };
-        let receiver = usize::from(matches!(plan.node, Node::Share(_)));
-        let mut passed = Some(passed);
-        for (index, input) in plan.inputs.iter_mut().enumerate() {
-            *input = self.push(input.take(), passed.take_if(|_| index == receiver).unwrap_or_default());
-        }
-        plan.filtered(predicates)
+        plan.map_inputs(&mut |input| self.push(input, std::mem::take(&mut for_first_input))).filtered(predicates)
+    }
+
+    /// A shared result needs only the rows that one reader or another keeps.
+    fn push_into_share(&mut self, id: SharedId, plan: Plan, predicates: Vec<Expr>) -> Plan {
+        let (definition, body) = plan.into_sides();
+        let body = self.push(body, predicates);
+        let kept = definition.columns();
+        let alternatives = self.readers.remove(&id).unwrap_or_default().into_iter().map(|reader| {
+            let renamed = reader.columns.iter().map(|(column, position)| (column.id, kept[*position].to_expr()));
+            substituted(&reader.keeps, &renamed.collect())
+        });
+        let needed = simplified(or(alternatives.collect()), self.constants);
+        Plan::new(Node::Share(id), vec![self.push(definition, vec![needed]), body])
     }
 
     /// Takes the predicates that read only `outputs`, and restates them on `input`.
@@ -105,15 +127,16 @@ impl Pusher<'_> {
         predicates.iter().map(|predicate| simplified(substituted(predicate, definitions), self.constants)).collect()
     }
 
-    fn push_into_union(&self, plan: Plan, predicates: &[Expr]) -> Plan {
+    fn push_into_union(&mut self, plan: Plan, predicates: &[Expr]) -> Plan {
         let ids = Vec::from_iter(plan.columns().iter().map(|column| column.id));
         plan.map_inputs(&mut |branch| {
             let renamed = ids.iter().copied().zip(branch.columns().iter().map(Column::to_expr)).collect();
-            self.push(branch, self.restated(predicates, &renamed))
+            let predicates = self.restated(predicates, &renamed);
+            self.push(branch, predicates)
         })
     }
 
-    fn push_into_join(&self, mut plan: Plan, mut above: Vec<Expr>) -> Plan {
+    fn push_into_join(&mut self, mut plan: Plan, mut above: Vec<Expr>) -> Plan {
         let (left, right) = (plan.inputs[0].column_set(), plan.inputs[1].column_set());
         let columns = plan.columns();
         let Node::Join(join) = &mut plan.node else { unreachable!("only joins are passed") };

@@ -30,13 +30,15 @@ pub const JOINING: f64 = PROBE + MATCH + COPY;
 /// Grouping a row by one narrow key, and starting a group.
 const GROUP: f64 = 6.0;
 pub const NEW_GROUP: f64 = 10.0;
+/// Grouping by a key that arrives in order needs no index.
+pub const GROUP_IN_ORDER: f64 = 1.5;
 /// Grouping by text that is too varied for a dictionary.
 const GROUP_BY_TEXT: f64 = 25.0;
 const DICTIONARY_ENTRIES: f64 = 10_000.0;
 /// An index of this many rows is twice as slow as one that fits the cache, and none is more than three times as slow.
 const UNCACHED_ROWS: f64 = 500_000.0;
 /// Scans stop testing a join filter that lets more than this share through.
-const IDLE_SHARE: f64 = 0.7;
+pub const IDLE_SHARE: f64 = 0.7;
 
 /// The cost of a plan that fewer rows from its scans would save in proportion.
 pub fn work_within(plan: &Plan) -> f64 {
