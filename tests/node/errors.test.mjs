@@ -74,3 +74,19 @@ test("the default limit is reached before the memory ends, and addresses above 2
   await assert.rejects(db.query(`SELECT count(DISTINCT k) FROM ${SCATTERED}`), { code: "OUT_OF_MEMORY" });
   assert.equal(await scalar(db, "SELECT max(a) FROM ballast"), 139_999_999 / 3);
 });
+
+test("what the heap cannot hold is an ordinary error, also where the budget has room", async (context) => {
+  const db = await open(context, { threads: 2 });
+  const long = "(SELECT repeat('x', 3000) || i AS k FROM range(2000000000) r(i))";
+  const scripts = [
+    `SELECT k, count(*) FROM ${long} GROUP BY k`,
+    `SELECT * FROM ${long} ORDER BY k`,
+    "SELECT length(repeat('x', 1500000000) || repeat('y', 1500000000))",
+    `SELECT ${" ".repeat(50_000_000)} 1`,
+    "SELECT 1;".repeat(2_000_000),
+  ];
+  for (const script of scripts) {
+    await assert.rejects(db.exec(script), { code: "OUT_OF_MEMORY" }, script.slice(0, 80));
+    assert.equal(await scalar(db, "SELECT count(DISTINCT i) FROM range(1000000) r(i)"), 1_000_000);
+  }
+});

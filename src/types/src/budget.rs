@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::{Result, bail};
+use crate::{Result, bail, require_heap};
 
 #[derive(Clone, Debug)]
 pub struct Budget(Arc<Account>);
@@ -81,7 +81,7 @@ impl Reservation {
             );
         }
         self.bytes += bytes;
-        Ok(())
+        require_heap(self.purpose, bytes).inspect_err(|_| self.shrink(bytes))
     }
 
     pub fn shrink(&mut self, bytes: u64) {

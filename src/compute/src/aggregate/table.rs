@@ -1,6 +1,6 @@
 //! Groups and their states.
 
-use basalt_types::{Batch, Budget, DataType, Ints, Reservation, Result, Vector};
+use basalt_types::{Batch, Budget, DataType, Ints, Reservation, Result, Vector, require_heap};
 
 use super::Primitive;
 use super::primitive::Accumulator;
@@ -64,7 +64,9 @@ impl GroupTable {
             accumulator.update(&groups, values, primitive.second.as_ref().map(|(column, _)| batch.column(*column)))?;
         }
         // Arrays grow by doubling, so this covers the next growth before it happens.
-        self.memory.resize(2 * self.bytes())
+        let doubled = 2 * self.bytes();
+        self.memory.resize(doubled)?;
+        require_heap("grouping rows", doubled)
     }
 
     /// A row per group, with the keys and then the states, and the memory that they hold.

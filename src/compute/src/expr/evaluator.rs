@@ -79,6 +79,8 @@ pub fn evaluate_constant(expr: &Expr, statement: &Arc<StatementContext>) -> Resu
         }
         _ => {
             let batch = Evaluator::new([expr], &[], statement.clone()).evaluate(&Batch::with_len(1))?;
+            // A constant is copied into the plan, and from there into vectors.
+            statement.budget.reserve_buffer("computing a constant", 4 * batch.bytes())?;
             Ok(batch.column(0).value(0, &expr.data_type))
         }
     }

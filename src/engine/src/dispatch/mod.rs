@@ -27,7 +27,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use basalt_types::{Clock, DataType, Result, Value, bail, error};
+use basalt_types::{Clock, DataType, Result, Value, bail, error, heap_bytes};
 
 use crate::{Connection, Database, Options, Statement};
 use answer::Answer;
@@ -234,12 +234,4 @@ impl Dispatcher {
         answer.frame.part(Part::Done).u8(0);
         answer.send(&mut self.post);
     }
-}
-
-/// The size of the WebAssembly memory; zero on other targets.
-fn heap_bytes() -> u64 {
-    #[cfg(target_arch = "wasm32")]
-    return (core::arch::wasm32::memory_size::<0>() as u64) << 16;
-    #[cfg(not(target_arch = "wasm32"))]
-    0
 }

@@ -14,7 +14,7 @@ mod type_name;
 use std::ops::Range;
 use std::sync::Arc;
 
-use basalt_types::{Error, ErrorCode, Position, Result, error};
+use basalt_types::{Error, ErrorCode, Position, Result, error, require_heap};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
@@ -25,6 +25,9 @@ use tokens::{Parenthesized, StatementTokens};
 
 /// How deep the parser may recurse. A pair of parentheses or a call takes one level, a subquery two.
 const MAX_NESTING: usize = 128;
+/// What a long list of values takes as a syntax tree and then as a plan.
+const TREE_BYTES_PER_TOKEN: u64 = 512;
+const READING: &str = "reading the SQL text";
 
 /// One statement, not yet checked against a catalog. Cheap to clone.
 #[derive(Clone)]
@@ -80,12 +83,16 @@ impl std::fmt::Debug for ParsedStatement {
 
 /// Parses statements separated by semicolons. Positions, in errors now and later, count from the start of `sql`.
 pub fn parse(sql: &str) -> Result<Vec<ParsedStatement>> {
+    // A word or number is one token, and at worst so is every other byte. Their list doubles as it grows.
+    let joined = sql.as_bytes().windows(2).filter(|pair| pair.iter().all(u8::is_ascii_alphanumeric)).count();
+    require_heap(READING, 3 * (sql.len() - joined) as u64 * size_of::<TokenWithSpan>() as u64)?;
     tokens::split(sql)?.into_iter().map(parse_statement).collect()
 }
 
 fn parse_statement(source: StatementTokens) -> Result<ParsedStatement> {
     let StatementTokens { text, tokens, parameter_count, subqueries } = source;
     height::check(&tokens)?;
+    require_heap(READING, TREE_BYTES_PER_TOKEN * tokens.len() as u64)?;
     let start = position(tokens[0].span.start);
     let end = position(tokens[tokens.len() - 1].span.end);
     let dialect = BasaltDialect::default();
