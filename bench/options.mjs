@@ -2,7 +2,19 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { WORK_DIRECTORY } from "./paths.mjs";
 
-const PARTS = ["chromium", "node", "native", "cancel", "startup"];
+const PARTS = [
+  "chromium",
+  "node",
+  "native",
+  "cancel",
+  "startup",
+  "points",
+  "growth",
+  "latency",
+  "fresh",
+  "router",
+  "churn",
+];
 const QUERY_COUNT = 22;
 
 export const USAGE = `Usage: make bench ARGS="…", or node bench/run.mjs … once the package is built

@@ -4,15 +4,28 @@ import { join } from "node:path";
 import { chromiumVersion } from "./hosts/chromium.mjs";
 import { parseOptions, USAGE } from "./options.mjs";
 import { measureCancellation } from "./parts/cancel.mjs";
+import { measureChurn, measureFreshness, measureLatency, measureRouting } from "./parts/hybrid.mjs";
+import { measureGrowth, measurePoints } from "./parts/points.mjs";
 import { printProfiles } from "./parts/profile.mjs";
 import { measureStartup } from "./parts/startup.mjs";
 import { measureTpch } from "./parts/tpch.mjs";
 
+/** The parts that do not run once for each scale. */
+const SINGLE_PARTS = {
+  cancel: measureCancellation,
+  startup: measureStartup,
+  points: measurePoints,
+  growth: measureGrowth,
+  latency: measureLatency,
+  fresh: measureFreshness,
+  router: measureRouting,
+  churn: measureChurn,
+};
+
 /** The chosen measurements by name. Each gives `{ data, markdown, failures? }`. */
 function chooseMeasurements(options, baseline) {
   return options.parts.flatMap((part) => {
-    if (part === "cancel") return [[part, () => measureCancellation(options)]];
-    if (part === "startup") return [[part, () => measureStartup(options)]];
+    if (part in SINGLE_PARTS) return [[part, () => SINGLE_PARTS[part](options)]];
     return options.scales.map((scale) => {
       const name = `${part}-sf${scale}`;
       return [name, () => measureTpch(part, scale, options, baseline?.results[name])];

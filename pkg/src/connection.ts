@@ -5,13 +5,14 @@
  * receive loop alone removes waiters, when that frame comes, so nothing that a caller does or forgets can leak one.
  */
 
-import { BasaltError, cancelled, locate } from "./errors.js";
+import { BasaltError, cancelled, invalidArgument, locate } from "./errors.js";
+import { InThread } from "./in-thread.js";
 import type { Bytes } from "./messages.js";
 import type { OpenOptions } from "./options.js";
 import { Output } from "./result.js";
 import { SignalWatcher } from "./signals.js";
 import { Part, Reader, Request, Writer } from "./wire.js";
-import { Workers } from "./workers.js";
+import { type Listener, type Transport, Workers } from "./workers.js";
 
 export interface Call {
   request: number;
@@ -42,39 +43,44 @@ interface Waiter {
   stop?: { error: unknown };
 }
 
-/** A frame this large is transferred. Smaller ones are quicker to copy. */
-const TRANSFER_BYTES = 1 << 16;
+/** A writer that has held more than this is not kept. */
+const KEPT_BYTES = 1 << 16;
+const resolved = Promise.resolve();
 
 export class Connection {
-  readonly workers: Workers;
+  readonly transport: Transport;
   readonly #waiters = new Map<number, Waiter>();
   /** The tokens whose answers somebody is waiting for; a paused cursor's is not among them. */
   readonly #awaited = new Set<number>();
   readonly #signals = new SignalWatcher((token, signal) => this.stop(token, cancelled(signal)));
-  #writer: Writer | undefined;
+  /** The requests made since the last microtask. */
+  #bundle = new Writer();
+  #isSendDue = false;
+  #isWriting = false;
   #lastToken = 0;
   #refusal: BasaltError | undefined;
   #ended = false;
   #failOpening: (error: BasaltError) => void = () => {};
 
-  constructor(threads: number | undefined) {
-    this.workers = new Workers(threads, {
-      frame: (frame) => this.#receive(frame),
+  constructor({ threads, worker }: OpenOptions) {
+    const listener: Listener = {
+      answers: (view, start, end) => this.#receive(new Reader(view, start, end)),
       death: (error) => this.#end(error),
-    });
+    };
+    this.transport = worker === false ? new InThread(listener) : new Workers(threads, listener);
   }
 
   async open(options: OpenOptions): Promise<void> {
     try {
       await new Promise((resolve, reject) => {
         this.#failOpening = reject;
-        this.workers.open(options).then(resolve, reject);
+        this.transport.open(options).then(resolve, reject);
       });
     } catch (error) {
-      await this.workers.terminate();
+      await this.transport.terminate();
       throw error;
     }
-    this.workers.keepAlive(false);
+    this.transport.keepAlive(false);
   }
 
   get waiters(): number {
@@ -105,11 +111,13 @@ export class Connection {
 
   /** Hands over a chunk of a load's input; an empty one ends it. */
   feed(token: number, bytes: Bytes): void {
-    if (this.#waiters.has(token)) this.workers.post({ kind: "bytes", token, bytes }, [bytes.buffer]);
+    this.#send();
+    if (this.#waiters.has(token)) this.transport.feed(token, bytes);
   }
 
-  release(statement: number): void {
-    if (!this.#ended) this.#post(statement, Request.release);
+  /** Frees a prepared statement or a transaction's session. */
+  release(token: number): void {
+    if (!this.#ended) this.#post(token, Request.release);
   }
 
   /** Cancels a call. It fails with `error` once the engine has let go of it, unless its write has committed. */
@@ -128,34 +136,45 @@ export class Connection {
 
   /** Ends the workers, and fails the calls that are left. */
   async close(error: BasaltError): Promise<void> {
-    const terminated = this.workers.terminate();
+    const terminated = this.transport.terminate();
     this.#end(error);
     await terminated;
   }
 
   #post(token: number, request: number, write?: (out: Writer) => void): void {
-    // The writer is kept between calls, but not while in use: a parameter's getter could make a call of its own.
-    const writer = (this.#writer ?? new Writer()).start(token, request);
-    this.#writer = undefined;
-    write?.(writer);
-    const frame = writer.finish();
-    const large = frame.byteLength >= TRANSFER_BYTES;
-    if (!large) this.#writer = writer;
-    this.workers.post(frame, large ? [frame] : undefined);
+    if (this.#isWriting) throw invalidArgument("A parameter's getter cannot make a call of its own.");
+    this.#isWriting = true;
+    try {
+      this.#bundle.frame(token, request, write);
+    } finally {
+      this.#isWriting = false;
+    }
+    if (!this.#isSendDue) void resolved.then(this.#send);
+    this.#isSendDue = true;
   }
+
+  readonly #send = (): void => {
+    if (!this.#isSendDue || this.#ended) return;
+    this.#isSendDue = false;
+    const bundle = this.#bundle.take();
+    if (bundle.buffer.byteLength > KEPT_BYTES) this.#bundle = new Writer();
+    this.transport.request(bundle);
+  };
 
   #setAwaited(token: number, awaited: boolean): void {
     const wasIdle = this.#awaited.size === 0;
     if (awaited) this.#awaited.add(token);
     else this.#awaited.delete(token);
-    if (wasIdle !== (this.#awaited.size === 0)) this.workers.keepAlive(wasIdle);
+    if (wasIdle !== (this.#awaited.size === 0)) this.transport.keepAlive(wasIdle);
   }
 
-  #receive(frame: ArrayBuffer): void {
-    const reader = new Reader(new DataView(frame));
-    const token = reader.f64();
-    const waiter = this.#waiters.get(token);
-    while (waiter && reader.hasMore) this.#readPart(token, waiter, reader);
+  #receive(bundle: Reader): void {
+    while (bundle.hasMore) {
+      const reader = bundle.frame();
+      const token = reader.f64();
+      const waiter = this.#waiters.get(token);
+      while (waiter && reader.hasMore) this.#readPart(token, waiter, reader);
+    }
   }
 
   #readPart(token: number, waiter: Waiter, reader: Reader): void {

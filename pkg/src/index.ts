@@ -10,11 +10,14 @@ export type {
   Progress,
   QueryOptions,
   StreamOptions,
+  TransactionOptions,
   ValueOptions,
 } from "./options.js";
 export { PreciseDate } from "./precise-date.js";
 export type { PreparedStatement } from "./prepared.js";
+export type { Records } from "./records.js";
 export { type Field, Result } from "./result.js";
+export type { Session } from "./session.js";
 export type { Source } from "./sources.js";
 export { Fragment, sql } from "./sql.js";
 export type { Interval, Parameter, Row, Value } from "./values.js";

@@ -1,13 +1,16 @@
-/** What the client and its workers post to each other. A bare buffer is a frame of the protocol in wire.ts. */
+/** What the client and its workers post to each other. A bare buffer is a bundle of frames of the protocol in wire.ts. */
 
 export type Bytes = Uint8Array<ArrayBuffer>;
 
-export interface OpenMessage {
-  kind: "open";
-  module: WebAssembly.Module;
+export interface EngineOptions {
   memoryLimit: number | undefined;
   helpers: number;
   tinyTuning: boolean;
+}
+
+export interface OpenMessage extends EngineOptions {
+  kind: "open";
+  module: WebAssembly.Module;
 }
 
 export type ToWorker =

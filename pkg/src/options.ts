@@ -19,6 +19,8 @@ export interface OpenOptions extends ValueOptions {
   threads?: number;
   /** Bytes that tables and queries may hold. By default, and at most, 80% of the 4 GiB that WebAssembly has. */
   memoryLimit?: number;
+  /** `false` runs the engine on the calling thread alone, where a call costs no message. */
+  worker?: boolean;
   /** For testing Basalt itself: shrinks batches and packs to a few rows, so that small tables reach every boundary. */
   tuning?: "tiny";
 }
@@ -48,9 +50,16 @@ export interface StreamOptions extends QueryOptions {
   idleTimeoutMs?: number;
 }
 
+export interface TransactionOptions {
+  /** Reads one snapshot and takes no lock, so it neither waits for writers nor holds them up. */
+  readOnly?: boolean;
+}
+
 export interface LoadOptions extends CallOptions {
   /** What to do if the table exists. `"append"` by default. */
   ifExists?: "append" | "replace" | "error";
+  /** What to do with a row whose key is taken: give the old row its values, leave it out, or (by default) fail. */
+  onConflict?: "replace" | "ignore" | "error";
   format?: "csv";
   /** One character. By default it is found from the first lines. */
   delimiter?: string;
@@ -124,6 +133,7 @@ const OPEN_RULES: Rules<OpenOptions> = {
   ...VALUE_RULES,
   threads: wholeNumberUpTo(64),
   memoryLimit: { accepts: (value) => typeof value === "number" && value >= 1, expected: "a positive number of bytes" },
+  worker: ofType("boolean"),
   tuning: oneOf("tiny"),
 };
 const CALL_RULES: Rules<CallOptions> = {
@@ -141,6 +151,7 @@ const STREAM_RULES: Rules<StreamOptions> = { ...QUERY_RULES, idleTimeoutMs: whol
 const LOAD_RULES: Rules<LoadOptions> = {
   ...CALL_RULES,
   ifExists: oneOf("append", "replace", "error"),
+  onConflict: oneOf("replace", "ignore", "error"),
   format: oneOf("csv"),
   delimiter: ofType("string"),
   quote: ofType("string"),
@@ -178,10 +189,19 @@ function check(call: string, options: unknown, rules: Record<string, Rule>): voi
 
 export function checkOpenOptions(options: OpenOptions): void {
   check("Database.open", options, OPEN_RULES);
+  if (options.worker === false && (options.threads ?? 1) > 1) {
+    throw invalidArgument("With worker: false there is one thread. Leave out one of the two options.");
+  }
 }
 
-export function checkLoadOptions(options: LoadOptions): void {
-  check("load", options, LOAD_RULES);
+export function checkTransactionOptions(options: TransactionOptions): void {
+  check("transaction", options, { readOnly: ofType("boolean") } satisfies Rules<TransactionOptions>);
+}
+
+export function checkLoadOptions(options: LoadOptions, isFile: boolean): void {
+  const { ifExists, onConflict, types } = LOAD_RULES;
+  if (isFile) check("load", options, LOAD_RULES);
+  else check("a load of objects or columns", options, { ...CALL_RULES, ifExists, onConflict, types });
 }
 
 function withDefaults<Options extends ValueOptions>(options: Options, defaults: ValueOptions): Options {

@@ -17,7 +17,7 @@ export function writeParameters(out: Writer, params: readonly unknown[]): void {
 /** What is wrong with a value, to follow the words "Parameter 1"; or nothing, when it was written. */
 type Problem = string | undefined;
 
-function writeParameter(out: Writer, value: unknown): Problem {
+export function writeParameter(out: Writer, value: unknown): Problem {
   const isList = Array.isArray(value) || (ArrayBuffer.isView(value) && "length" in value && !isBlob(value));
   if (!isList) return writeScalar(out, value);
   const items = value as ArrayLike<unknown>;
@@ -44,7 +44,7 @@ function writeScalar(out: Writer, value: unknown): Problem {
   else if (typeof value === "boolean") out.u8(Tag.boolean).u8(Number(value));
   else if (typeof value === "string") out.u8(Tag.text).text(value);
   else if (typeof value === "bigint") return writeInteger(out, value);
-  else if (Number.isSafeInteger(value) && !Object.is(value, -0)) return writeInteger(out, BigInt(value as number));
+  else if (Number.isSafeInteger(value) && !Object.is(value, -0)) writeSafeInteger(out, value as number);
   else if (typeof value === "number") out.u8(Tag.double).f64(value);
   else if (isBlob(value)) out.u8(Tag.blob).bytes(value);
   else if (hasTag(value, "Date")) return writeDate(out, value as Date);
@@ -60,6 +60,13 @@ function writeScalar(out: Writer, value: unknown): Problem {
 
 function fits(bits: number, value: bigint): boolean {
   return BigInt.asIntN(bits, value) === value;
+}
+
+/** The same 128 bits as `writeInteger` writes, without the cost of a `bigint`. */
+function writeSafeInteger(out: Writer, value: number): void {
+  const sign = value < 0 ? -1 : 0;
+  const high = Math.floor(value / 2 ** 32);
+  out.u8(Tag.integer).u32(value).u32(high).u32(sign).u32(sign);
 }
 
 function writeInteger(out: Writer, value: bigint): Problem {

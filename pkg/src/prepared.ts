@@ -15,17 +15,19 @@ export class PreparedStatement<R = Row> {
   readonly #connection: Connection;
   readonly #defaults: ValueOptions;
   readonly #statement: Fragment;
+  readonly #session: number;
   #token = 0;
 
-  private constructor(connection: Connection, statement: Fragment, defaults: ValueOptions) {
+  private constructor(connection: Connection, session: number, statement: Fragment, defaults: ValueOptions) {
     this.#connection = connection;
+    this.#session = session;
     this.#statement = statement;
     this.#defaults = defaults;
   }
 
   /** @internal */
-  static async create<R>(connection: Connection, statement: Fragment, defaults: ValueOptions) {
-    const prepared = new PreparedStatement<R>(connection, statement, defaults);
+  static async create<R>(connection: Connection, session: number, statement: Fragment, defaults: ValueOptions) {
+    const prepared = new PreparedStatement<R>(connection, session, statement, defaults);
     const sql = statement.text;
     await new Promise((resolve, reject) => {
       const call = { request: Request.prepare, sql, write: (out: Writer) => out.text(sql) };
@@ -45,7 +47,8 @@ export class PreparedStatement<R = Row> {
     if (!this.#token) throw new BasaltError("CLOSED", "The prepared statement is closed. Prepare it again.");
     const resolved = resolveQueryOptions(options, this.#defaults);
     const statement = toFragment(this.#statement.text, params ?? this.#statement.params);
-    const [output] = await this.#connection.request(runCall(Mode.query, statement, resolved, this.#token));
+    const call = runCall(this.#session, Mode.query, statement, resolved, this.#token);
+    const [output] = await this.#connection.request(call);
     return new Result(output as Output, resolved);
   }
 

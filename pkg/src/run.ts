@@ -9,7 +9,13 @@ import { Flag, Request } from "./wire.js";
 const DEFAULT_IDLE_MILLISECONDS = 5 * 60_000;
 
 /** `prepared` is the token that prepared the fragment's text, which then need not be sent again. */
-export function runCall(mode: number, { text, params }: Fragment, options: StreamOptions, prepared = 0): Call {
+export function runCall(
+  session: number,
+  mode: number,
+  { text, params }: Fragment,
+  options: StreamOptions,
+  prepared = 0,
+): Call {
   const { signal, onProgress, idleTimeoutMs = DEFAULT_IDLE_MILLISECONDS } = options;
   const flags =
     (onProgress ? Flag.progress : 0) |
@@ -21,7 +27,7 @@ export function runCall(mode: number, { text, params }: Fragment, options: Strea
     sql: text,
     signal,
     write(out) {
-      out.u8(mode).u8(flags).u32(idleTimeoutMs).f64(prepared);
+      out.f64(session).u8(mode).u8(flags).u32(idleTimeoutMs).f64(prepared);
       if (!prepared) out.text(text);
       writeParameters(out, params);
     },

@@ -35,7 +35,7 @@ export async function openSource(source: Source, signal: AbortSignal): Promise<I
   }
   if (source instanceof Response) return openResponse(source);
   throw invalidArgument(
-    `Cannot load from ${describe(source)}. Pass CSV as a File, Blob, URL, Response, stream, Uint8Array or path.`,
+    `Cannot load from ${describe(source)}. Pass CSV as a File, Blob, URL, Response, stream, Uint8Array or path; or an array of objects, or an object of columns.`,
   );
 }
 

@@ -1,6 +1,11 @@
-/** The frames between client and engine. src/engine/src/dispatch/wire.rs describes them and is the other half. */
+/**
+ * The frames between client and engine. src/engine/src/dispatch/wire.rs describes them and is the other half.
+ *
+ * Frames travel in bundles, so that calls made together cost one message. In a bundle, each frame follows eight bytes
+ * that start with its `u32` length, and is padded to a multiple of eight.
+ */
 
-export const Request = { run: 0, prepare: 1, release: 2, more: 3, cancel: 4, load: 5, status: 6 } as const;
+export const Request = { run: 0, prepare: 1, release: 2, more: 3, cancel: 4, load: 5, status: 6, begin: 7 } as const;
 export const Mode = { query: 0, stream: 1, script: 2, discard: 3 } as const;
 export const Flag = { progress: 1, dateText: 2, timestampText: 4, allText: 8 } as const;
 export const Tag = {
@@ -28,6 +33,24 @@ export const Layout = { u8: 0, u16: 1, u32: 2, f64: 3, i64: 4, i128: 5, strings:
 
 const encoder = new TextEncoder();
 export const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+export const BUNDLE_HEADER_BYTES = 8;
+/** Up to this length, a loop over ASCII is quicker than a call to the host's encoder or decoder. */
+const SHORT_TEXT = 24;
+
+export function padded(length: number): number {
+  return length + (-length & 7);
+}
+
+export function forEachFrame(bundle: Uint8Array, visit: (start: number, end: number) => void): void {
+  for (let at = 0; at < bundle.length; ) {
+    let length = 0;
+    for (let byte = 3; byte >= 0; byte--) length = length * 256 + (bundle[at + byte] as number);
+    at += BUNDLE_HEADER_BYTES;
+    visit(at, at + length);
+    at += padded(length);
+  }
+}
 
 export class Writer {
   #bytes = new Uint8Array(4096);
@@ -82,20 +105,35 @@ export class Writer {
   text(value: string): this {
     // A UTF-16 unit takes at most three bytes.
     const offset = this.#claim(4 + 3 * value.length);
-    const { written } = encoder.encodeInto(value, this.#bytes.subarray(offset + 4));
+    let written = 0;
+    for (; written < value.length && value.length <= 4 * SHORT_TEXT && value.charCodeAt(written) < 0x80; written++) {
+      this.#bytes[offset + 4 + written] = value.charCodeAt(written);
+    }
+    if (written < value.length) written = encoder.encodeInto(value, this.#bytes.subarray(offset + 4)).written;
     this.#view.setUint32(offset, written, true);
     this.#length = offset + 4 + written;
     return this;
   }
 
-  /** Starts a frame, forgetting whatever was written before. */
-  start(token: number, request: number): this {
-    this.#length = 0;
-    return this.f64(token).u8(request);
+  /** Adds a frame to a bundle. If `write` throws, the bundle stays as it was. */
+  frame(token: number, request: number, write?: (out: Writer) => void): void {
+    const start = this.#claim(BUNDLE_HEADER_BYTES);
+    try {
+      this.f64(token).u8(request);
+      write?.(this);
+    } catch (error) {
+      this.#length = start;
+      throw error;
+    }
+    this.#view.setUint32(start, this.#length - start - BUNDLE_HEADER_BYTES, true);
+    this.#claim(-this.#length & 7);
   }
 
-  finish(): ArrayBuffer {
-    return this.#bytes.buffer.slice(0, this.#length);
+  /** What has been written, which the next write overwrites. */
+  take(): Uint8Array<ArrayBuffer> {
+    const written = this.#bytes.subarray(0, this.#length);
+    this.#length = 0;
+    return written;
   }
 }
 
@@ -106,15 +144,17 @@ interface ArrayType<T> {
 
 export class Reader {
   readonly #view: DataView<ArrayBuffer>;
+  readonly #end: number;
   #offset: number;
 
-  constructor(view: DataView<ArrayBuffer>, offset = 0) {
+  constructor(view: DataView<ArrayBuffer>, offset: number, end: number) {
     this.#view = view;
     this.#offset = offset;
+    this.#end = end;
   }
 
   get hasMore(): boolean {
-    return this.#offset < this.#view.byteLength;
+    return this.#offset < this.#end;
   }
 
   #advance(count: number): number {
@@ -136,7 +176,12 @@ export class Reader {
 
   text(): string {
     const length = this.u32();
-    return decoder.decode(new Uint8Array(this.#view.buffer, this.#advance(length), length));
+    const start = this.#advance(length);
+    let text = "";
+    for (let at = 0; at < length && length <= SHORT_TEXT && this.#view.getUint8(start + at) < 0x80; at++) {
+      text += String.fromCharCode(this.#view.getUint8(start + at));
+    }
+    return text.length === length ? text : decoder.decode(new Uint8Array(this.#view.buffer, start, length));
   }
 
   /** A view of the frame, not a copy. Arrays start at multiples of eight. */
@@ -145,9 +190,16 @@ export class Reader {
     return new type(this.#view.buffer, this.#advance(length * type.BYTES_PER_ELEMENT), length);
   }
 
+  /** The next frame of a bundle. */
+  frame(): Reader {
+    const length = this.#view.getUint32(this.#advance(BUNDLE_HEADER_BYTES), true);
+    const start = this.#advance(padded(length));
+    return new Reader(this.#view, start, start + length);
+  }
+
   /** Skips a section that starts with its length, and gives a function that opens it. */
   section(): () => Reader {
     const start = this.#advance(this.u32());
-    return () => new Reader(this.#view, start);
+    return () => new Reader(this.#view, start, this.#end);
   }
 }

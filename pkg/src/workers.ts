@@ -7,7 +7,7 @@
 
 import { BasaltError, messageOf } from "./errors.js";
 import { compileEngine, coreCount, obstacleToThreads, spawnWorker, type WorkerHandle } from "./host.js";
-import type { FromWorker, ToWorker } from "./messages.js";
+import type { Bytes, FromWorker, ToWorker } from "./messages.js";
 import type { OpenOptions } from "./options.js";
 
 export interface Info {
@@ -18,9 +18,24 @@ export interface Info {
 }
 
 export interface Listener {
-  frame(frame: ArrayBuffer): void;
+  answers(view: DataView<ArrayBuffer>, start: number, end: number): void;
   death(error: BasaltError): void;
 }
+
+/** The way to a database's engine. */
+export interface Transport {
+  readonly info: Info;
+  open(options: OpenOptions): Promise<void>;
+  /** Sends a bundle of frames. Its bytes are only lent. */
+  request(bundle: Bytes): void;
+  /** Hands over a chunk of a load's input, with its buffer. */
+  feed(token: number, bytes: Bytes): void;
+  keepAlive(wanted: boolean): void;
+  terminate(): Promise<void>;
+}
+
+/** A bundle this large is transferred. Smaller ones are quicker to copy. */
+const TRANSFER_BYTES = 1 << 16;
 
 function planThreads(requested: number | undefined): Info {
   const obstacle = requested === 1 ? undefined : obstacleToThreads();
@@ -29,7 +44,7 @@ function planThreads(requested: number | undefined): Info {
   return { threads: coreCount(), reason: "One thread for each core." };
 }
 
-export class Workers {
+export class Workers implements Transport {
   info: Info;
   readonly #listener: Listener;
   readonly #coordinator: WorkerHandle;
@@ -54,7 +69,7 @@ export class Workers {
     const helpers = this.info.threads - 1;
     const memory = await new Promise<WebAssembly.Memory | undefined>((resolve) => {
       this.#ready = resolve;
-      this.post({ kind: "open", module, memoryLimit, helpers, tinyTuning: tuning === "tiny" });
+      this.#coordinator.post({ kind: "open", module, memoryLimit, helpers, tinyTuning: tuning === "tiny" });
     });
     if (memory) this.#invitation = { kind: "help", module, memory };
     else if (helpers > 0) this.info = { threads: 1, reason: "This browser does not let workers share memory." };
@@ -84,8 +99,13 @@ export class Workers {
     });
   }
 
-  post(message: ToWorker, transfer?: ArrayBuffer[]): void {
-    this.#coordinator.post(message, transfer);
+  request(bundle: Bytes): void {
+    const { buffer } = bundle.slice();
+    this.#coordinator.post(buffer, bundle.length >= TRANSFER_BYTES ? [buffer] : undefined);
+  }
+
+  feed(token: number, bytes: Bytes): void {
+    this.#coordinator.post({ kind: "bytes", token, bytes }, [bytes.buffer]);
   }
 
   keepAlive(wanted: boolean): void {
@@ -99,7 +119,7 @@ export class Workers {
   }
 
   #receive(message: FromWorker): void {
-    if (!("kind" in message)) this.#listener.frame(message);
+    if (!("kind" in message)) this.#listener.answers(new DataView(message), 0, message.byteLength);
     else if (message.kind === "ready") this.#ready(message.memory);
     else if (message.kind === "busy") void this.startHelpers();
   }

@@ -64,9 +64,34 @@ impl Connection {
         Ok(stream.summary.map_or(0, |summary| summary.affected_rows))
     }
 
-    /// Runs statements separated by semicolons. Each commits by itself, and the first failure ends the script.
+    /// Runs statements separated by semicolons. The first failure ends the script, and rolls back a transaction that
+    /// the script has begun.
     pub fn execute_script(&self, script: &str) -> Result<()> {
-        self.prepare_script(script)?.iter().try_for_each(|statement| self.execute(statement, &[]).map(drop))
+        let (statements, was_open) = (self.prepare_script(script)?, self.is_in_transaction());
+        let outcome = statements.iter().try_for_each(|statement| self.execute(statement, &[]).map(drop));
+        if outcome.is_err() && !was_open {
+            self.session.abandon_transaction();
+        }
+        outcome
+    }
+
+    /// Runs `body` in a transaction, which commits if it succeeds and is rolled back if it fails.
+    ///
+    /// ```
+    /// # let connection = basalt::Database::open(Default::default()).connect();
+    /// connection.execute("CREATE TABLE seats (id INT PRIMARY KEY)", &[])?;
+    /// let booked = connection.transaction(|tx| {
+    ///     tx.execute("INSERT INTO seats VALUES (1)", &[])?;
+    ///     tx.execute("INSERT INTO seats VALUES (1)", &[])
+    /// });
+    /// assert!(booked.is_err() && connection.query("FROM seats", &[])?.is_empty());
+    /// # Ok::<(), basalt::Error>(())
+    /// ```
+    pub fn transaction<T>(&self, body: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let transaction = self.sibling();
+        transaction.execute("BEGIN", &[])?;
+        let output = body(&transaction)?;
+        transaction.execute("COMMIT", &[]).map(|_| output)
     }
 
     /// Starts one statement, whose rows are then computed as they are asked for.
@@ -80,6 +105,9 @@ impl Connection {
     /// # Ok::<(), basalt::Error>(())
     /// ```
     pub fn stream(&self, sql: impl ToStatement, parameters: &[Value]) -> Result<Stream> {
+        if let Some(mut upkeep) = self.database().upkeep() {
+            while !matches!(upkeep.step(SLICE)?, Step::Done(_)) {}
+        }
         let task = self.start(&sql.to_statement(self)?, parameters.to_vec());
         let budget = self.database().budget().clone();
         let mut stream = Stream { task: Some(task), fields: Arc::new([]), budget, first: None, summary: None };

@@ -1,51 +1,51 @@
 use std::sync::{Arc, Mutex};
 
-use basalt_plan::{ParsedStatement, Settings};
 use basalt_types::task::work;
 use basalt_types::{Result, Value};
 
 use crate::run::Run;
+use crate::session::{Configuration, Session};
 use crate::task::{Output, without_panic};
-use crate::{Database, Task};
+use crate::{Database, Statement, Task};
 
-/// A session with its own settings. Any number of its tasks may be in progress at once.
+/// A session with its own settings and transaction. Any number of its tasks may be in progress at once. Dropping it
+/// rolls back a transaction that is still open.
 pub struct Connection {
-    database: Database,
-    settings: Arc<Mutex<Settings>>,
+    pub(crate) session: Arc<Session>,
 }
 
-/// Parsed SQL. Names are resolved each time it starts, so it follows changes to the schema.
-#[derive(Clone, Debug)]
-pub struct Statement(ParsedStatement);
-
-impl Statement {
-    /// Whether later statements must wait for this one's end in order to see its effect.
-    pub fn writes(&self) -> bool {
-        self.0.writes()
-    }
-
-    pub fn parameter_count(&self) -> usize {
-        self.0.parameter_count()
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.session.abandon_transaction();
     }
 }
 
 impl Connection {
-    pub(crate) fn new(database: Database) -> Self {
-        Self { database, settings: Arc::default() }
+    pub(crate) fn new(database: Database, configuration: Arc<Mutex<Configuration>>) -> Self {
+        Self { session: Arc::new(Session::new(database, configuration)) }
+    }
+
+    /// A connection that shares this one's settings, but not its transaction.
+    pub(crate) fn sibling(&self) -> Self {
+        Self::new(self.database().clone(), self.session.configuration.clone())
     }
 
     pub fn database(&self) -> &Database {
-        &self.database
+        &self.session.database
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        self.session.is_in_transaction()
     }
 
     /// Parses exactly one statement.
     pub fn prepare(&self, sql: &str) -> Result<Statement> {
-        without_panic(|| self.database.planner().parse_one(sql)).map(Statement)
+        without_panic(|| self.database().planner().prepare(sql))
     }
 
     /// Parses any number of statements separated by semicolons.
     pub fn prepare_script(&self, sql: &str) -> Result<Vec<Statement>> {
-        Ok(without_panic(|| basalt_plan::parse(sql))?.into_iter().map(Statement).collect())
+        Ok(without_panic(|| basalt_plan::parse(sql))?.into_iter().map(Statement::new).collect())
     }
 
     /// Gives the statement its place and does no other work: a read takes its snapshot, and a write joins the queue of
@@ -69,13 +69,15 @@ impl Connection {
     /// # Ok::<(), basalt::Error>(())
     /// ```
     pub fn start(&self, statement: &Statement, parameters: Vec<Value>) -> Task {
-        let context = self.database.task_context();
+        let context = self.database().task_context();
         let output = Arc::<Output>::default();
-        let run = Run::new(self.database.clone(), context.clone(), statement.0.clone(), parameters, &self.settings);
-        let state = self.database.state();
-        let job = match statement.writes() {
-            true => work(run.write(state.queue_to_write())),
-            false => work(run.read(state.snapshot(), output.clone())),
+        let run = Run::new(self.session.clone(), context.clone(), statement.clone(), parameters);
+        let destination = self.session.destination();
+        let job = if statement.writes() && !statement.shape.parsed.is_set() {
+            let ticket = destination.queue();
+            work(run.write(destination, ticket, output.clone()))
+        } else {
+            work(run.read(destination.snapshot(), output.clone()))
         };
         Task::new(&context, output, job)
     }

@@ -5,6 +5,8 @@ use basalt_types::{Budget, TaskContext};
 
 use crate::planner::Planner;
 use crate::state::State;
+use crate::system::History;
+use crate::upkeep::Upkeep;
 use crate::{Connection, Options};
 
 /// A database in memory. Clones are handles to the same one, and may be used from any thread.
@@ -16,17 +18,32 @@ struct Shared {
     budget: Budget,
     state: Arc<State>,
     planner: Planner,
+    upkeep: Arc<Upkeep>,
+    history: History,
 }
 
 impl Database {
     pub fn open(options: Options) -> Self {
         let budget = Budget::new(options.memory_limit);
-        let state = Arc::new(State::new(Catalog::default()));
-        Self(Arc::new(Shared { options, budget, state, planner: Planner::default() }))
+        let upkeep = Arc::new(Upkeep::new(options.clock.clone(), options.tuning.pending_rows));
+        let listener = upkeep.clone();
+        let state = Arc::new(State::new(Catalog::default(), Some(Box::new(move |commit| listener.note(commit)))));
+        let tables = Arc::downgrade(&state);
+        budget.on_pressure(Box::new(move || {
+            tables.upgrade().is_some_and(|state| state.snapshot().tables().any(|table| table.drop_automatic_copy()))
+        }));
+        Self(Arc::new(Shared {
+            options,
+            budget,
+            state,
+            upkeep,
+            planner: Planner::default(),
+            history: History::default(),
+        }))
     }
 
     pub fn connect(&self) -> Connection {
-        Connection::new(self.clone())
+        Connection::new(self.clone(), Arc::default())
     }
 
     /// Bytes held by tables, running statements and collected results.
@@ -45,6 +62,14 @@ impl Database {
 
     pub(crate) fn planner(&self) -> &Planner {
         &self.0.planner
+    }
+
+    pub(crate) fn upkeep_state(&self) -> &Upkeep {
+        &self.0.upkeep
+    }
+
+    pub(crate) fn history(&self) -> &History {
+        &self.0.history
     }
 
     pub(crate) fn task_context(&self) -> TaskContext {

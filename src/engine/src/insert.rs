@@ -3,10 +3,18 @@
 //! The stream is cut into runs of one pack each. When there is a run for every thread, they are encoded side by side
 //! while the query waits, so only that many unencoded rows are ever held.
 
-use basalt_exec::RowStream;
 use basalt_storage::{FULL_PACK_BYTES, NewPacks, PackBuilder, Table};
 use basalt_types::task::{Work, pause, work};
 use basalt_types::{Batch, Reservation, Result, TaskContext};
+
+use crate::run::Input;
+
+/// Whether new rows can be added as packs, with no look at any single one.
+pub(crate) fn takes_packs(table: &Table) -> bool {
+    let schema = &table.schema;
+    let has_rules = !schema.indexes.is_empty() || !schema.checks.is_empty();
+    table.packs().is_some() && !has_rules && !table.columns.iter().any(|column| column.auto_increment)
+}
 
 /// The rows of one pack, not yet encoded.
 struct Run {
@@ -41,7 +49,7 @@ impl Run {
     }
 }
 
-pub(crate) async fn encode_rows(mut rows: RowStream, table: &Table, context: &TaskContext) -> Result<NewPacks> {
+pub(crate) async fn encode_rows(mut rows: Input, table: &Table, context: &TaskContext) -> Result<NewPacks> {
     let pack_rows = context.tuning.pack_rows;
     let mut packs = NewPacks::default();
     let mut full_runs = Vec::new();

@@ -1,4 +1,4 @@
-//! Basalt is an embedded SQL database with a compressed column store and a parallel, vectorized executor.
+//! Basalt is an embedded SQL database with transactions on a row store, a compressed column store and a parallel, vectorized executor.
 //!
 //! ```
 //! use basalt::{Database, Options};
@@ -19,6 +19,7 @@
 #[cfg(not(target_arch = "wasm32"))]
 mod blocking;
 mod cache;
+mod change;
 mod connection;
 mod database;
 pub mod dispatch;
@@ -30,8 +31,12 @@ mod pool;
 #[cfg(not(target_arch = "wasm32"))]
 mod rows;
 mod run;
+mod session;
 mod state;
+mod system;
 mod task;
+mod upkeep;
+mod write;
 
 pub use basalt_formats::{CsvOptions, DateOrder, DecimalMark, Dialect, Feed};
 pub use basalt_types::task::Progress;
@@ -41,10 +46,11 @@ pub use basalt_types::{
 };
 #[cfg(not(target_arch = "wasm32"))]
 pub use blocking::{Stream, ToStatement};
-pub use connection::{Connection, Statement};
+pub use connection::Connection;
 pub use database::Database;
-pub use load::{IfExists, LoadOptions, LoadSummary};
+pub use load::{IfExists, LoadOptions, LoadSummary, OnConflict};
 pub use options::{DEFAULT_MEMORY_LIMIT, Options};
+pub use planner::Statement;
 pub use pool::RayonPool;
 #[cfg(not(target_arch = "wasm32"))]
 pub use rows::{ColumnKey, FromValue, Row, Rows};

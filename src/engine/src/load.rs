@@ -1,21 +1,60 @@
-//! Loads CSV into a table.
+//! Loads rows into a table.
 //!
 //! Parsing and encoding, which take nearly all the time, hold no lock. Only then does the load queue as a writer, and
-//! add its packs to whatever the table has become.
+//! add its packs to whatever the table has become. If the table has keys, defaults or checks, the packs are instead
+//! the source of an INSERT.
 
 use std::sync::Arc;
 
 use basalt_formats::{CsvOptions, Dialect, Feed, LoadedCsv};
-use basalt_storage::{Catalog, Table};
-use basalt_types::task::work;
+use basalt_plan::{Action, Definition};
+use basalt_storage::{Catalog, ColumnDefinition, NewPacks, Schema, Store, Table};
+use basalt_types::task::{Work, lock, work};
 use basalt_types::{Field, Result, TaskContext, bail};
 
-use crate::{Connection, Database, Summary, Task};
+use crate::change::create_table;
+use crate::insert::takes_packs;
+use crate::run::Run;
+use crate::session::{Destination, Session};
+use crate::{Connection, Engine, Summary, Task};
 
 #[derive(Clone, Debug, Default)]
 pub struct LoadOptions {
     pub if_exists: IfExists,
+    pub on_conflict: OnConflict,
     pub csv: CsvOptions,
+}
+
+/// What a load does with a row whose key is taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnConflict {
+    #[default]
+    Error,
+    /// Gives the row that has the key the values that the source has.
+    Replace,
+    Ignore,
+}
+
+/// Rows that are encoded, but in no table yet.
+pub(crate) struct Staged {
+    pub columns: Vec<ColumnDefinition>,
+    /// The positions among `columns` of those that the source has values for.
+    pub given: Vec<usize>,
+    pub packs: NewPacks,
+    pub dialect: Option<Dialect>,
+}
+
+/// Reads a source, for the table that it is added to if that exists.
+pub(crate) type Reader = Box<dyn FnOnce(Feed, Option<Arc<Table>>, TaskContext) -> Work<'static, Staged> + Send>;
+
+pub(crate) fn csv_reader(options: CsvOptions) -> Reader {
+    Box::new(|feed, table, context| {
+        work(async move {
+            let LoadedCsv { columns, given, packs, dialect } =
+                basalt_formats::load_csv(context, feed, options, table.as_deref()).await?;
+            Ok(Staged { columns, given, packs, dialect: Some(dialect) })
+        })
+    })
 }
 
 /// What a load does with a table that is already there.
@@ -32,31 +71,44 @@ pub struct LoadSummary {
     pub rows: u64,
     /// The table's columns.
     pub fields: Vec<Field>,
-    pub dialect: Dialect,
+    /// Present if the source was CSV.
+    pub dialect: Option<Dialect>,
 }
 
 impl Connection {
     /// Starts a load whose bytes arrive through the [`Feed`]. The table appears or changes only when the task is done.
     pub fn load_csv(&self, table: &str, options: LoadOptions) -> (Task, Feed) {
-        let context = self.database().task_context();
-        let feed = Feed::new();
+        self.load(table, &options, csv_reader(options.csv.clone()))
+    }
+
+    pub(crate) fn load(&self, table: &str, options: &LoadOptions, reader: Reader) -> (Task, Feed) {
+        let (context, feed) = (self.database().task_context(), Feed::new());
         let load = Load {
-            database: self.database().clone(),
+            session: self.session.clone(),
+            destination: self.session.destination(),
             context: context.clone(),
             name: table.into(),
             if_exists: options.if_exists,
+            on_conflict: options.on_conflict,
         };
-        let target = load.target(&self.database().state().snapshot());
-        let input = feed.clone();
-        (Task::new(&context, Arc::default(), work(async move { load.run(target?, input, options.csv).await })), feed)
+        let (target, input) = (load.target(&load.destination.snapshot()), feed.clone());
+        let loading = work(async move {
+            let target = target?;
+            let appends = target.is_some();
+            let staged = reader(input, target, load.context.clone()).await?;
+            load.commit(staged, appends).await
+        });
+        (Task::new(&context, Arc::default(), loading), feed)
     }
 }
 
 struct Load {
-    database: Database,
+    session: Arc<Session>,
+    destination: Destination,
     context: TaskContext,
     name: String,
     if_exists: IfExists,
+    on_conflict: OnConflict,
 }
 
 impl Load {
@@ -78,33 +130,76 @@ impl Load {
         }
     }
 
-    async fn run(self, target: Option<Arc<Table>>, feed: Feed, options: CsvOptions) -> Result<Summary> {
-        let Self { name, context, .. } = &self;
-        let LoadedCsv { columns, packs, dialect } =
-            basalt_formats::load_csv(context.clone(), feed, options, target.as_deref()).await?;
-
-        let mut writer = self.database.state().queue_to_write().turn().await;
+    async fn commit(self, staged: Staged, appends: bool) -> Result<Summary> {
+        let Self { name, context, destination, .. } = &self;
+        let settings = lock(&self.session.configuration).settings.clone();
+        let mut writer = destination.turn(destination.queue(), &*context.clock, &settings).await?;
         let catalog = &mut writer.catalog;
-        let table = match self.target(catalog)? {
-            Some(table) if *table.columns == columns => table,
-            None if target.is_none() => {
+        let id = match self.target(catalog)? {
+            Some(table) => table.id,
+            None if appends => {
+                bail!(UnknownTable, "table \"{name}\" was dropped while it was being loaded. Load it again")
+            }
+            None => {
                 if catalog.contains(name) {
                     catalog.drop_table(name)?;
                 }
-                catalog.create_table(name, columns)?
+                let (store, is_store_chosen) =
+                    (settings.default_store.unwrap_or_default(), settings.default_store.is_some());
+                let schema = Schema { store, is_store_chosen, ..Schema::default() };
+                let (name, columns) = (name.clone(), staged.columns.clone());
+                create_table(&Definition { name, columns, schema, next_auto_value: None }, catalog)?
             }
-            Some(_) => {
-                bail!(TypeMismatch, "table \"{name}\" got other columns while it was being loaded. Load it again")
-            }
-            None => bail!(UnknownTable, "table \"{name}\" was dropped while it was being loaded. Load it again"),
         };
-        let rows = packs.rows();
-        catalog.replace_table(table.append(packs, context).await?)?;
+        let table = catalog.table_mut(id)?;
+        let field =
+            |column: &ColumnDefinition| Field { name: column.name.clone(), data_type: column.data_type.clone() };
+        let (fields, dialect) = (Vec::from_iter(table.columns.iter().map(field)), staged.dialect.clone());
+        let has = |wanted: &ColumnDefinition| {
+            table.column_index(&wanted.name).map(|at| &fields[at].data_type) == Some(&wanted.data_type)
+        };
+        let is_in_order = staged.columns.iter().map(field).eq(fields.iter().cloned());
+        if !is_in_order && !staged.given.iter().all(|&at| has(&staged.columns[at])) {
+            bail!(TypeMismatch, "table \"{name}\" got other columns while it was being loaded. Load it again");
+        }
+        let engine = if table.schema.store == Store::Row { Engine::Row } else { Engine::Column };
+        let needs_defaults =
+            staged.given.len() < fields.len() && table.columns.iter().any(|column| column.default.is_some());
+        let mut rows = staged.packs.rows();
+        if is_in_order
+            && takes_packs(table)
+            && !needs_defaults
+            && self.on_conflict == OnConflict::Error
+            && staged.packs.fit(&table.columns)
+        {
+            *table = table.append(staged.packs, context).await?;
+        } else if rows > 0 {
+            rows = self.insert(staged, catalog).await?;
+        }
         writer.commit();
+        Ok(Summary { affected_rows: rows, engine, load: Some(LoadSummary { rows, fields, dialect }) })
+    }
 
-        let fields =
-            table.columns.iter().map(|column| Field { name: column.name.clone(), data_type: column.data_type.clone() });
-        let load = LoadSummary { rows, fields: fields.collect(), dialect };
-        Ok(Summary { affected_rows: rows, load: Some(load), ..Summary::default() })
+    async fn insert(&self, Staged { columns, given, packs, .. }: Staged, catalog: &mut Catalog) -> Result<u64> {
+        let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
+        let names = Vec::from_iter(given.iter().map(|&at| quoted(&columns[at].name))).join(", ");
+        let verb = match self.on_conflict {
+            OnConflict::Error => "INSERT",
+            OnConflict::Replace => "INSERT OR REPLACE",
+            OnConflict::Ignore => "INSERT OR IGNORE",
+        };
+        let sql = format!("{verb} INTO {} ({names}) SELECT {names} FROM system.load", quoted(&self.name));
+        let mut source = catalog.clone();
+        let columns = columns.into_iter().map(|column| ColumnDefinition::new(column.name, column.data_type));
+        let staging = source.create_table("system.load", columns.collect())?;
+        source.replace_table(staging.append(packs, &self.context).await?)?;
+
+        let statement = self.session.database.planner().as_written(&sql)?;
+        let context = TaskContext { progress: Arc::default(), ..self.context.clone() };
+        let mut run = Run::new(self.session.clone(), context, statement, Vec::new());
+        let prepared = run.prepare(&source).map_err(|error| basalt_types::Error { position: None, ..error })?;
+        let Action::Write(write) = &prepared.planned.statement.action else { unreachable!("it is an INSERT") };
+        let input = run.input(&prepared, &write.query, &source).await?;
+        Ok(run.write_rows(&prepared, write, input, catalog).await?.rows)
     }
 }

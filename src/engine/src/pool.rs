@@ -1,5 +1,6 @@
 //! Helper threads from rayon.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use basalt_types::Pool;
@@ -48,5 +49,31 @@ impl Pool for RayonPool {
             Some(pool) => pool.spawn_fifo(job),
             None => rayon::spawn_fifo(job),
         }
+    }
+}
+
+/// Some of another pool's helpers.
+pub(crate) struct Capped {
+    pool: Arc<dyn Pool>,
+    helpers: usize,
+}
+
+impl Capped {
+    /// For a statement that runs on at most `threads`, or with 0 on all.
+    pub fn at(pool: Arc<dyn Pool>, threads: u64) -> Arc<dyn Pool> {
+        match threads.checked_sub(1) {
+            Some(helpers) => Arc::new(Self { pool, helpers: helpers.try_into().unwrap_or(usize::MAX) }),
+            None => pool,
+        }
+    }
+}
+
+impl Pool for Capped {
+    fn helpers(&self) -> usize {
+        self.pool.helpers().min(self.helpers)
+    }
+
+    fn spawn(&self, job: Box<dyn FnOnce() + Send>) {
+        self.pool.spawn(job);
     }
 }

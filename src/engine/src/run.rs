@@ -1,172 +1,275 @@
 //! Carries out one statement.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::time::Duration;
 
 use basalt_compute::cast::cast_value;
 use basalt_compute::coercion::natural_type;
 use basalt_compute::scalar::StatementContext;
-use basalt_exec::{Environment, Profiler, RowStream};
-use basalt_plan::{Action, IfExists, ObjectKind, ParsedStatement, Query, Settings};
-use basalt_storage::{Catalog, Table, View};
+use basalt_exec::{Environment, Profiler, Router, RowStream, Usage};
+use basalt_plan::route::{Offload, expected_routes};
+use basalt_plan::{Action, Query};
+use basalt_storage::Catalog;
 use basalt_types::task::{lock, pause};
-use basalt_types::{Batch, DataType, Field, Result, TaskContext, Value, Vector};
+use basalt_types::{Batch, DataType, ErrorCode, Field, Result, TaskContext, Value, Vector};
 
-use crate::insert::encode_rows;
+use crate::change::Changed;
 use crate::planner::Planned;
+use crate::pool::Capped;
+use crate::session::{Configuration, Destination, Session};
 use crate::state::Ticket;
 use crate::task::Output;
-use crate::{Database, Summary};
+use crate::{Engine, Statement, Summary, system};
 
 pub(crate) struct Run {
-    database: Database,
-    context: TaskContext,
-    parsed: ParsedStatement,
+    pub session: Arc<Session>,
+    pub context: TaskContext,
+    /// As it was when the statement started.
+    pub configuration: Configuration,
+    pub usage: Usage,
+    statement: Statement,
     parameters: Vec<Value>,
-    /// As they were when the statement started.
-    settings: Settings,
-    connection_settings: Arc<Mutex<Settings>>,
+    started: Duration,
+    /// Whether a failure is past being reported by a second run.
+    has_sent_rows: bool,
+}
+
+/// A statement that is ready to run on one snapshot.
+pub(crate) struct Prepared {
+    pub planned: Arc<Planned>,
+    pub statement: Arc<StatementContext>,
+    /// What to read in place of that snapshot, if the statement names a system table.
+    pub with_system_tables: Option<Catalog>,
+}
+
+/// The rows of a statement's query.
+pub(crate) enum Input {
+    Few(Option<Batch>),
+    Stream(Box<RowStream>),
+}
+
+impl Input {
+    pub async fn next(&mut self) -> Result<Option<Batch>> {
+        match self {
+            Self::Few(batch) => Ok(batch.take().filter(|batch| !batch.is_empty())),
+            Self::Stream(rows) => rows.next().await,
+        }
+    }
 }
 
 impl Run {
-    pub fn new(
-        database: Database,
-        context: TaskContext,
-        parsed: ParsedStatement,
-        parameters: Vec<Value>,
-        settings: &Arc<Mutex<Settings>>,
-    ) -> Self {
-        let connection_settings = settings.clone();
-        Self { database, context, parsed, parameters, settings: lock(settings).clone(), connection_settings }
+    pub fn new(session: Arc<Session>, context: TaskContext, statement: Statement, parameters: Vec<Value>) -> Self {
+        let (configuration, started) = (lock(&session.configuration).clone(), context.clock.now());
+        let usage = Usage::default();
+        Self { session, context, configuration, usage, statement, parameters, started, has_sent_rows: false }
     }
 
     pub async fn read(mut self, catalog: Catalog, output: Arc<Output>) -> Result<Summary> {
-        match &self.plan(&catalog)?.statement.action {
-            Action::Query(query) => {
-                output.describe(query.fields.as_slice().into());
-                let mut rows = self.execute(query, &catalog, None).await?;
-                while let Some(batch) = rows.next().await? {
-                    output.send(batch).await;
-                }
+        loop {
+            let outcome = self.query(&catalog, &output).await;
+            if !self.tries_again(&outcome)? {
+                return self.finish(outcome.map(|rows| (rows, 0)));
             }
-            Action::Explain { analyze, query } => {
-                output.describe(Arc::new([Field { name: "plan".into(), data_type: DataType::Varchar }]));
-                let text = self.explain(query, *analyze, &catalog).await?;
-                output.send(Batch::new([Vector::from_values(&[text.into()], &DataType::Varchar)], 1)).await;
-            }
-            _ => unreachable!("any other statement says that it writes"),
         }
-        Ok(Summary::default())
     }
 
     /// A write is bound once it has the lock, so that it sees all writes before it.
-    pub async fn write(mut self, ticket: Ticket) -> Result<Summary> {
-        let mut writer = ticket.turn().await;
-        let planned = self.plan(&writer.catalog)?;
-        let affected_rows = self.change(&planned.statement.action, &mut writer.catalog).await?;
-        writer.commit();
-        Ok(Summary { affected_rows, ..Summary::default() })
+    pub async fn write(mut self, destination: Destination, ticket: Ticket, output: Arc<Output>) -> Result<Summary> {
+        let outcome = match self.statement.shape.clone().parsed.control() {
+            Some(control) => {
+                let (clock, settings) = (&*self.context.clock, &self.configuration.settings);
+                Box::pin(self.session.control(control, (destination, ticket), clock, settings)).await.map(|()| 0)
+            }
+            None => self.commit(&destination, ticket, &output).await,
+        };
+        self.finish(outcome.map(|rows| (rows, rows)))
     }
 
-    /// Also casts the parameters to the types that the plan expects.
-    fn plan(&mut self, catalog: &Catalog) -> Result<Arc<Planned>> {
-        let planner = self.database.planner();
-        let planned = planner.plan(&self.parsed, &self.parameters, &self.settings, catalog, &self.context.budget)?;
-        for (value, data_type) in self.parameters.iter_mut().zip(&planned.statement.parameter_types) {
+    async fn commit(&mut self, destination: &Destination, ticket: Ticket, output: &Output) -> Result<u64> {
+        let mut writer = destination.turn(ticket, &*self.context.clock, &self.configuration.settings).await?;
+        let Changed { rows, returned, loaded } = loop {
+            let outcome = self.change(&mut writer.catalog).await;
+            if !self.tries_again(&outcome)? {
+                break outcome?;
+            }
+            writer.restart();
+        };
+        writer.commit();
+        output.note_commit();
+        if let Some(returned) = returned {
+            output.describe(returned.fields);
+            for batch in returned.batches {
+                output.send(batch).await;
+            }
+        }
+        if let Some(loaded) = loaded {
+            Box::pin(self.load_copy(loaded, destination)).await?;
+        }
+        Ok(rows)
+    }
+
+    /// A lifted literal that does not convert has no position to report, so the text as written is run to find it.
+    fn tries_again<T>(&mut self, outcome: &Result<T>) -> Result<bool> {
+        let is_about_a_value = |code| matches!(code, ErrorCode::Conversion | ErrorCode::Overflow);
+        Ok(outcome.as_ref().is_err_and(|error| is_about_a_value(error.code))
+            && !self.has_sent_rows
+            && self.restore_literals()?)
+    }
+
+    fn restore_literals(&mut self) -> Result<bool> {
+        let Some(lifted) = self.statement.lifted.clone() else { return Ok(false) };
+        self.statement = self.session.database.planner().as_written(&lifted.text)?;
+        Ok(true)
+    }
+
+    /// `outcome` has the rows that were given or written, and those that were written.
+    fn finish(self, outcome: Result<(u64, u64)>) -> Result<Summary> {
+        let engine = Engine::of(self.usage);
+        let entry = system::Entry {
+            statement: self.statement,
+            usage: self.usage,
+            elapsed: self.context.clock.now().saturating_sub(self.started),
+            outcome: outcome.as_ref().map(|(rows, _)| *rows).map_err(|error| error.code),
+        };
+        self.session.database.history().record(entry);
+        outcome.map(|(_, affected_rows)| Summary { affected_rows, engine, load: None })
+    }
+
+    pub fn prepare(&mut self, catalog: &Catalog) -> Result<Prepared> {
+        let mut with_system_tables = None;
+        let (planned, mut parameters) = loop {
+            let lifted = self.statement.lifted.as_ref();
+            let parameters = lifted.map_or(&self.parameters, |lifted| &lifted.literals);
+            let (snapshot, settings) = (with_system_tables.as_ref().unwrap_or(catalog), &self.configuration.settings);
+            match (self.statement.plan(parameters, settings, snapshot, &self.context.budget), lifted) {
+                (Ok(Some(planned)), None) => break (planned, std::mem::take(&mut self.parameters)),
+                (Ok(Some(planned)), _) if self.parameters.is_empty() => break (planned, parameters.clone()),
+                (Err(error), None) if with_system_tables.is_none() && system::is_wanted_by(&error) => {
+                    with_system_tables = Some(system::add_tables(catalog, &self.session.database, settings)?);
+                }
+                (Err(error), None) => return Err(error),
+                _ => drop(self.restore_literals()?),
+            }
+        };
+        for (value, data_type) in parameters.iter_mut().zip(&planned.statement.parameter_types) {
             *value = cast_parameter(value, data_type)?;
         }
-        Ok(planned)
+        let now = self.context.clock.unix_micros();
+        // Each `RandomState` differs from the last, also where the host has no source of randomness.
+        let random = RandomState::new().hash_one(now).into();
+        let budget = self.context_for(&planned).budget;
+        let statement = Arc::new(StatementContext { parameters, budget, now, random });
+        Ok(Prepared { planned, statement, with_system_tables })
+    }
+
+    /// Queries, but neither lookups nor writes, are held to the limits on analytics.
+    fn context_for(&self, planned: &Planned) -> TaskContext {
+        let mut context = self.context.clone();
+        if planned.shortcut.is_none() && !self.statement.writes() {
+            let settings = &planned.statement.settings;
+            context.pool = Capped::at(context.pool, settings.analytics_threads);
+            context.budget = match (settings.analytics_memory_limit, &self.configuration.analytics_memory) {
+                (0, _) => context.budget,
+                (limit, Some(shared)) if shared.limit() == limit => shared.clone(),
+                (limit, _) => context.budget.share(limit, "analytics_memory_limit"),
+            };
+        }
+        context
+    }
+
+    pub async fn input(&mut self, prepared: &Prepared, query: &Query, catalog: &Catalog) -> Result<Input> {
+        let catalog = prepared.with_system_tables.as_ref().unwrap_or(catalog);
+        let is_forced =
+            prepared.planned.statement.settings.routing.offload == Offload::Forced && !self.statement.writes();
+        match &prepared.planned.shortcut {
+            Some(shortcut) if !is_forced || shortcut.table().is_none() => {
+                let table = shortcut.table().and_then(|id| catalog.table_by_id(id));
+                table.into_iter().for_each(|table| self.usage.add(table.schema.store));
+                Ok(Input::Few(Some(shortcut.run(catalog, &prepared.statement)?)))
+            }
+            _ => Ok(Input::Stream(Box::new(Box::pin(self.execute(prepared, query, catalog, None)).await?))),
+        }
     }
 
     async fn execute(
         &mut self,
+        prepared: &Prepared,
         query: &Query,
         catalog: &Catalog,
         profiler: Option<Arc<Profiler>>,
     ) -> Result<RowStream> {
-        let now = self.context.clock.unix_micros();
-        let statement = Arc::new(StatementContext {
-            parameters: std::mem::take(&mut self.parameters),
-            budget: self.context.budget.clone(),
-            now,
-            // Each `RandomState` differs from the last, also where the host has no source of randomness.
-            random: RandomState::new().hash_one(now).into(),
-        });
-        let router = Arc::new(basalt_exec::Router::new(Default::default(), self.context.clone()));
-        let environment =
-            Environment { task: self.context.clone(), catalog: catalog.clone(), statement, router, profiler };
-        basalt_exec::execute(&query.plan, environment).await
+        let Prepared { planned, statement, .. } = prepared;
+        let mut routing = planned.statement.settings.routing;
+        if routing.offload == Offload::Forced && self.statement.writes() {
+            routing.offload = Offload::On;
+        }
+        let task = self.context_for(planned);
+        let router =
+            Arc::new(Router::new(routing, TaskContext { budget: self.context.budget.clone(), ..task.clone() }));
+        let environment = Environment {
+            task,
+            catalog: catalog.clone(),
+            statement: statement.clone(),
+            router: router.clone(),
+            profiler,
+        };
+        let rows = basalt_exec::execute(&query.plan, environment).await;
+        self.usage = router.usage();
+        rows
     }
 
-    async fn explain(&mut self, query: &Query, analyze: bool, catalog: &Catalog) -> Result<String> {
+    /// Gives the number of rows.
+    async fn query(&mut self, catalog: &Catalog, output: &Output) -> Result<u64> {
+        let prepared = self.prepare(catalog)?;
+        let mut input = match &prepared.planned.statement.action {
+            Action::Query(query) => {
+                output.describe(query.fields.clone());
+                self.input(&prepared, query, catalog).await?
+            }
+            Action::Explain { analyze, query } => {
+                output.describe(Arc::new([Field { name: "plan".into(), data_type: DataType::Varchar }]));
+                let catalog = prepared.with_system_tables.as_ref().unwrap_or(catalog);
+                let text = Box::pin(self.explain(&prepared, query, *analyze, catalog)).await?;
+                Input::Few(Some(Batch::new([Vector::from_values(&[text.into()], &DataType::Varchar)], 1)))
+            }
+            Action::Set(settings) => {
+                self.session.configure(settings);
+                Input::Few(None)
+            }
+            _ => unreachable!("any other statement says that it writes"),
+        };
+        let mut rows = 0;
+        while let Some(batch) = input.next().await? {
+            (rows, self.has_sent_rows) = (rows + batch.len() as u64, true);
+            output.send(batch).await;
+        }
+        Ok(rows)
+    }
+
+    async fn explain(
+        &mut self,
+        prepared: &Prepared,
+        query: &Query,
+        analyze: bool,
+        catalog: &Catalog,
+    ) -> Result<String> {
         if !analyze {
-            return Ok(basalt_plan::explain(&query.plan, &query.ids, catalog, None));
+            let routing = prepared.planned.statement.settings.routing;
+            let routes = expected_routes(&query.plan, catalog, &prepared.statement, routing)?;
+            return Ok(basalt_plan::explain_with_notes(&query.plan, &query.ids, catalog, &routes));
         }
         let started = self.context.clock.now();
         let profiler = Arc::new(Profiler::new(&query.plan));
-        let mut rows = self.execute(query, catalog, Some(profiler.clone())).await?;
+        let mut rows = self.execute(prepared, query, catalog, Some(profiler.clone())).await?;
         while rows.next().await?.is_some() {
             pause().await;
         }
         drop(rows);
         let milliseconds = self.context.clock.now().saturating_sub(started).as_secs_f64() * 1e3;
         let plan = basalt_plan::explain(&query.plan, &query.ids, catalog, Some(&profiler.finish()));
-        Ok(format!("{}\nTotal: {milliseconds:.2} ms, threads: {}", plan.trim_end(), self.context.threads()))
-    }
-
-    /// Gives the number of rows written.
-    async fn change(&mut self, action: &Action, catalog: &mut Catalog) -> Result<u64> {
-        match action {
-            Action::CreateTable { name, if_exists: IfExists::Keep, .. }
-            | Action::CreateView { name, if_exists: IfExists::Keep, .. }
-                if catalog.contains(name) => {}
-            Action::CreateTable { name, columns, if_exists, query } => {
-                // The query may read the table that is being replaced.
-                let before = catalog.clone();
-                if *if_exists == IfExists::Replace && catalog.contains(name) {
-                    catalog.drop_table(name)?;
-                }
-                let table = catalog.create_table(name, columns.clone())?;
-                if let Some(query) = query {
-                    let rows = self.execute(query, &before, None).await?;
-                    return self.append(rows, &table, catalog).await;
-                }
-            }
-            Action::CreateView { name, sql, column_names, if_exists } => {
-                if *if_exists == IfExists::Replace && catalog.contains(name) {
-                    catalog.drop_view(name)?;
-                }
-                catalog.create_view(View {
-                    name: name.clone(),
-                    column_names: column_names.clone(),
-                    sql: sql.clone(),
-                })?;
-            }
-            Action::Drop { kind, names, if_exists } => {
-                for name in names {
-                    match kind {
-                        _ if *if_exists && !catalog.contains(name) => {}
-                        ObjectKind::Table => catalog.drop_table(name)?,
-                        ObjectKind::View => catalog.drop_view(name)?,
-                    }
-                }
-            }
-            Action::Insert { table, query } => {
-                let table = catalog.table_by_id(*table).expect("the statement was bound to this schema").clone();
-                let rows = self.execute(query, catalog, None).await?;
-                return self.append(rows, &table, catalog).await;
-            }
-            Action::Set(settings) => *lock(&self.connection_settings) = settings.clone(),
-            Action::Query(_) | Action::Explain { .. } => unreachable!("a query does not say that it writes"),
-        }
-        Ok(0)
-    }
-
-    async fn append(&self, rows: RowStream, table: &Table, catalog: &mut Catalog) -> Result<u64> {
-        let packs = encode_rows(rows, table, &self.context).await?;
-        let added = packs.rows();
-        catalog.replace_table(table.append(packs, &self.context).await?)?;
-        Ok(added)
+        let threads = self.context_for(&prepared.planned).threads();
+        Ok(format!("{}\nTotal: {milliseconds:.2} ms, threads: {threads}", plan.trim_end()))
     }
 }
 

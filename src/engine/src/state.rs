@@ -6,13 +6,19 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use basalt_storage::Catalog;
+use basalt_storage::{Catalog, ChangeRecord};
 use basalt_types::task::{lock, wait_for};
+use basalt_types::{Clock, Result, error};
+
+/// Hears of each commit, once it can be seen.
+type Listener = Box<dyn Fn(ChangeRecord) + Send + Sync>;
 
 pub(crate) struct State {
     committed: Mutex<Catalog>,
     writers: Mutex<Queue>,
+    listener: Option<Listener>,
 }
 
 /// The ticket at the front holds the lock.
@@ -20,15 +26,29 @@ pub(crate) struct State {
 struct Queue {
     tickets: VecDeque<u64>,
     issued: u64,
+    /// The last ticket that was kept for a transaction.
+    kept: Option<u64>,
+}
+
+impl Queue {
+    /// The ticket of the open transaction, if there is one.
+    fn transaction(&self) -> Option<u64> {
+        self.kept.filter(|kept| self.tickets.front() == Some(kept))
+    }
 }
 
 impl State {
-    pub fn new(catalog: Catalog) -> Self {
-        Self { committed: Mutex::new(catalog), writers: Mutex::default() }
+    pub fn new(catalog: Catalog, listener: Option<Listener>) -> Self {
+        Self { committed: Mutex::new(catalog), writers: Mutex::default(), listener }
     }
 
     pub fn snapshot(&self) -> Catalog {
         lock(&self.committed).clone()
+    }
+
+    /// Whether the lock is held between statements, so that nobody knows for how long.
+    pub fn is_held_by_transaction(&self) -> bool {
+        lock(&self.writers).transaction().is_some()
     }
 
     /// Joins the queue of writers, which are served in the order of these calls.
@@ -48,9 +68,28 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
-    pub async fn turn(self) -> Writer {
-        wait_for(|| (lock(&self.state.writers).tickets.front() == Some(&self.number)).then_some(())).await;
-        Writer { catalog: self.state.snapshot(), ticket: self }
+    /// A statement ends by itself, so it is waited for without limit. One transaction is waited for `limit_ms`.
+    pub async fn turn(self, clock: &dyn Clock, limit_ms: u64) -> Result<Writer> {
+        let mut awaited = None;
+        let attempt = || {
+            let queue = lock(&self.state.writers);
+            if queue.tickets.front() == Some(&self.number) {
+                return Some(Ok(()));
+            }
+            let (holder, now) = (queue.transaction()?, clock.now());
+            awaited.take_if(|(known, _)| *known != holder);
+            let (_, since) = awaited.get_or_insert((holder, now));
+            (now.saturating_sub(*since) >= Duration::from_millis(limit_ms)).then(|| {
+                Err(error!(
+                    LockTimeout,
+                    "the write waited {limit_ms} ms for the lock, which an open transaction holds. Inside \
+                     db.transaction(), make calls on tx, not on db. Otherwise end that transaction sooner, or raise \
+                     lock_wait_timeout"
+                ))
+            })
+        };
+        wait_for(attempt).await?;
+        Ok(Writer { catalog: self.state.snapshot(), ticket: self })
     }
 }
 
@@ -70,10 +109,22 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
+    /// Forgets what this writer has changed.
+    pub fn restart(&mut self) {
+        self.catalog = self.ticket.state.snapshot();
+    }
+
+    pub fn keep_for_transaction(&self) {
+        lock(&self.ticket.state.writers).kept = Some(self.ticket.number);
+    }
+
     /// The only place where the committed state changes.
     pub fn commit(self) {
+        let state = &self.ticket.state;
         // Freeing a dropped table takes a while, so the old state outlives the lock.
-        let replaced = std::mem::replace(&mut *lock(&self.ticket.state.committed), self.catalog);
-        drop(replaced);
+        let before = std::mem::replace(&mut *lock(&state.committed), self.catalog.clone());
+        if let Some(listener) = &state.listener {
+            listener(ChangeRecord { before: &before, after: &self.catalog });
+        }
     }
 }

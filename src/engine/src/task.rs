@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use basalt_exec::Usage;
 use basalt_types::task::{Job, JobState, Progress, Work, lock, wait_for};
 use basalt_types::{Batch, Field, Result, TaskContext, bail, error};
 
@@ -25,7 +26,7 @@ pub enum Step {
 /// What a finished task did.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
-    /// Rows inserted or loaded.
+    /// Rows inserted, updated, deleted or loaded.
     pub affected_rows: u64,
     pub engine: Engine,
     /// Present after a load.
@@ -35,13 +36,25 @@ pub struct Summary {
 /// The store that served a statement.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Engine {
+    Row,
     #[default]
     Column,
+    Mixed,
 }
 
 impl Engine {
+    pub(crate) fn of(usage: Usage) -> Self {
+        match (usage.rows, usage.columns) {
+            (true, true) => Self::Mixed,
+            (true, false) => Self::Row,
+            (false, _) => Self::Column,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
+            Self::Row => "row",
+            Self::Mixed => "mixed",
             Self::Column => "column",
         }
     }
@@ -52,11 +65,16 @@ impl Engine {
 pub(crate) struct Output {
     fields: OnceLock<Arc<[Field]>>,
     rows: Mutex<Option<Batch>>,
+    committed: OnceLock<()>,
 }
 
 impl Output {
     pub fn describe(&self, fields: Arc<[Field]>) {
         self.fields.get_or_init(|| fields);
+    }
+
+    pub fn note_commit(&self) {
+        self.committed.get_or_init(|| ());
     }
 
     /// Returns once the rows have been taken, so work never runs ahead of a slow reader.
@@ -99,6 +117,11 @@ impl Task {
     /// none.
     pub fn fields(&self) -> &[Field] {
         self.output.fields.get().map_or(&[], |fields| fields)
+    }
+
+    /// Whether its write has taken effect. It may still have rows to give, or a column copy to load.
+    pub fn has_committed(&self) -> bool {
+        self.output.committed.get().is_some()
     }
 
     /// Counts rows scanned by a statement, or bytes parsed by a load.

@@ -47,6 +47,16 @@ impl Feed {
         lock(&self.0).finished = true;
     }
 
+    /// Waits for the next piece, as it was pushed. `None` at the end.
+    pub async fn next(&self) -> Option<Vec<u8>> {
+        let attempt = || match self.take() {
+            Supply::Ready(piece) => Some(Some(piece)),
+            Supply::Starved => None,
+            Supply::Ended => Some(None),
+        };
+        basalt_types::task::wait_for(attempt).await
+    }
+
     pub(crate) fn take(&self) -> Supply<Vec<u8>> {
         let mut queue = lock(&self.0);
         match queue.pieces.pop_front() {

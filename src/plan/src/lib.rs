@@ -9,8 +9,9 @@ mod parse;
 pub mod route;
 
 pub use bind::{
-    Action, BoundStatement, IfExists, ObjectKind, ParameterShape, Query, Settings, bind, parameter_shapes, parse_type,
+    Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ObjectKind, ParameterShape,
+    Query, Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type,
 };
 pub use explain::{explain, explain_with_notes};
 pub use optimize::optimize;
-pub use parse::{ParsedStatement, parse};
+pub use parse::{Control, ParsedStatement, lift_literals, parse};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use basalt_types::{Batch, Budget, Data, Reservation, Result, TaskContext, Vector, bail};
+use basalt_types::{Batch, Budget, Data, Reservation, Result, TaskContext, Vector};
 
 use crate::encode::PURPOSE;
 use crate::{ColumnDefinition, EncodedColumn, Pacer};
@@ -38,7 +38,8 @@ impl NewPacks {
         self.packs.extend(later.packs);
     }
 
-    pub(crate) fn fit(&self, definitions: &[ColumnDefinition]) -> bool {
+    /// Whether the rows have these columns, and no NULL that they forbid.
+    pub fn fit(&self, definitions: &[ColumnDefinition]) -> bool {
         let fits = |(column, definition): (&EncodedColumn, &ColumnDefinition)| {
             column.data_type == definition.data_type && (definition.nullable || column.values().validity().is_none())
         };
@@ -81,7 +82,7 @@ impl PackBuilder {
     pub async fn push(&mut self, batch: &Batch) -> Result<()> {
         for (definition, values) in self.definitions.iter().zip(batch.columns()) {
             if !definition.nullable && values.null_count() > 0 {
-                bail!(Constraint, "column \"{}\" is NOT NULL, but a row has no value for it", definition.name);
+                return Err(definition.missing_value());
             }
         }
         let mut start = 0;

@@ -74,7 +74,9 @@ pub struct Check {
     pub name: String,
     /// The condition, bound anew for each statement that writes.
     pub sql: String,
-    /// The columns that it reads: their names in `sql`, which outlast a renaming, and their positions.
+    /// The table's name in `sql`. It outlasts a renaming, as do those of the columns.
+    pub table: String,
+    /// The columns that it reads: their names in `sql`, and their positions.
     pub columns: Vec<(String, usize)>,
 }
 

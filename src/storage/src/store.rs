@@ -1,8 +1,9 @@
 //! A table's rows as columns: sealed packs, then a tail of a few smaller ones that later rows are merged into.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use basalt_types::{Batch, DataType, Selection, Strings, Texts, Vector};
+use basalt_types::{Batch, Codes, Data, DataType, Selection, Strings, Texts, Vector};
 
 use crate::dictionary::Dictionary;
 use crate::sketch::{Sketch, scramble};
@@ -108,6 +109,27 @@ impl ColumnStore {
     pub fn bytes(&self) -> u64 {
         let dictionaries = self.columns.iter().flat_map(|state| &state.dictionary);
         self.packs().map(|pack| pack.bytes()).chain(dictionaries.map(|dictionary| dictionary.bytes())).sum()
+    }
+
+    /// One column's part of [`ColumnStore::bytes`].
+    pub fn column_bytes(&self, column: usize) -> u64 {
+        let dictionary = self.columns[column].dictionary.as_ref().map_or(0, |dictionary| dictionary.bytes());
+        dictionary + self.packs().map(|pack| pack.columns[column].reservation.bytes()).sum::<u64>()
+    }
+
+    /// The names of the encodings that a column's packs use.
+    pub fn encodings(&self, column: usize) -> Vec<&'static str> {
+        let name = |pack: &Arc<Pack>| match pack.columns[column].values.data() {
+            _ if pack.columns[column].in_dictionary => "dictionary",
+            Data::Ints(ints) => match ints.codes() {
+                Codes::U8(_) => "8-bit codes",
+                Codes::U16(_) => "16-bit codes",
+                Codes::U32(_) => "32-bit codes",
+                Codes::I64(_) => "plain",
+            },
+            _ => "plain",
+        };
+        Vec::from_iter(BTreeSet::from_iter(self.packs().map(name)))
     }
 
     /// The given columns of `rows` rows spread over the table, or of all rows if there are no more than that.

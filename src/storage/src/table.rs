@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use basalt_types::{Batch, Budget, DataType, Ints, Result, Vector};
+use basalt_types::{Batch, Budget, DataType, Error, Ints, Result, Vector, error};
 
 use crate::copy::Derived;
 use crate::key::id_of;
@@ -39,6 +39,15 @@ pub struct ColumnDefinition {
 }
 
 impl ColumnDefinition {
+    /// Whether a row that leaves it out is refused.
+    pub fn needs_value(&self) -> bool {
+        !self.nullable && self.default.is_none() && !self.auto_increment
+    }
+
+    pub fn missing_value(&self) -> Error {
+        error!(Constraint, "column \"{}\" is NOT NULL, but a row has no value for it", self.name)
+    }
+
     /// A column that allows NULL.
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
         Self {

@@ -12,7 +12,7 @@ use crate::marks::RowMarks;
 use crate::row::{take_field, write_field};
 use crate::table::Primary;
 use crate::tree::{Entry, Tree};
-use crate::{ColumnDefinition, Key, NewPacks, Pacer, PackBuilder, ROW_ID, Schema, Table};
+use crate::{ColumnDefinition, CopyPolicy, Key, NewPacks, Pacer, PackBuilder, ROW_ID, Schema, Table};
 
 /// In the units of a [`Pacer`].
 const TREE_EDIT: usize = 48;
@@ -143,7 +143,8 @@ impl Table {
         context: &TaskContext,
     ) -> Result<()> {
         let marks = |columns: &[ColumnDefinition]| Vec::from_iter(columns.iter().map(|column| column.not_secondary));
-        if schema.copy_policy != self.schema.copy_policy || marks(&columns) != marks(&self.columns) {
+        let unloads = schema.copy_policy != CopyPolicy::Loaded && schema.copy_policy != self.schema.copy_policy;
+        if unloads || schema.copy_policy == CopyPolicy::Unloaded || marks(&columns) != marks(&self.columns) {
             self.derived = Arc::default();
         }
         let before = self.clone();

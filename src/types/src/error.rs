@@ -27,6 +27,10 @@ pub enum ErrorCode {
     /// A scalar subquery gave more than one row.
     Cardinality,
     Constraint,
+    /// A statement that does not fit the state of the transaction, such as COMMIT without BEGIN.
+    Transaction,
+    /// A write waited too long for an open transaction.
+    LockTimeout,
     InvalidFile,
     /// Input is past a stated limit of size or nesting.
     LimitExceeded,
@@ -57,6 +61,8 @@ impl ErrorCode {
             Self::DivisionByZero => "DIVISION_BY_ZERO",
             Self::Cardinality => "CARDINALITY",
             Self::Constraint => "CONSTRAINT",
+            Self::Transaction => "TRANSACTION",
+            Self::LockTimeout => "LOCK_TIMEOUT",
             Self::InvalidFile => "INVALID_FILE",
             Self::LimitExceeded => "LIMIT_EXCEEDED",
             Self::OutOfMemory => "OUT_OF_MEMORY",

@@ -66,6 +66,12 @@ impl Engine {
         self.dispatcher.feed(token as Token, std::mem::take(&mut self.inbox));
     }
 
+    /// Like `turn`, but serves only the calls that have just arrived.
+    #[wasm_bindgen(js_name = shortTurn)]
+    pub fn short_turn(&mut self) -> Option<f64> {
+        self.dispatcher.short_turn().map(|rest| rest.as_secs_f64() * 1e3)
+    }
+
     /// Works for a few milliseconds, and gives the milliseconds until the next turn is due, if one is.
     pub fn turn(&mut self) -> Option<f64> {
         self.dispatcher.turn().map(|rest| rest.as_secs_f64() * 1e3)

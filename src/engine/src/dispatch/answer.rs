@@ -92,14 +92,14 @@ impl Answer {
             summary.affected_rows,
             summary.engine,
         );
-        if let Some(load) = &summary.load {
+        if let Some(dialect) = summary.load.as_ref().and_then(|load| load.dialect.as_ref()) {
             let character = |byte: u8| Value::from(String::from_iter((byte != 0).then_some(char::from(byte))));
             self.record(&[
-                ("delimiter", DataType::Varchar, character(load.dialect.delimiter)),
-                ("quote", DataType::Varchar, character(load.dialect.quote)),
-                ("header", DataType::Boolean, load.dialect.header.into()),
-                ("skip", DataType::BigInt, Value::Integer(load.dialect.skip.into())),
-                ("notes", DataType::Varchar, load.dialect.notes.join("\n").into()),
+                ("delimiter", DataType::Varchar, character(dialect.delimiter)),
+                ("quote", DataType::Varchar, character(dialect.quote)),
+                ("header", DataType::Boolean, dialect.header.into()),
+                ("skip", DataType::BigInt, Value::Integer(dialect.skip.into())),
+                ("notes", DataType::Varchar, dialect.notes.join("\n").into()),
             ]);
         }
     }

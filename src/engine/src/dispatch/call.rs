@@ -1,14 +1,16 @@
 //! One request from its arrival to its last frame: a script of statements, or a load.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::time::Duration;
 
-use basalt_types::{Clock, Result, Value, bail};
+use basalt_types::task::work;
+use basalt_types::{Clock, Field, Result, Value, bail};
 
 use super::Post;
 use super::answer::Answer;
 use super::request::Mode;
-use super::wire::Part;
+use super::wire::{Part, Token};
 use crate::{Connection, Feed, LoadOptions, Statement, Step, Summary, Task};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
@@ -26,10 +28,21 @@ pub enum Advance {
 
 enum Unstarted {
     Statement(Statement, Vec<Value>),
-    Load(String, LoadOptions),
+    Load(String, LoadOptions, Option<Vec<Field>>),
+}
+
+/// Whose transaction a call runs in, and whose queue it waits in. The two differ only for a BEGIN.
+#[derive(Clone)]
+pub struct Place {
+    pub connection: Rc<Connection>,
+    pub queue: Token,
 }
 
 pub struct Call {
+    pub place: Place,
+    /// Whether no transaction was open before its writes, so that one which is open after them is its own.
+    began_outside: bool,
+    opened_transaction: bool,
     unstarted: VecDeque<Unstarted>,
     /// Started and not finished. The first is the one that runs.
     tasks: VecDeque<Task>,
@@ -50,7 +63,7 @@ pub struct Call {
 
 impl Call {
     /// Each statement takes as many of the parameters as it has places for.
-    pub fn script(statements: Vec<Statement>, parameters: Vec<Value>, answer: Answer) -> Result<Self> {
+    pub fn script(statements: Vec<Statement>, parameters: Vec<Value>, place: Place, answer: Answer) -> Result<Self> {
         let places: usize = statements.iter().map(Statement::parameter_count).sum();
         if places != parameters.len() {
             let plural = if places == 1 { "" } else { "s" };
@@ -62,16 +75,19 @@ impl Call {
             let own = parameters.by_ref().take(statement.parameter_count()).collect();
             Unstarted::Statement(statement, own)
         });
-        Ok(Self { until_written, ..Self::new(unstarted.collect(), until_written > 0, answer) })
+        Ok(Self { until_written, ..Self::new(unstarted.collect(), until_written > 0, place, answer) })
     }
 
     /// A load takes its place among the writes only when it commits, so it holds back no later call.
-    pub fn load(table: &str, options: LoadOptions, answer: Answer) -> Self {
-        Self::new([Unstarted::Load(table.into(), options)].into(), true, answer)
+    pub fn load(table: &str, options: LoadOptions, fields: Option<Vec<Field>>, place: Place, answer: Answer) -> Self {
+        Self::new([Unstarted::Load(table.into(), options, fields)].into(), true, place, answer)
     }
 
-    fn new(unstarted: VecDeque<Unstarted>, writes: bool, answer: Answer) -> Self {
+    fn new(unstarted: VecDeque<Unstarted>, writes: bool, place: Place, answer: Answer) -> Self {
         Self {
+            place,
+            began_outside: false,
+            opened_transaction: false,
             unstarted,
             tasks: VecDeque::new(),
             until_written: 0,
@@ -87,21 +103,47 @@ impl Call {
 
     /// Whether later calls must wait for this one.
     pub fn has_writes_left(&self) -> bool {
-        self.until_written > 0
+        self.until_written > usize::from(self.is_past_its_commit())
+    }
+
+    /// Whether the statement that runs has committed, so that it is too late to cancel it.
+    pub fn is_past_its_commit(&self) -> bool {
+        self.tasks.front().is_some_and(Task::has_committed)
+    }
+
+    pub fn writes(&self) -> bool {
+        self.writes
     }
 
     pub fn idle_limit(&self) -> Duration {
         self.answer.delivery.idle_limit
     }
 
-    /// Starts the next statement. Once only reads are left they all start, so that none sees a later call's write.
-    pub fn start(&mut self, connection: &Connection) {
-        let count = if self.has_writes_left() { 1 } else { self.unstarted.len() };
+    pub fn start(&mut self) {
+        self.began_outside = self.until_written > 0 && !self.place.connection.is_in_transaction();
+        self.start_next();
+    }
+
+    /// Once only reads are left they all start, so that none sees a later call's write.
+    fn start_next(&mut self) {
+        let connection = &self.place.connection;
+        let count = if self.until_written > 0 { 1 } else { self.unstarted.len() };
         for unstarted in self.unstarted.drain(..count) {
             self.tasks.push_back(match unstarted {
                 Unstarted::Statement(statement, parameters) => connection.start(&statement, parameters),
-                Unstarted::Load(table, options) => {
-                    let (task, feed) = connection.load_csv(&table, options);
+                Unstarted::Load(table, options, fields) => {
+                    let (task, feed) = match fields {
+                        None => connection.load_csv(&table, options),
+                        Some(fields) => connection.load(
+                            &table,
+                            &options,
+                            Box::new(|feed, table, context| {
+                                work(
+                                    async move { super::records::read(fields, feed, table.as_deref(), &context).await },
+                                )
+                            }),
+                        ),
+                    };
                     self.feed = Some(feed);
                     task
                 }
@@ -135,13 +177,7 @@ impl Call {
     }
 
     /// Works for about `slice`. When it is done, its last frame is still to be sent with [`Call::finish`].
-    pub fn advance(
-        &mut self,
-        connection: &Connection,
-        clock: &dyn Clock,
-        slice: Duration,
-        post: &mut Post,
-    ) -> Result<Advance> {
+    pub fn advance(&mut self, clock: &dyn Clock, slice: Duration, post: &mut Post) -> Result<Advance> {
         let mut now = clock.now();
         let deadline = now + slice;
         let is_cursor = self.answer.delivery.mode == Mode::Stream && !self.writes;
@@ -154,7 +190,7 @@ impl Call {
             let waits = matches!(step, Step::Waiting);
             match step {
                 Step::Rows(batch) => self.answer.rows(task.fields(), &batch)?,
-                Step::Done(summary) => self.end_statement(&summary, connection),
+                Step::Done(summary) => self.end_statement(&summary),
                 Step::Working | Step::Waiting => {}
             }
             now = clock.now();
@@ -179,12 +215,15 @@ impl Call {
         Ok(if pauses { Advance::Paused } else { stopped_for })
     }
 
-    fn end_statement(&mut self, summary: &Summary, connection: &Connection) {
+    fn end_statement(&mut self, summary: &Summary) {
         let task = self.tasks.pop_front().expect("a task has just ended");
         self.answer.summary(task.fields(), summary);
         self.ended_statement = true;
-        self.until_written = self.until_written.saturating_sub(1);
-        self.start(connection);
+        if self.until_written > 0 {
+            self.until_written -= 1;
+            self.opened_transaction = self.began_outside && self.place.connection.is_in_transaction();
+        }
+        self.start_next();
         if self.tasks.is_empty() && self.answer.delivery.wants_progress() {
             let all = task.progress().done().max(1) as f64;
             self.answer.frame.part(Part::Progress).f64(all).f64(all);
@@ -202,6 +241,10 @@ impl Call {
     /// Frees all that the call holds, and then sends its last frame.
     pub fn finish(self, outcome: Result<()>, post: &mut Post) {
         let writes = self.writes;
+        // The rest of the script would have ended the transaction, and later calls do not expect to be in it.
+        if outcome.is_err() && self.opened_transaction {
+            self.place.connection.session.abandon_transaction();
+        }
         let mut frame = self.into_answer().frame;
         match outcome {
             Ok(()) => frame.part(Part::Done).u8(writes.into()),

@@ -14,24 +14,29 @@
 //! Calls leave the queue in the order of their arrival, and take their snapshot as they do. That is the whole ordering
 //! rule: a read sees the writes before it and none after it, and only writes hold anything up. Fresh calls run before
 //! running ones, so a lookup overtakes a scan; each turn serves both kinds, so neither starves.
+//!
+//! Each transaction has a queue of its own. While a write waits for a transaction, the reads behind it go ahead.
 
 mod answer;
 mod call;
 mod columns;
+mod records;
 mod request;
 #[cfg(test)]
 mod tests;
 mod wire;
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_types::{Clock, DataType, Result, Value, bail, error, heap_bytes};
 
-use crate::{Connection, Database, Options, Statement};
+use crate::session::has_ended;
+use crate::{Connection, Database, Options, Statement, Step, Task};
 use answer::Answer;
-use call::{Advance, Call};
+use call::{Advance, Call, Place};
 use request::{Delivery, Mode, Request, Sql};
 pub use wire::Token;
 use wire::{Frame, Part, Reader};
@@ -39,40 +44,62 @@ use wire::{Frame, Part, Reader};
 /// Long enough that yielding to the host's event loop costs under 2%, short enough to cancel within a frame's time.
 const SLICE: Duration = Duration::from_millis(3);
 
+/// How often a write that waits for a transaction looks whether its time is up.
+const LOCK_CHECK: Duration = Duration::from_millis(50);
+
 /// Sends a frame to the client.
 pub type Post = Box<dyn FnMut(&[u8])>;
 
 pub struct Dispatcher {
-    connection: Connection,
+    database: Database,
+    /// The database's own session, under the token 0, and those of transactions.
+    sessions: BTreeMap<Token, Queue>,
     clock: Arc<dyn Clock>,
     post: Post,
     prepared: HashMap<Token, Statement>,
     /// Every unfinished call. The lists below may also name calls that have ended since; those are skipped.
     calls: HashMap<Token, Box<Call>>,
-    queued: VecDeque<Token>,
-    /// The call that keeps the queue from moving.
-    writer: Option<Token>,
     fresh: VecDeque<Token>,
     running: VecDeque<Token>,
     waiting: Vec<Token>,
     /// By the time at which each expires.
     paused: BTreeSet<(Duration, Token)>,
+    upkeep: Option<Task>,
+    /// Upkeep and running calls take turns, so that a turn never has a slice of both.
+    is_upkeep_next: bool,
+}
+
+struct Queue {
+    connection: Rc<Connection>,
+    /// The call that keeps the queue from moving.
+    writer: Option<Token>,
+    /// Writes that reads have gone past. They come before all that are `queued`.
+    overtaken: VecDeque<Token>,
+    queued: VecDeque<Token>,
+}
+
+impl Queue {
+    fn new(connection: Rc<Connection>) -> Self {
+        Self { connection, writer: None, overtaken: VecDeque::new(), queued: VecDeque::new() }
+    }
 }
 
 impl Dispatcher {
     pub fn open(options: Options, post: Post) -> Self {
+        let (clock, database) = (options.clock.clone(), Database::open(options));
         Self {
-            clock: options.clock.clone(),
-            connection: Database::open(options).connect(),
+            clock,
+            sessions: BTreeMap::from([(0, Queue::new(Rc::new(database.connect())))]),
+            database,
             post,
             prepared: HashMap::new(),
             calls: HashMap::new(),
-            queued: VecDeque::new(),
-            writer: None,
             fresh: VecDeque::new(),
             running: VecDeque::new(),
             waiting: Vec::new(),
             paused: BTreeSet::new(),
+            upkeep: None,
+            is_upkeep_next: false,
         }
     }
 
@@ -97,50 +124,111 @@ impl Dispatcher {
     /// Works for a few milliseconds. Gives the time until the next turn is due: zero while there is work, and `None`
     /// if nothing can happen before the next request.
     pub fn turn(&mut self) -> Option<Duration> {
-        let started = self.clock.now();
-        self.expire_cursors(started);
-        while let Some(token) = self.fresh.pop_front() {
+        self.expire_cursors();
+        if self.is_anyone_waiting_for_a_transaction() {
+            self.wake_waiting();
+        }
+        self.serve_fresh();
+        self.upkeep = self.upkeep.take().or_else(|| self.database.upkeep());
+        self.is_upkeep_next = self.running.is_empty() || (self.upkeep.is_some() && !self.is_upkeep_next);
+        if self.is_upkeep_next {
+            self.upkeep.take_if(|task| !matches!(task.step(SLICE), Ok(Step::Working)));
+        } else if let Some(token) = self.running.pop_front() {
             self.serve(token);
-            if !self.fresh.is_empty() && self.clock.now() >= started + SLICE {
-                break;
+        }
+        self.next_turn()
+    }
+
+    /// Like [`Dispatcher::turn`], but only for calls that have not had a slice yet. A host that calls it after each
+    /// request answers a short statement without making it wait for another slice of a long one.
+    pub fn short_turn(&mut self) -> Option<Duration> {
+        self.serve_fresh();
+        self.next_turn()
+    }
+
+    fn serve_fresh(&mut self) {
+        let mut deadline = None;
+        while let Some(token) = self.fresh.pop_front() {
+            let started = (deadline.is_none() && !self.fresh.is_empty()).then(|| self.clock.now());
+            self.serve(token);
+            if !self.fresh.is_empty() {
+                let now = self.clock.now();
+                if now >= *deadline.get_or_insert(started.unwrap_or(now) + SLICE) {
+                    break;
+                }
             }
         }
-        if let Some(token) = self.running.pop_front() {
-            self.serve(token);
-        }
-        if !self.fresh.is_empty() || !self.running.is_empty() {
+    }
+
+    fn next_turn(&self) -> Option<Duration> {
+        if !self.fresh.is_empty() || !self.running.is_empty() || self.upkeep.is_some() {
             return Some(Duration::ZERO);
         }
-        self.paused.first().map(|(expiry, _)| expiry.saturating_sub(self.clock.now()))
+        let expiry = self.paused.first().map(|(expiry, _)| expiry.saturating_sub(self.clock.now()));
+        let lock_check = self.is_anyone_waiting_for_a_transaction().then_some(LOCK_CHECK);
+        [expiry, lock_check, self.database.upkeep_due_in()].into_iter().flatten().min()
+    }
+
+    fn is_anyone_waiting_for_a_transaction(&self) -> bool {
+        !self.waiting.is_empty() && self.database.state().is_held_by_transaction()
+    }
+
+    fn place(&self, session: Token) -> Result<Place> {
+        let Some(queue) = self.sessions.get(&session) else { return Err(has_ended()) };
+        Ok(Place { connection: queue.connection.clone(), queue: session })
     }
 
     fn accept(&mut self, token: Token, request: Request) -> Result<()> {
         match request {
-            Request::Run { delivery, sql, parameters } => {
+            Request::Run { session, delivery, sql, parameters } => {
+                let place = self.place(session)?;
                 let statements = match sql {
-                    Sql::Text(text) if delivery.mode == Mode::Script => self.connection.prepare_script(text)?,
-                    Sql::Text(text) => vec![self.connection.prepare(text)?],
+                    Sql::Text(text) if delivery.mode == Mode::Script => place.connection.prepare_script(text)?,
+                    Sql::Text(text) => vec![place.connection.prepare(text)?],
                     Sql::Prepared(handle) => match self.prepared.get(&handle) {
                         Some(statement) => vec![statement.clone()],
                         None => bail!(InvalidArgument, "the prepared statement is closed"),
                     },
                 };
-                self.enqueue(token, Call::script(statements, parameters, self.answer(token, delivery))?);
+                self.enqueue(token, Call::script(statements, parameters, place, self.answer(token, delivery))?);
             }
-            Request::Load { delivery, table, options } => {
-                self.enqueue(token, Call::load(table, options, self.answer(token, delivery)));
+            Request::Load { session, delivery, table, options, fields } => {
+                self.enqueue(
+                    token,
+                    Call::load(table, options, fields, self.place(session)?, self.answer(token, delivery)),
+                );
             }
             Request::Prepare(text) => {
-                self.prepared.insert(token, self.connection.prepare(text)?);
+                self.prepared.insert(token, self.place(0)?.connection.prepare(text)?);
                 (self.post)(Frame::new(token).part(Part::Done).u8(0).bytes());
             }
-            Request::Release => drop(self.prepared.remove(&token)),
+            Request::Begin { read_only } => {
+                let own = self.place(0)?.connection;
+                let begin = own.prepare(if read_only { "BEGIN READ ONLY" } else { "BEGIN" })?;
+                let place = Place { connection: Rc::new(own.sibling()), queue: 0 };
+                self.sessions.insert(token, Queue::new(place.connection.clone()));
+                self.enqueue(
+                    token,
+                    Call::script(vec![begin], Vec::new(), place, self.answer(token, Delivery::default()))?,
+                );
+            }
+            Request::Release => {
+                self.prepared.remove(&token);
+                if let Some(queue) = self.sessions.remove(&token) {
+                    queue.connection.session.abandon_transaction();
+                    for late in queue.overtaken.into_iter().chain(queue.queued) {
+                        self.finish(late, Err(has_ended()));
+                    }
+                    self.wake_waiting();
+                }
+            }
             Request::More => {
                 if let Some(expiry) = self.calls.get_mut(&token).and_then(|call| call.expiry.take()) {
                     self.paused.remove(&(expiry, token));
                     self.fresh.push_back(token);
                 }
             }
+            Request::Cancel if self.calls.get(&token).is_some_and(|call| call.is_past_its_commit()) => {}
             Request::Cancel => self.finish(token, Err(error!(Cancelled, "the call was cancelled"))),
             Request::Status => self.send_status(token),
         }
@@ -148,36 +236,41 @@ impl Dispatcher {
     }
 
     fn answer(&self, token: Token, delivery: Delivery) -> Answer {
-        Answer::new(token, delivery, self.connection.database().budget())
+        Answer::new(token, delivery, self.database.budget())
     }
 
     fn enqueue(&mut self, token: Token, call: Call) {
+        let session = call.place.queue;
         self.calls.insert(token, Box::new(call));
-        self.queued.push_back(token);
-        self.admit();
+        self.sessions.get_mut(&session).expect("the call was just placed").queued.push_back(token);
+        self.admit(session);
     }
 
-    /// Starts queued calls, up to and including the first that writes.
-    fn admit(&mut self) {
-        if self.writer.and_then(|token| self.calls.get(&token)).is_some_and(|call| call.has_writes_left()) {
-            return;
-        }
-        self.writer = None;
-        while self.writer.is_none()
-            && let Some(token) = self.queued.pop_front()
-        {
-            if let Some(call) = self.calls.get_mut(&token) {
-                call.start(&self.connection);
-                self.writer = call.has_writes_left().then_some(token);
-                self.fresh.push_back(token);
+    /// Starts a session's queued calls, up to and including the first that writes.
+    fn admit(&mut self, session: Token) {
+        let is_held = self.is_anyone_waiting_for_a_transaction();
+        let Some(queue) = self.sessions.get_mut(&session) else { return };
+        queue.writer.take_if(|token| !self.calls.get(token).is_some_and(|call| call.has_writes_left()));
+        let is_stuck = is_held && queue.writer.is_some_and(|token| self.waiting.contains(&token));
+        while queue.writer.is_none() || is_stuck {
+            let overtaken = queue.overtaken.pop_front_if(|_| !is_stuck);
+            let Some(token) = overtaken.or_else(|| queue.queued.pop_front()) else { return };
+            match self.calls.get_mut(&token) {
+                Some(call) if is_stuck && call.writes() => queue.overtaken.push_back(token),
+                Some(call) => {
+                    call.start();
+                    queue.writer = queue.writer.or(call.has_writes_left().then_some(token));
+                    self.fresh.push_back(token);
+                }
+                None => {}
             }
         }
     }
 
     fn serve(&mut self, token: Token) {
         let Some(call) = self.calls.get_mut(&token) else { return };
-        let advance = call.advance(&self.connection, &*self.clock, SLICE, &mut self.post);
-        let ended_statement = std::mem::take(&mut call.ended_statement);
+        let advance = call.advance(&*self.clock, SLICE, &mut self.post);
+        let (ended_statement, queue) = (std::mem::take(&mut call.ended_statement), call.place.queue);
         match advance {
             Ok(Advance::SliceEnded) => self.running.push_back(token),
             Ok(Advance::Waiting) => self.waiting.push(token),
@@ -189,8 +282,8 @@ impl Dispatcher {
         }
         if ended_statement {
             self.wake_waiting();
-            self.admit();
         }
+        self.admit(queue);
     }
 
     fn finish(&mut self, token: Token, outcome: Result<()>) {
@@ -198,18 +291,19 @@ impl Dispatcher {
         if let Some(expiry) = call.expiry {
             self.paused.remove(&(expiry, token));
         }
+        let queue = call.place.queue;
         call.finish(outcome, &mut self.post);
         self.wake_waiting();
-        self.admit();
+        self.admit(queue);
     }
 
     fn wake_waiting(&mut self) {
         self.fresh.extend(self.waiting.drain(..));
     }
 
-    fn expire_cursors(&mut self, now: Duration) {
+    fn expire_cursors(&mut self) {
         while let Some(&(expiry, token)) = self.paused.first()
-            && expiry <= now
+            && expiry <= self.clock.now()
         {
             let limit = self.calls[&token].idle_limit().as_millis();
             let message = "Read it sooner, or raise idleTimeoutMs";
@@ -221,7 +315,7 @@ impl Dispatcher {
     }
 
     fn send_status(&mut self, token: Token) {
-        let budget = self.connection.database().budget();
+        let budget = self.database.budget();
         let count = |name, count: u64| (name, DataType::UBigInt, Value::Integer(count.into()));
         let mut answer = self.answer(token, Delivery::default());
         answer.record(&[

@@ -2,18 +2,33 @@
 
 use std::time::Duration;
 
-use basalt_types::{DataType, Interval, Result, Value, bail};
+use basalt_types::{DataType, Field, Interval, Result, Value, bail};
 
 use super::wire::{Reader, Token, malformed};
-use crate::{DateOrder, DecimalMark, IfExists, LoadOptions};
+use crate::{DateOrder, DecimalMark, IfExists, LoadOptions, OnConflict};
 
 pub enum Request<'a> {
-    Run { delivery: Delivery, sql: Sql<'a>, parameters: Vec<Value> },
+    Run {
+        session: Token,
+        delivery: Delivery,
+        sql: Sql<'a>,
+        parameters: Vec<Value>,
+    },
     Prepare(&'a str),
     Release,
     More,
     Cancel,
-    Load { delivery: Delivery, table: &'a str, options: LoadOptions },
+    /// With `fields` the input is records, and otherwise CSV.
+    Load {
+        session: Token,
+        delivery: Delivery,
+        table: &'a str,
+        options: LoadOptions,
+        fields: Option<Vec<Field>>,
+    },
+    Begin {
+        read_only: bool,
+    },
     Status,
 }
 
@@ -69,6 +84,7 @@ impl<'a> Request<'a> {
     pub fn read(reader: &mut Reader<'a>) -> Result<Self> {
         Ok(match reader.u8()? {
             0 => {
+                let session = reader.token()?;
                 let modes = [Mode::Query, Mode::Stream, Mode::Script, Mode::Discard];
                 let mode = *modes.get(usize::from(reader.u8()?)).ok_or_else(malformed)?;
                 let flags = reader.u8()?;
@@ -77,18 +93,20 @@ impl<'a> Request<'a> {
                     0 => Sql::Text(reader.text()?),
                     token => Sql::Prepared(token),
                 };
-                Self::Run { delivery, sql, parameters: read_list(reader, read_value)? }
+                Self::Run { session, delivery, sql, parameters: read_list(reader, read_value)? }
             }
             1 => Self::Prepare(reader.text()?),
             2 => Self::Release,
             3 => Self::More,
             4 => Self::Cancel,
-            5 => Self::Load {
-                delivery: Delivery { flags: reader.u8()?, ..Delivery::default() },
-                table: reader.text()?,
-                options: load_options(&read_list(reader, read_value)?)?,
-            },
+            5 => {
+                let (session, delivery) = (reader.token()?, Delivery { flags: reader.u8()?, ..Delivery::default() });
+                let (table, mut fields) = (reader.text()?, None);
+                let options = load_options(&read_list(reader, read_value)?, &mut fields)?;
+                Self::Load { session, delivery, table, options, fields }
+            }
             6 => Self::Status,
+            7 => Self::Begin { read_only: reader.u8()? != 0 },
             _ => return Err(malformed()),
         })
     }
@@ -98,7 +116,7 @@ fn read_list(reader: &mut Reader, read_item: fn(&mut Reader) -> Result<Value>) -
     (0..reader.u32()?).map(|_| read_item(reader)).collect()
 }
 
-fn read_value(reader: &mut Reader) -> Result<Value> {
+pub fn read_value(reader: &mut Reader) -> Result<Value> {
     const LIST: u8 = 8;
     match reader.0.strip_prefix(&[LIST]) {
         Some(items) => {
@@ -128,7 +146,7 @@ fn read_scalar(reader: &mut Reader) -> Result<Value> {
 }
 
 /// The client has checked the options' names and JavaScript types.
-fn load_options(pairs: &[Value]) -> Result<LoadOptions> {
+fn load_options(pairs: &[Value], fields: &mut Option<Vec<Field>>) -> Result<LoadOptions> {
     let mut options = LoadOptions::default();
     for [name, value] in pairs.as_chunks().0 {
         match (text(name)?, value) {
@@ -138,6 +156,19 @@ fn load_options(pairs: &[Value]) -> Result<LoadOptions> {
                     "replace" => IfExists::Replace,
                     _ => IfExists::Error,
                 }
+            }
+            ("onConflict", _) => {
+                options.on_conflict = match text(value)? {
+                    "replace" => OnConflict::Replace,
+                    "ignore" => OnConflict::Ignore,
+                    _ => OnConflict::Error,
+                }
+            }
+            ("fields", Value::List(pairs)) => {
+                let field = |[name, type_name]: &[Value; 2]| {
+                    Ok(Field { name: text(name)?.into(), data_type: basalt_plan::parse_type(text(type_name)?)? })
+                };
+                *fields = Some(pairs.as_chunks().0.iter().map(field).collect::<Result<_>>()?);
             }
             ("delimiter", _) => options.csv.delimiter = Some(character("delimiter", text(value)?)?),
             ("quote", _) if text(value)?.is_empty() => options.csv.quote = Some(0),

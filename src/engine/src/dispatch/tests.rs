@@ -39,7 +39,7 @@ impl Client {
 
     fn run(&mut self, token: Token, mode: Mode, sql: &str) {
         let mut frame = Frame::new(token);
-        frame.u8(0).u8(mode as u8).u8(0).u32(IDLE_MILLISECONDS as usize).f64(0.0).text(sql).u32(0);
+        frame.u8(0).f64(0.0).u8(mode as u8).u8(0).u32(IDLE_MILLISECONDS as usize).f64(0.0).text(sql).u32(0);
         self.dispatcher.request(frame.bytes());
     }
 
@@ -109,7 +109,7 @@ fn a_cursor_sends_one_page_for_each_request_and_expires_when_left() {
     client.clock.0.fetch_add(IDLE_MILLISECONDS * 1000, Relaxed);
     client.assert_idle();
     assert_eq!(client.failure(), "EXPIRED");
-    assert_eq!(client.dispatcher.connection.database().memory_used(), 0);
+    assert_eq!(client.dispatcher.database.memory_used(), 0);
 }
 
 #[test]

@@ -8,11 +8,14 @@
 //!
 //! | Kind | Content |
 //! |---|---|
-//! | 0 run | mode, flags, `u32` idle milliseconds, the token of a prepare or else 0 and `text`, a list of values |
+//! | 0 run | session, mode, flags, `u32` idle milliseconds, the token of a prepare or else 0 and `text`, a list of values |
 //! | 1 prepare | `text` |
 //! | 2 release, 3 more, 4 cancel | nothing: the token is that of an earlier request, and has no answer of its own |
-//! | 5 load | flags, table `text`, a list of values that alternate between an option's name and its value |
+//! | 5 load | session, flags, table `text`, a list of values that alternate between an option's name and its value |
 //! | 6 status | nothing |
+//! | 7 begin | whether it only reads; the token then names a session in a transaction, until it is released |
+//!
+//! A session is the token of a begin, or 0 for the database's own.
 //!
 //! An answer is a token and any number of [`Part`]s. Each token's last frame ends in `Done` or `Failed`.
 

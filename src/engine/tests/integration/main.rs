@@ -1,9 +1,11 @@
 //! All tests of the whole engine, in one binary because each one takes a while to link.
 
 mod api;
+mod hybrid;
 mod language;
 mod loading;
 mod memory;
+mod model;
 mod optimizer;
 mod plans;
 mod reference;

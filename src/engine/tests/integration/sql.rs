@@ -1,4 +1,4 @@
-//! Replays every file under `tests/sql` in four configurations. `BASALT_SQL` picks the files whose path contains it.
+//! Replays every file under `tests/sql` on each store, thread count and tuning. `BASALT_SQL` picks the files whose path contains it.
 
 use std::path::{Path, PathBuf};
 
@@ -9,32 +9,43 @@ use crate::support::{assert_memory_returns_to, connect};
 
 #[test]
 fn default_one_thread() {
-    replay_all(1, Tuning::default());
+    replay_all(1, Tuning::default(), "");
 }
 
 #[test]
 fn default_three_threads() {
-    replay_all(3, Tuning::default());
+    replay_all(3, Tuning::default(), "");
 }
 
 #[test]
 fn tiny_one_thread() {
-    replay_all(1, Tuning::tiny());
+    replay_all(1, Tuning::tiny(), "SET default_storage_engine = column");
 }
 
 #[test]
 fn tiny_three_threads() {
-    replay_all(3, Tuning::tiny());
+    replay_all(3, Tuning::tiny(), "");
 }
 
-fn replay_all(threads: usize, tuning: Tuning) {
+#[test]
+fn rows_alone() {
+    replay_all(1, Tuning::tiny(), "SET default_storage_engine = row; SET use_secondary_engine = OFF");
+}
+
+#[test]
+fn column_copies_of_rows() {
+    replay_all(3, Tuning::tiny(), "SET default_storage_engine = row; SET use_secondary_engine = FORCED");
+}
+
+fn replay_all(threads: usize, tuning: Tuning, settings: &str) {
     let wanted = std::env::var("BASALT_SQL").unwrap_or_default();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/sql").canonicalize().unwrap();
     let mut files = test_files(&root);
     files.retain(|file| file.strip_prefix(&root).unwrap().to_string_lossy().contains(&wanted));
     assert!(!files.is_empty(), "no path under tests/sql contains {wanted:?}");
     files.sort();
-    let failures = Vec::from_iter(files.iter().flat_map(|file| replay(file, connect(threads, tuning.clone()))));
+    let failures =
+        Vec::from_iter(files.iter().flat_map(|file| replay(file, connect(threads, tuning.clone()), settings)));
     assert!(failures.is_empty(), "{}\n{} records failed", failures.join("\n"), failures.len());
 }
 
@@ -46,12 +57,16 @@ fn test_files(path: &Path) -> Vec<PathBuf> {
 }
 
 /// Describes each record that fails.
-fn replay(file: &Path, connection: Connection) -> Vec<String> {
+fn replay(file: &Path, connection: Connection, settings: &str) -> Vec<String> {
     let records = match sqllogictest::parse_file(file) {
         Ok(records) => records,
         Err(error) => return vec![error.to_string()],
     };
-    let mut runner = Runner::new(|| async { Ok(Session(connection.database().connect())) });
+    let mut runner = Runner::new(|| async {
+        let session = connection.database().connect();
+        session.execute_script(settings)?;
+        Ok(Session(session))
+    });
     runner.with_validator(same_lines);
     let failures = records.into_iter().filter_map(|record| runner.run(record).err());
     let failures = failures.map(|error| error.display(false).to_string()).collect();

@@ -172,13 +172,13 @@ fn match_table(columns: &mut Vec<FileColumn>, table: &Table) -> Result<()> {
             );
             return Err(error.suggest(&column.name, table.columns.iter().map(|column| column.name.as_str())));
         };
-        let ColumnDefinition { name, data_type, nullable, .. } = &table.columns[position];
+        let ColumnDefinition { name, data_type, nullable, auto_increment, .. } = &table.columns[position];
         if let Some(set) = column.data_type.replace(data_type.clone()).filter(|set| set != data_type) {
             bail!(TypeMismatch, "the type {set} is set for column \"{name}\", which is {data_type} in the table");
         }
-        (column.nullable, column.target, is_filled[position]) = (*nullable, Some(position), true);
+        (column.nullable, column.target, is_filled[position]) = (*nullable || *auto_increment, Some(position), true);
     }
-    match table.columns.iter().zip(is_filled).find(|(column, is_filled)| !column.nullable && !is_filled) {
+    match table.columns.iter().zip(is_filled).find(|(column, is_filled)| column.needs_value() && !is_filled) {
         Some((column, _)) => bail!(Constraint, "column \"{}\" is NOT NULL, but the file does not have it", column.name),
         None => Ok(()),
     }

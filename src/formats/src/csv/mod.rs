@@ -87,7 +87,8 @@ pub async fn load_csv(
 
     let (mut packs, count) = (NewPacks::default(), encoded.len());
     (1..).zip(encoded).for_each(|(number, columns)| packs.push(columns, number < count));
-    Ok(LoadedCsv { columns, packs, dialect })
+    let given = (0..outputs.len()).filter(|&column| outputs[column].source.is_some()).collect();
+    Ok(LoadedCsv { columns, given, packs, dialect })
 }
 
 /// Refuses what is not CSV at all, and a first row that cannot give names.

@@ -57,6 +57,8 @@ pub struct Dialect {
 pub struct LoadedCsv {
     /// Those of the table appended to, or else those of the table to create.
     pub columns: Vec<ColumnDefinition>,
+    /// The positions of the columns that the file has. The others hold NULLs.
+    pub given: Vec<usize>,
     pub packs: NewPacks,
     pub dialect: Dialect,
 }

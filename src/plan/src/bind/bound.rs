@@ -1,22 +1,21 @@
 //! What binding gives: a statement whose names are resolved and whose expressions are typed.
 
-use basalt_storage::{ColumnDefinition, TableId};
+use std::sync::Arc;
+
+use basalt_compute::expr::{ColumnId, Expr};
+use basalt_storage::{ColumnDefinition, Schema, TableId};
 use basalt_types::{DataType, Field};
 
-use crate::logical::{Ids, Plan};
-
-/// The settings that change what SQL means.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Settings {
-    /// Whether `/` on integers truncates, as `//` does.
-    pub integer_division: bool,
-}
+use super::Settings;
+use crate::logical::{Column, Ids, Plan};
 
 #[derive(Clone, Debug)]
 pub struct BoundStatement {
     pub action: Action,
     /// The type that each parameter's value, or each element of a list, must be cast to before a run.
     pub parameter_types: Vec<DataType>,
+    /// The connection's, as the statement's hints have changed them.
+    pub settings: Settings,
 }
 
 #[derive(Clone, Debug)]
@@ -27,13 +26,13 @@ pub enum Action {
         analyze: bool,
         query: Query,
     },
-    /// The columns of `query` match `columns` by position and type.
+    /// The columns of `query` match the table's by position and type.
     CreateTable {
-        name: String,
-        columns: Vec<ColumnDefinition>,
+        definition: Definition,
         if_exists: IfExists,
         query: Option<Query>,
     },
+    Alter(Box<Alter>),
     /// `sql` is the text of the view's query; `column_names` rename its first columns.
     CreateView {
         name: String,
@@ -47,11 +46,14 @@ pub enum Action {
         names: Vec<String>,
         if_exists: bool,
     },
-    /// The columns of `query` match the table's by position and type.
-    Insert {
+    Write(Box<Write>),
+    /// With `restarts`, AUTO_INCREMENT starts again from 1.
+    Truncate {
         table: TableId,
-        query: Query,
+        restarts: bool,
     },
+    /// What `IF EXISTS` leaves of a statement about something that does not.
+    Nothing,
     /// The connection's settings from now on.
     Set(Settings),
 }
@@ -60,8 +62,98 @@ pub enum Action {
 pub struct Query {
     pub plan: Plan,
     /// One for each column of `plan`. Names may repeat.
-    pub fields: Vec<Field>,
+    pub fields: Arc<[Field]>,
     pub ids: Ids,
+}
+
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub name: String,
+    pub columns: Vec<ColumnDefinition>,
+    pub schema: Schema,
+    /// The least value that AUTO_INCREMENT gives from now on.
+    pub next_auto_value: Option<i128>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Alter {
+    pub table: TableId,
+    pub definition: Definition,
+    /// Present if the table must be emptied, and filled again from its old rows.
+    pub refill: Option<Write>,
+}
+
+/// An INSERT, UPDATE or DELETE.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub table: TableId,
+    pub query: Query,
+    pub change: Change,
+    pub checks: Vec<BoundCheck>,
+    pub returning: Option<Returning>,
+}
+
+/// What is done with the rows of a write's query.
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// They match the table's columns by position and type.
+    Insert(Option<Conflict>),
+    /// Each is an insertion id and the new values of `columns`. If an id comes twice, the first counts.
+    Update { columns: Vec<usize>, may_repeat: bool },
+    /// Each is an insertion id.
+    Delete,
+}
+
+#[derive(Clone, Debug)]
+pub struct Conflict {
+    /// The unique indexes in which a taken key is resolved, rather than an error.
+    pub indexes: Vec<usize>,
+    pub resolution: Resolution,
+}
+
+#[derive(Clone, Debug)]
+pub enum Resolution {
+    Ignore,
+    /// Deletes the rows that are in the way.
+    Replace,
+    /// The expressions read the old row's columns, and after them those of the new one.
+    Update {
+        columns: Vec<usize>,
+        values: RowExprs,
+        condition: Option<RowExprs>,
+    },
+}
+
+/// Expressions over one row of a table.
+#[derive(Clone, Debug)]
+pub struct RowExprs {
+    /// The positions of the columns that they read, and the ids by which they do.
+    pub columns: Vec<usize>,
+    pub ids: Vec<ColumnId>,
+    pub exprs: Vec<Expr>,
+}
+
+impl RowExprs {
+    pub(super) fn new(inputs: Vec<(Column, usize)>, exprs: Vec<Expr>) -> Self {
+        let read = std::collections::BTreeSet::from_iter(exprs.iter().flat_map(Expr::columns));
+        let inputs = inputs.into_iter().filter(|(column, _)| read.contains(&column.id));
+        let (ids, columns) = inputs.map(|(column, position)| (column.id, position)).unzip();
+        Self { columns, ids, exprs }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct BoundCheck {
+    pub table: TableId,
+    /// Its place among the table's checks.
+    pub index: usize,
+    pub condition: RowExprs,
+}
+
+#[derive(Clone, Debug)]
+pub struct Returning {
+    pub fields: Arc<[Field]>,
+    pub values: RowExprs,
 }
 
 /// What `CREATE` does when the name is taken.

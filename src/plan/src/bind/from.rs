@@ -5,6 +5,7 @@ use basalt_storage::{Table, View, fold_name};
 use basalt_types::{DataType, Error, Result, bail, error};
 use sqlparser::ast::{self, FunctionArg, Ident, ObjectName, TableAlias, TableFactor};
 
+use super::describe::system_name;
 use super::location::Locate;
 use super::query::column_exprs;
 use super::scope::{Name, Scope, ScopeColumn, Visibility, distinct_names, rename, unqualified};
@@ -72,7 +73,10 @@ impl<'a> Binder<'a> {
                 let table = match args {
                     Some(ast::TableFunctionArgs { args, settings: None }) => self.table_function(name, args, alias),
                     Some(_) => Err(unsupported("SETTINGS")),
-                    None => source(self.named_relation(name)?, &unqualified(name)?.value, alias),
+                    None => {
+                        let table = system_name(name).map_or_else(|| unqualified(name).map(|name| name.value.as_str()), Ok)?;
+                        source(self.named_relation(name)?, table, alias)
+                    }
                 };
                 self.table_sample(table?, sample)
             }
@@ -100,6 +104,9 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn named_relation(&mut self, written: &ObjectName) -> Result<Relation> {
+        if let Some(name) = system_name(written) {
+            return self.system_table(name);
+        }
         let Ident { value: name, quote_style, .. } = unqualified(written)?;
         if written.0.len() == 1
             && let Some(relation) = self.read_cte(name)?
@@ -127,7 +134,7 @@ impl<'a> Binder<'a> {
         typed.map(|(position, (name, data_type))| Ok((self.new_column(name, data_type)?, position))).collect()
     }
 
-    fn scan(&mut self, table: &Table) -> Result<Relation> {
+    pub(super) fn scan(&mut self, table: &Table) -> Result<Relation> {
         let names: Vec<_> = table.columns.iter().map(|column| column.name.clone()).collect();
         let columns = self.source_columns(&names, table.columns.iter().map(|column| column.data_type.clone()))?;
         let scan = Scan { table: table.id, columns, filters: Vec::new(), join_filters: Vec::new() };

@@ -118,6 +118,10 @@ impl<'a> Binder<'a> {
     pub(super) fn function(&mut self, function: &'a ast::Function) -> Result<Expr> {
         let call = WrittenCall::new(function)?;
         let name = call.name.as_str();
+        // In MySQL's upsert, this is a value of the row that could not be inserted.
+        if let ("values", [ast::Expr::Identifier(column)]) = (name, &call.arguments[..]) {
+            return self.column(Some(&ast::Ident::new(super::conflict::EXCLUDED)), column);
+        }
         match call.over {
             Some(over) => return self.window_call(&call, over),
             None if find_aggregate(name).is_some() => return self.aggregate(&call),

@@ -1,5 +1,6 @@
 //! INSERT: a query whose columns are put in the table's order and cast to its types.
 
+use basalt_compute::expr::Expr;
 use basalt_storage::Table;
 use basalt_types::{Result, bail, error};
 use sqlparser::ast::{self, SetExpr, TableObject};
@@ -8,7 +9,7 @@ use super::location::Locate;
 use super::query::{column_exprs, no_from, query_parts};
 use super::scope::{Name, Scope, unqualified};
 use super::typing::{cast_now, null};
-use super::{Action, Binder, Relation, counted, refuse};
+use super::{Action, Binder, Change, Relation, counted, refuse};
 use crate::parse::unsupported;
 
 /// The clauses that Basalt has.
@@ -24,21 +25,19 @@ impl<'a> Clauses<'a> {
     fn new(insert: &'a ast::Insert) -> Result<Self> {
         #[rustfmt::skip]
         let ast::Insert {
-            table, columns, by_name, source,
-            or, ignore, overwrite, assignments, partitioned, after_columns, overriding, on, returning, output,
-            replace_into, priority, insert_alias, settings, format_clause, multi_table_insert_type,
+            table, columns, by_name, source, or: _, on: _, replace_into: _, returning: _,
+            ignore, overwrite, assignments, partitioned, after_columns, overriding, output,
+            priority, insert_alias, settings, format_clause, multi_table_insert_type,
             multi_table_into_clauses: _, multi_table_when_clauses: _, multi_table_else_clause: _,
             insert_token: _, optimizer_hints: _, into: _, table_alias: _, has_table_keyword: _,
         } = insert;
         refuse(&[
-            (or.is_some() || *replace_into, "INSERT OR REPLACE or OR IGNORE"),
             (*ignore, "INSERT IGNORE"),
             (*overwrite, "INSERT OVERWRITE"),
             (!assignments.is_empty(), "INSERT … SET"),
             (partitioned.is_some() || !after_columns.is_empty(), "PARTITION"),
             (overriding.is_some(), "OVERRIDING"),
-            (on.is_some(), "ON CONFLICT or ON DUPLICATE KEY"),
-            (returning.is_some() || output.is_some(), "RETURNING"),
+            (output.is_some(), "OUTPUT (write RETURNING)"),
             (priority.is_some(), "A priority for INSERT"),
             (insert_alias.is_some(), "An alias for the inserted row"),
             (settings.is_some(), "SETTINGS"),
@@ -52,22 +51,22 @@ impl<'a> Clauses<'a> {
 }
 
 /// The columns that are given values, as positions in the table.
-struct Targets<'a> {
+pub struct Targets<'a> {
     table: &'a Table,
     scope: Scope,
-    positions: Vec<usize>,
+    pub positions: Vec<usize>,
     is_taken: Vec<bool>,
 }
 
 impl<'a> Targets<'a> {
-    fn new(table: &'a Table) -> Self {
+    pub fn new(table: &'a Table) -> Self {
         let (names, nulls): (Vec<_>, _) =
             table.columns.iter().map(|column| (column.name.clone(), null(&column.data_type))).unzip();
         let scope = Scope::of_table(&table.name, &names, nulls);
         Self { table, scope, positions: Vec::new(), is_taken: vec![false; names.len()] }
     }
 
-    fn add(&mut self, name: &str) -> Result<()> {
+    pub fn add(&mut self, name: &str) -> Result<usize> {
         let Some(position) = self.scope.find(None, &Name::new(name))? else {
             let error = error!(UnknownColumn, "Table \"{}\" has no column \"{name}\"", self.table.name);
             return Err(error.suggest(name, self.table.columns.iter().map(|column| column.name.as_str())));
@@ -76,67 +75,69 @@ impl<'a> Targets<'a> {
             bail!(InvalidQuery, "Column \"{name}\" is given twice");
         }
         self.positions.push(position);
-        Ok(())
+        Ok(position)
+    }
+
+    pub fn cast(&self, value: Expr, position: usize) -> Result<Expr> {
+        let column = &self.table.columns[position];
+        cast_now(value, &column.data_type).map_err(|mut error| {
+            error.message = format!("For column \"{}\": {}", column.name, error.message);
+            error
+        })
     }
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn insert(&mut self, statement: &'a ast::Query) -> Result<Action> {
-        let (with, SetExpr::Insert(ast::Statement::Insert(insert)), ordering) = query_parts(statement)? else {
-            return Err(unsupported("This form of INSERT"));
-        };
-        refuse(&[(!ordering.is_empty(), "ORDER BY or LIMIT after an INSERT")])?;
+    pub(super) fn insert(&mut self, with: Option<&'a ast::With>, insert: &'a ast::Insert) -> Result<Action> {
         let clauses = Clauses::new(insert)?;
-        let name = &unqualified(clauses.table)?.value;
-        let table = match self.catalog.table(name) {
-            Some(table) => Ok(table),
-            None if self.catalog.contains(name) => {
-                Err(error!(InvalidQuery, "\"{name}\" is a view. Insert into its table"))
-            }
-            None => Err(self.catalog.unknown_table(name)),
-        };
-        let table = table.at(clauses.table)?;
-        let relation = self.with_ctes(with, &mut |binder| binder.inserted_rows(table, &clauses))?;
-        Ok(Action::Insert { table: table.id, query: self.finish(relation) })
+        let table = self.written_table(clauses.table)?;
+        let mut targets = Targets::new(table);
+        let relation = self.with_ctes(with, &mut |binder| binder.inserted_rows(&mut targets, &clauses))?;
+        let change = Change::Insert(self.conflict(table, insert, &targets.positions)?);
+        let returning = insert.returning.as_ref().map(|list| self.returning(table, &table.name, list)).transpose()?;
+        Ok(Action::Write(Box::new(self.finish_write(table, relation, change, returning)?)))
     }
 
-    fn inserted_rows(&mut self, table: &Table, clauses: &Clauses<'a>) -> Result<Relation> {
-        let mut targets = Targets::new(table);
+    fn inserted_rows(&mut self, targets: &mut Targets, clauses: &Clauses<'a>) -> Result<Relation> {
         for column in clauses.columns {
             targets.add(&unqualified(column)?.value).at(column)?;
         }
         let given = match clauses.source {
-            Some(source) => self.insert_source(source, &mut targets, clauses.by_name).at(source)?,
+            Some(source) => self.insert_source(source, targets, clauses.by_name).at(source)?,
             None => Relation { plan: no_from(), names: Vec::new() },
         };
-        let (names, mut exprs): (Vec<_>, Vec<_>) =
-            targets.scope.into_columns().into_iter().map(|column| (column.name.text, column.expr)).unzip();
-        for (position, expr) in targets.positions.into_iter().zip(column_exprs(&given.plan)) {
-            exprs[position] = cast_now(expr, &table.columns[position].data_type).map_err(|mut error| {
-                error.message = format!("For column \"{}\": {}", names[position], error.message);
-                error
-            })?;
+        let columns = &targets.table.columns;
+        let mut values = vec![None; columns.len()];
+        for (&position, value) in targets.positions.iter().zip(column_exprs(&given.plan)) {
+            values[position] = Some(targets.cast(value, position)?);
         }
-        Ok(Relation { plan: self.project(given.plan, exprs, &names)?, names })
+        let values = values
+            .into_iter()
+            .zip(columns.iter())
+            .map(|(value, column)| value.map_or_else(|| self.default_of(column), Ok));
+        let values = values.collect::<Result<_>>()?;
+        let names = Vec::from_iter(columns.iter().map(|column| column.name.clone()));
+        Ok(Relation { plan: self.project(given.plan, values, &names)?, names })
     }
 
     fn insert_source(&mut self, source: &'a ast::Query, targets: &mut Targets, by_name: bool) -> Result<Relation> {
         if by_name {
             let relation = self.query(source)?;
-            relation.names.iter().try_for_each(|name| targets.add(name))?;
+            relation.names.iter().try_for_each(|name| targets.add(name).map(drop))?;
             return Ok(relation);
         }
         let columns = &targets.table.columns;
         if targets.positions.is_empty() {
             targets.positions.extend(0..columns.len());
         }
-        let types: Vec<_> = targets.positions.iter().map(|position| columns[*position].data_type.clone()).collect();
+        let defaults: Vec<_> =
+            targets.positions.iter().map(|&at| self.default_of(&columns[at])).collect::<Result<_>>()?;
         let relation = match query_parts(source)? {
-            (None, SetExpr::Values(values), ordering) if ordering.is_empty() => self.values(values, Some(&types))?,
+            (None, SetExpr::Values(values), ordering) if ordering.is_empty() => self.values(values, Some(&defaults))?,
             _ => self.query(source)?,
         };
-        if relation.names.len() != types.len() {
-            let (has, needs) = (counted(relation.names.len(), "value"), counted(types.len(), "column"));
+        if relation.names.len() != defaults.len() {
+            let (has, needs) = (counted(relation.names.len(), "value"), counted(defaults.len(), "column"));
             bail!(InvalidQuery, "The query gives {has} for {needs}");
         }
         Ok(relation)

@@ -107,8 +107,13 @@ impl<'a> Binder<'a> {
         let Some((first, rest)) = list.split_first() else {
             return Ok(Source { plan: no_from(), scope: Scope::default() });
         };
-        let mut source = self.joined_tables(first)?;
-        for tables in rest {
+        let source = self.joined_tables(first)?;
+        self.beside(source, rest)
+    }
+
+    /// Pairs each row of `source` with each row of `list`, as commas in FROM do.
+    pub(super) fn beside(&mut self, mut source: Source, list: &'a [ast::TableWithJoins]) -> Result<Source> {
+        for tables in list {
             let right = &mut |binder: &mut Self| binder.joined_tables(tables);
             source = self.join(source, JoinKind::Inner, &JoinConstraint::None, right).at(&tables.relation)?;
         }

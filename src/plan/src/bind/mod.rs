@@ -22,6 +22,8 @@ mod aggregate;
 mod aggregate_call;
 mod bound;
 mod comparison;
+mod conflict;
+mod constraint;
 mod cte;
 mod describe;
 mod expr;
@@ -38,26 +40,35 @@ mod ordering;
 mod parameter;
 mod query;
 mod recursive;
+mod rules;
 mod sample;
 mod scope;
 mod select;
 mod select_list;
 mod series;
 mod set_operation;
+mod settings;
 mod spelling;
 mod statement;
 mod subquery;
+mod table;
 mod type_name;
 mod typing;
 mod values;
 mod window;
+mod write;
 
 use basalt_compute::expr::Expr;
 use basalt_storage::Catalog;
 use basalt_types::{DataType, Result, Value, bail};
 
-pub use bound::{Action, BoundStatement, IfExists, ObjectKind, Query, Settings};
+pub use bound::{
+    Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ObjectKind, Query, Resolution,
+    Returning, RowExprs, Write,
+};
+pub(crate) use literal::number;
 pub use parameter::{ParameterShape, parameter_shapes};
+pub use settings::Settings;
 pub use type_name::parse_type;
 
 use crate::logical::{Column, Ids, Plan};
@@ -83,9 +94,12 @@ pub fn bind(
     let bound = Parameters::new(parameters, parsed.parameter_count()).and_then(|parameters| {
         let size_left = MAX_EXPANSION + parsed.text().len();
         let progress = Progress { parameters, size_left, ..Progress::default() };
-        let mut binder = Binder::new(parsed, catalog, settings, progress);
+        let mut settings = settings.clone();
+        parsed.hints().iter().try_for_each(|(name, value)| settings.set(name, Some(value)))?;
+        let mut binder = Binder::new(parsed, catalog, &settings, progress);
         let action = binder.statement(parsed.statement())?;
-        Ok(BoundStatement { action, parameter_types: binder.progress.parameters.into_types() })
+        let parameter_types = binder.progress.parameters.into_types();
+        Ok(BoundStatement { action, parameter_types, settings })
     });
     bound.map_err(|error| error.at(parsed.position()))
 }

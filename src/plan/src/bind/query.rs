@@ -30,14 +30,14 @@ pub fn query_parts(query: &ast::Query) -> Result<(Option<&ast::With>, &SetExpr, 
         order_by,
         limit_clause,
         fetch,
-        locks,
+        // A transaction holds the one write lock from its start, so FOR UPDATE has nothing left to lock.
+        locks: _,
         for_clause,
         settings,
         format_clause,
         pipe_operators,
     } = query;
     refuse(&[
-        (!locks.is_empty(), "FOR UPDATE or FOR SHARE"),
         (for_clause.is_some(), "FOR XML or FOR JSON"),
         (settings.is_some(), "SETTINGS"),
         (format_clause.is_some(), "FORMAT"),
@@ -63,8 +63,8 @@ impl<'a> Binder<'a> {
             SetExpr::Values(values) => self.values(values, None),
             SetExpr::SetOperation { .. } => self.set_operations(body),
             SetExpr::Insert(_) => Err(unsupported("INSERT inside a query")),
-            SetExpr::Update(_) => Err(unsupported("The statement UPDATE")),
-            SetExpr::Delete(_) => Err(unsupported("The statement DELETE")),
+            SetExpr::Update(_) => Err(unsupported("UPDATE inside a query")),
+            SetExpr::Delete(_) => Err(unsupported("DELETE inside a query")),
             SetExpr::Merge(_) => Err(unsupported("The statement MERGE")),
             SetExpr::Table(_) => Err(unsupported("TABLE as a query")),
         };

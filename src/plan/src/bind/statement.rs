@@ -1,42 +1,14 @@
-//! Statements other than queries: CREATE, DROP and SET.
+//! Hands each kind of statement to its binder, and binds CREATE and DROP.
 
-use basalt_storage::{ColumnDefinition, fold_name};
-use basalt_types::{DataType, Field, Result, Value, bail, error};
-use sqlparser::ast::{self, ColumnOption, Ident, ObjectName};
+use basalt_storage::{ColumnDefinition, CopyPolicy, Schema, fold_name};
+use basalt_types::{DataType, Field, Result, bail, error};
+use sqlparser::ast::{self, Ident, ObjectName};
 
 use super::location::Locate;
-use super::query::column_exprs;
+use super::query::{column_exprs, no_from};
 use super::scope::{distinct_names, rename, unqualified};
-use super::typing::{cast_now, literal};
-use super::{Action, Binder, IfExists, ObjectKind, Query, Relation, Settings, type_name};
-use crate::parse::{Create, Statement, unsupported};
-
-const SETTINGS: [&str; 1] = ["integer_division"];
-
-fn column_definition(ast::ColumnDef { name, data_type, options }: &ast::ColumnDef) -> Result<ColumnDefinition> {
-    let mut column = ColumnDefinition::new(&name.value, type_name::resolve(data_type)?);
-    for ast::ColumnOptionDef { name: _, option } in options {
-        let missing = match option {
-            ColumnOption::Null | ColumnOption::NotNull => {
-                column.nullable = matches!(option, ColumnOption::Null);
-                continue;
-            }
-            ColumnOption::Default(ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Null, .. })) => continue,
-            ColumnOption::Default(_) => "DEFAULT",
-            ColumnOption::PrimaryKey(_) => "PRIMARY KEY",
-            ColumnOption::Unique(_) => "UNIQUE",
-            ColumnOption::ForeignKey(_) => "REFERENCES",
-            ColumnOption::Check(_) => "CHECK",
-            ColumnOption::Collation(_) => "COLLATE",
-            ColumnOption::CharacterSet(_) => "CHARACTER SET",
-            ColumnOption::Comment(_) => "COMMENT",
-            ColumnOption::Generated { .. } | ColumnOption::Identity(_) => "A generated column",
-            _ => "This column option",
-        };
-        return Err(unsupported(missing)).at(name);
-    }
-    Ok(column)
-}
+use super::{Action, Binder, IfExists, ObjectKind, Query, Relation};
+use crate::parse::{Alteration, Create, Statement, is_write, unsupported};
 
 fn values_of(names: &[Ident]) -> Vec<String> {
     names.iter().map(|name| name.value.clone()).collect()
@@ -49,14 +21,29 @@ impl<'a> Binder<'a> {
             Statement::ShowTables => self.show_tables()?,
             Statement::DescribeTable(name) => self.describe_table(name).at(name)?,
             Statement::DescribeQuery(query) => self.describe_query(query)?,
-            Statement::Explain { analyze, query } => {
-                let relation = self.query(query)?;
-                return Ok(Action::Explain { analyze: *analyze, query: self.finish(relation) });
+            Statement::ShowValues { table, pattern } => self.show_values(table, pattern)?,
+            Statement::Explain { analyze, query } => return self.explain(*analyze, query),
+            Statement::Write(query) => return self.write(query),
+            Statement::Truncate(name) => {
+                return Ok(Action::Truncate { table: self.written_table(name)?.id, restarts: true });
             }
-            Statement::Insert(query) => return self.insert(query),
-            Statement::CreateTable { create, columns } => return self.create_table(create, columns),
-            Statement::CreateTableAs { create, column_names, query } => {
-                return self.create_table_as(create, column_names, query);
+            Statement::Control(_) => return Ok(Action::Nothing),
+            Statement::AlterTable { name, if_exists: true, .. }
+                if !self.catalog.contains(&unqualified(name)?.value) =>
+            {
+                return Ok(Action::Nothing);
+            }
+            Statement::AlterTable { name, alterations, .. } => {
+                return self.alter(self.written_table(name)?, alterations);
+            }
+            Statement::DropIndex { name, table, if_exists, alterations } => {
+                return self.drop_index((name, table.as_ref()), *if_exists, alterations);
+            }
+            Statement::CreateTable { create, like, alterations } => {
+                return self.create_table(create, like.as_ref(), alterations);
+            }
+            Statement::CreateTableAs { create, options, column_names, query } => {
+                return self.create_table_as((create, options), column_names, query);
             }
             Statement::CreateView { create, column_names, query, sql } => {
                 return self.create_view(create, column_names, query, sql);
@@ -88,12 +75,40 @@ impl<'a> Binder<'a> {
         Ok(value)
     }
 
-    fn create_table(&self, create: &Create, columns: &[ast::ColumnDef]) -> Result<Action> {
-        let columns = columns.iter().map(column_definition).collect::<Result<_>>()?;
-        Ok(Action::CreateTable { name: self.new_name(create)?, columns, if_exists: create.if_exists, query: None })
+    fn create_table(
+        &mut self,
+        create: &Create,
+        like: Option<&ObjectName>,
+        alterations: &'a [Alteration],
+    ) -> Result<Action> {
+        let mut start = (Vec::new(), Schema::default());
+        if let Some(model) = like.map(|name| self.written_table(name)).transpose()? {
+            let schema =
+                Schema { foreign_keys: Vec::new(), copy_policy: CopyPolicy::Automatic, ..Schema::clone(&model.schema) };
+            start = (model.columns.to_vec(), schema);
+        }
+        let definition = self.new_table(self.new_name(create)?, start, alterations)?;
+        Ok(Action::CreateTable { definition, if_exists: create.if_exists, query: None })
     }
 
-    fn create_table_as(&mut self, create: &Create, column_names: &[Ident], query: &'a ast::Query) -> Result<Action> {
+    fn explain(&mut self, analyze: bool, query: &'a ast::Query) -> Result<Action> {
+        let relation = match is_write(query) {
+            true if analyze => return Err(unsupported("EXPLAIN ANALYZE of a write")),
+            true => match self.write(query)? {
+                Action::Write(write) => return Ok(Action::Explain { analyze, query: write.query }),
+                _ => Relation { plan: no_from(), names: Vec::new() },
+            },
+            false => self.query(query)?,
+        };
+        Ok(Action::Explain { analyze, query: self.finish(relation) })
+    }
+
+    fn create_table_as(
+        &mut self,
+        (create, options): (&Create, &'a [Alteration]),
+        column_names: &[Ident],
+        query: &'a ast::Query,
+    ) -> Result<Action> {
         let name = self.new_name(create)?;
         let Relation { plan, mut names } = self.query(query)?;
         rename(&mut names, values_of(column_names).iter(), &name).at(&create.name)?;
@@ -104,8 +119,9 @@ impl<'a> Binder<'a> {
         let types: Vec<_> = exprs.iter().map(|expr| storable(&expr.data_type)).collect();
         let plan = self.project(plan, self.cast_each(exprs, &types)?, &names)?;
         let columns = names.iter().zip(types).map(|(name, data_type)| ColumnDefinition::new(name, data_type)).collect();
+        let definition = self.new_table(name, (columns, Schema::default()), options)?;
         let query = Some(self.finish(Relation { plan, names }));
-        Ok(Action::CreateTable { name, columns, if_exists: create.if_exists, query })
+        Ok(Action::CreateTable { definition, if_exists: create.if_exists, query })
     }
 
     fn create_view(
@@ -130,6 +146,11 @@ impl<'a> Binder<'a> {
     fn drop(&self, kind: ObjectKind, written: &[ObjectName], if_exists: bool) -> Result<Action> {
         let mut catalog = self.catalog.clone();
         let mut names = Vec::new();
+        // A table is created after those that it refers to, and must be dropped before them.
+        let mut written = Vec::from_iter(written);
+        let created =
+            |name| unqualified(name).ok().and_then(|name| self.catalog.table(&name.value)).map(|table| table.id);
+        written.sort_by_key(|name| std::cmp::Reverse(created(name)));
         for written in written {
             let name = &unqualified(written)?.value;
             match kind {
@@ -140,21 +161,5 @@ impl<'a> Binder<'a> {
             names.push(name.clone());
         }
         Ok(Action::Drop { kind, names, if_exists })
-    }
-
-    fn set(&mut self, name: &Ident, value: Option<&'a ast::Expr>) -> Result<Action> {
-        if !SETTINGS.contains(&fold_name(&name.value).as_str()) {
-            let error = error!(InvalidArgument, "There is no setting \"{}\"", name.value);
-            return Err(error.suggest(&name.value, SETTINGS)).at(name);
-        }
-        let Some(syntax) = value else { return Ok(Action::Set(Settings::default())) };
-        let value = match syntax {
-            ast::Expr::Identifier(word) => literal(word.value.as_str().into()),
-            _ => self.constant(syntax, "SET")?,
-        };
-        match cast_now(value, &DataType::Boolean).ok().as_ref().and_then(|value| value.as_literal()) {
-            Some(&Value::Boolean(integer_division)) => Ok(Action::Set(Settings { integer_division })),
-            _ => Err(error!(InvalidArgument, "{} must be set to true or false", name.value)).at(syntax),
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! VALUES.
 
 use basalt_compute::expr::Expr;
-use basalt_types::{DataType, Result, error};
+use basalt_types::{Result, error};
 use sqlparser::ast;
 
 use super::frame::Clause;
@@ -11,13 +11,13 @@ use super::typing::{cast_now, common_type, null};
 use super::{Binder, Relation, counted};
 use crate::logical::{Node, Plan};
 
-fn is_default(syntax: &ast::Expr) -> bool {
+pub fn is_default(syntax: &ast::Expr) -> bool {
     matches!(syntax, ast::Expr::Identifier(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("default"))
 }
 
 impl<'a> Binder<'a> {
-    /// In an INSERT, each value goes straight to the `target` type of its column, whatever the other rows hold.
-    pub(super) fn values(&mut self, values: &'a ast::Values, target: Option<&[DataType]>) -> Result<Relation> {
+    /// In an INSERT, `target` has each column's default, and a value goes straight to its type, whatever the other rows hold.
+    pub(super) fn values(&mut self, values: &'a ast::Values, target: Option<&[Expr]>) -> Result<Relation> {
         let ast::Values { explicit_row: _, value_keyword: _, rows: written } = values;
         self.enter(Scope::default(), Clause::Plain("VALUES"));
         let mut rows = self.value_rows(written, target)?;
@@ -27,7 +27,7 @@ impl<'a> Binder<'a> {
         let mut columns = Vec::new();
         for (index, name) in names.iter().enumerate() {
             let data_type = match target {
-                Some(types) => types[index].clone(),
+                Some(defaults) => defaults[index].data_type.clone(),
                 None => common_type(rows.iter().map(|row| &row[index]), "The rows of VALUES")
                     .at(&written[0].content[index])?,
             };
@@ -49,7 +49,7 @@ impl<'a> Binder<'a> {
     fn value_rows(
         &mut self,
         written: &'a [ast::Parens<Vec<ast::Expr>>],
-        target: Option<&[DataType]>,
+        target: Option<&[Expr]>,
     ) -> Result<Vec<Vec<Expr>>> {
         let width = target.map_or_else(|| written.first().map_or(0, |row| row.content.len()), <[_]>::len);
         let mut rows = Vec::with_capacity(written.len());
@@ -60,10 +60,9 @@ impl<'a> Binder<'a> {
             }
             let mut exprs = Vec::with_capacity(width);
             for syntax in &row.content {
-                exprs.push(if target.is_some() && is_default(syntax) {
-                    null(&DataType::Null)
-                } else {
-                    self.expr(syntax)?
+                exprs.push(match target {
+                    Some(defaults) if is_default(syntax) => self.copy(&defaults[exprs.len()])?,
+                    _ => self.expr(syntax)?,
                 });
             }
             rows.push(exprs);

@@ -6,9 +6,13 @@
 mod clauses;
 mod dialect;
 mod height;
+mod mysql;
 mod respell;
+mod shape;
 mod statement;
+mod table;
 mod tokens;
+mod transaction;
 mod type_name;
 
 use std::ops::Range;
@@ -20,8 +24,11 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 pub(crate) use clauses::marker_text;
 use dialect::BasaltDialect;
-pub(crate) use statement::{Create, Statement};
+pub use shape::lift_literals;
+pub(crate) use statement::{Create, Statement, is_write};
+pub(crate) use table::{Alteration, ColumnChange, Constraint, Reference, Written};
 use tokens::{Parenthesized, StatementTokens};
+pub use transaction::Control;
 
 /// How deep the parser may recurse. A pair of parentheses or a call takes one level, a subquery two.
 const MAX_NESTING: usize = 128;
@@ -38,6 +45,8 @@ struct Parsed {
     text: String,
     start: Option<Position>,
     parameter_count: usize,
+    /// Settings for this statement alone, by name and value.
+    hints: Vec<(String, String)>,
     /// Where the first word of each parenthesised query is, and its place in `text`; in the order of the text.
     subqueries: Vec<(Location, Range<usize>)>,
 }
@@ -58,10 +67,25 @@ impl ParsedStatement {
         self.0.parameter_count
     }
 
-    /// Whether it changes the database or the connection's settings.
+    /// Whether it changes the database, or the connection's settings or transaction.
     pub fn writes(&self) -> bool {
         use Statement::*;
-        !matches!(self.0.statement, Query(_) | Explain { .. } | ShowTables | DescribeTable(_) | DescribeQuery(_))
+        let describes =
+            matches!(self.0.statement, ShowTables | ShowValues { .. } | DescribeTable(_) | DescribeQuery(_));
+        !describes && !matches!(self.0.statement, Query(_) | Explain { .. })
+    }
+
+    pub fn is_set(&self) -> bool {
+        matches!(self.0.statement, Statement::Set { .. })
+    }
+
+    /// What it does to the transaction, if it is such a statement. Those are never bound.
+    pub fn control(&self) -> Option<&Control> {
+        if let Statement::Control(control) = &self.0.statement { Some(control) } else { None }
+    }
+
+    pub(crate) fn hints(&self) -> &[(String, String)] {
+        &self.0.hints
     }
 
     pub(crate) fn statement(&self) -> &Statement {
@@ -90,7 +114,7 @@ pub fn parse(sql: &str) -> Result<Vec<ParsedStatement>> {
 }
 
 fn parse_statement(source: StatementTokens) -> Result<ParsedStatement> {
-    let StatementTokens { text, tokens, parameter_count, subqueries } = source;
+    let StatementTokens { text, tokens, parameter_count, subqueries, hints } = source;
     height::check(&tokens)?;
     require_heap(READING, TREE_BYTES_PER_TOKEN * tokens.len() as u64)?;
     let start = position(tokens[0].span.start);
@@ -106,7 +130,14 @@ fn parse_statement(source: StatementTokens) -> Result<ParsedStatement> {
     };
     let mut subqueries: Vec<_> = subqueries.into_iter().map(|query| (query.start, query.bytes)).collect();
     subqueries.sort_unstable_by_key(|(start, _)| *start);
-    Ok(ParsedStatement(Arc::new(Parsed { statement, text: text.to_owned(), start, parameter_count, subqueries })))
+    Ok(ParsedStatement(Arc::new(Parsed {
+        statement,
+        text: text.to_owned(),
+        start,
+        parameter_count,
+        hints,
+        subqueries,
+    })))
 }
 
 pub(crate) fn type_alone(text: &str) -> Result<sqlparser::ast::DataType> {

@@ -1,30 +1,48 @@
 //! The statements, around the queries and column definitions that sqlparser reads.
 
+use basalt_storage::IndexKind;
 use basalt_types::{Error, Result, error};
-use sqlparser::ast::{ColumnDef, Expr, Ident, ObjectName, Query, SetExpr, TableConstraint};
+use sqlparser::ast::{self, Expr, Ident, ObjectName, Query, SetExpr};
 use sqlparser::keywords::Keyword::{self, *};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::dialect::keyword;
+use super::table::{Alteration, TableParser};
 use super::tokens::Offsets;
+use super::transaction::{self, Control};
 use super::{position, syntax_error, unsupported};
 use crate::bind::{IfExists, ObjectKind};
 
 pub enum Statement {
     Query(Box<Query>),
-    /// A query whose body is the INSERT.
-    Insert(Box<Query>),
+    /// A query whose body is an INSERT, UPDATE or DELETE.
+    Write(Box<Query>),
+    Truncate(ObjectName),
+    Control(Control),
+    AlterTable {
+        name: ObjectName,
+        if_exists: bool,
+        alterations: Vec<Alteration>,
+    },
+    DropIndex {
+        name: Ident,
+        table: Option<ObjectName>,
+        if_exists: bool,
+        alterations: Vec<Alteration>,
+    },
     Explain {
         analyze: bool,
         query: Box<Query>,
     },
     CreateTable {
         create: Create,
-        columns: Vec<ColumnDef>,
+        like: Option<ObjectName>,
+        alterations: Vec<Alteration>,
     },
     CreateTableAs {
         create: Create,
+        options: Vec<Alteration>,
         column_names: Vec<Ident>,
         query: Box<Query>,
     },
@@ -45,6 +63,11 @@ pub enum Statement {
         value: Option<Box<Expr>>,
     },
     ShowTables,
+    /// The rows of `system.status` or `system.settings` whose names are like a pattern.
+    ShowValues {
+        table: &'static str,
+        pattern: String,
+    },
     DescribeTable(ObjectName),
     DescribeQuery(Box<Query>),
 }
@@ -55,18 +78,29 @@ pub struct Create {
 }
 
 /// First words of statements that are SQL, but not Basalt's. Any other word is a syntax error.
-const OTHER_STATEMENTS: &str = "ABORT ALTER ANALYZE ATTACH BEGIN CALL CHECKPOINT COMMENT COMMIT COPY DEALLOCATE DELETE \
-    DETACH END EXECUTE EXPORT GRANT IMPORT INSTALL LOAD LOCK MERGE PIVOT PRAGMA PREPARE RELEASE RENAME REPLACE REVOKE \
-    ROLLBACK SAVEPOINT START SUMMARIZE TRUNCATE UNLOCK UNPIVOT UPDATE USE VACUUM";
+const OTHER_STATEMENTS: &str = "ANALYZE ATTACH CALL CHECKPOINT COMMENT COPY DEALLOCATE DETACH EXECUTE \
+    EXPORT GRANT IMPORT INSTALL LOAD LOCK MERGE PIVOT PRAGMA PREPARE REVOKE SUMMARIZE UNLOCK UNPIVOT USE VACUUM";
 
 /// Reads one whole statement, whose text is `text`.
 pub fn parse(parser: &mut Parser, text: &str) -> Result<Statement> {
-    let statement = if starts_query(parser) || parser.peek_keyword(INSERT) {
-        let query = query(parser)?;
-        if matches!(*query.body, SetExpr::Insert(_)) { Statement::Insert(query) } else { Statement::Query(query) }
+    let statement = if starts_query(parser) || starts_write(parser) {
+        let mut query = query(parser)?;
+        if let SetExpr::Insert(ast::Statement::Insert(insert)) = &mut *query.body {
+            insert.replace_into = text.starts_with(['R', 'r']);
+        }
+        if is_write(&query) { Statement::Write(query) } else { Statement::Query(query) }
+    } else if let Some(control) = transaction::parse(parser)? {
+        Statement::Control(control)
     } else {
-        match parser.parse_one_of_keywords(&[CREATE, DROP, EXPLAIN, SET, RESET, SHOW, DESCRIBE, DESC]) {
+        match parser
+            .parse_one_of_keywords(&[CREATE, ALTER, RENAME, TRUNCATE, DROP, EXPLAIN, SET, RESET, SHOW, DESCRIBE, DESC])
+        {
             Some(CREATE) => create(parser, text)?,
+            Some(verb @ (ALTER | RENAME)) => alter(parser, text, verb)?,
+            Some(TRUNCATE) => {
+                let _ = parser.parse_keyword(TABLE);
+                Statement::Truncate(object_name(parser)?)
+            }
             Some(DROP) => drop(parser)?,
             Some(EXPLAIN) => explain(parser)?,
             Some(verb @ (SET | RESET)) => set(parser, verb)?,
@@ -89,15 +123,30 @@ fn starts_query(parser: &Parser) -> bool {
     *token == Token::LParen || matches!(keyword(token), SELECT | WITH | FROM | VALUES)
 }
 
+fn starts_write(parser: &Parser) -> bool {
+    matches!(keyword(&parser.peek_token_ref().token), INSERT | UPDATE | DELETE)
+}
+
+pub fn is_write(query: &Query) -> bool {
+    matches!(*query.body, SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_))
+}
+
+/// Reads a word that sqlparser has no keyword for, if it comes next.
+pub(super) fn parse_word(parser: &mut Parser, wanted: &str) -> bool {
+    let is_next = matches!(&parser.peek_token_ref().token,
+        Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted));
+    is_next.then(|| parser.advance_token()).is_some()
+}
+
 fn query(parser: &mut Parser) -> Result<Box<Query>> {
     parser.parse_query().map_err(syntax_error)
 }
 
-fn object_name(parser: &mut Parser) -> Result<ObjectName> {
+pub(super) fn object_name(parser: &mut Parser) -> Result<ObjectName> {
     parser.parse_object_name(false).map_err(syntax_error)
 }
 
-fn expected(parser: &Parser, what: &str) -> Error {
+pub(super) fn expected(parser: &Parser, what: &str) -> Error {
     match parser.peek_token_ref() {
         found if found.token == Token::EOF => error!(Syntax, "Syntax error: expected {what}, but the statement ends"),
         found => error!(Syntax, "Syntax error: expected {what}, found {found}").at(position(found.span.start)),
@@ -105,7 +154,7 @@ fn expected(parser: &Parser, what: &str) -> Error {
 }
 
 /// Refuses the next word by name: "`context` WORD is not supported".
-fn unsupported_word(parser: &Parser, context: &str) -> Error {
+pub(super) fn unsupported_word(parser: &Parser, context: &str) -> Error {
     let next = parser.peek_token_ref();
     match &next.token {
         Token::Word(word) if word.keyword != NoKeyword => {
@@ -121,8 +170,10 @@ fn unknown_statement(parser: &Parser) -> Error {
     if OTHER_STATEMENTS.split(' ').any(|known| known == word) {
         return unsupported(&format!("The statement {word}")).at(position(first.span.start));
     }
-    expected(parser, "a statement")
-        .suggest(&word, ["SELECT", "WITH", "INSERT", "CREATE", "DROP", "EXPLAIN", "DESCRIBE"])
+    expected(parser, "a statement").suggest(
+        &word,
+        "SELECT WITH INSERT UPDATE DELETE CREATE ALTER DROP EXPLAIN DESCRIBE BEGIN COMMIT ROLLBACK".split(' '),
+    )
 }
 
 fn object_kind(parser: &mut Parser, verb: &str) -> Result<ObjectKind> {
@@ -136,6 +187,12 @@ fn object_kind(parser: &mut Parser, verb: &str) -> Result<ObjectKind> {
 
 fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
     let start = parser.get_current_token().span.start;
+    let is_unique = parser.parse_keywords(&[UNIQUE, INDEX]);
+    if is_unique || parser.parse_keyword(INDEX) {
+        let mut table = TableParser::new(parser, text);
+        let name = table.index(if is_unique { IndexKind::Unique } else { IndexKind::Plain })?;
+        return Ok(Statement::AlterTable { name, if_exists: false, alterations: table.alterations });
+    }
     let replace = parser.parse_keywords(&[OR, REPLACE]);
     let kind = object_kind(parser, "CREATE")?;
     let if_exists = match (replace, parser.parse_keywords(&[IF, NOT, EXISTS])) {
@@ -149,11 +206,14 @@ fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
     let create = Create { name: object_name(parser)?, if_exists };
     let has_list = parser.peek_token_ref().token == Token::LParen;
     let only_names = matches!(parser.peek_nth_token_ref(2).token, Token::Comma | Token::RParen);
-    if kind == ObjectKind::Table && has_list && !only_names {
-        return table_definition(parser, create);
+    if kind == ObjectKind::Table && ((has_list && !only_names) || parser.peek_keyword(LIKE)) {
+        return table_definition(parser, text, create);
     }
     let column_names =
         parser.parse_parenthesized_column_list(sqlparser::parser::IsOptional::Optional, false).map_err(syntax_error)?;
+    let mut table = TableParser::new(parser, text);
+    let _ = kind == ObjectKind::Table && table.options()?;
+    let options = table.alterations;
     if !parser.parse_keyword(AS) {
         return Err(match keyword(&parser.peek_token_ref().token) {
             NoKeyword => expected(parser, "columns with their types, or AS and a query"),
@@ -166,7 +226,7 @@ fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
         return Err(unsupported_word(parser, "After the query, the option"));
     }
     Ok(match kind {
-        ObjectKind::Table => Statement::CreateTableAs { create, column_names, query },
+        ObjectKind::Table => Statement::CreateTableAs { create, options, column_names, query },
         ObjectKind::View => {
             let sql = text[Offsets::new(text, start).advance_to(query_start)..].to_owned();
             Statement::CreateView { create, column_names, query, sql }
@@ -174,48 +234,57 @@ fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
     })
 }
 
-fn table_definition(parser: &mut Parser, create: Create) -> Result<Statement> {
-    parser.advance_token();
-    let mut columns = Vec::new();
-    loop {
-        let at = position(parser.peek_token_ref().span.start);
-        // KEY and INDEX are common column names, so only the standard constraints are looked for.
-        if matches!(keyword(&parser.peek_token_ref().token), CONSTRAINT | PRIMARY | UNIQUE | FOREIGN | CHECK)
-            && let Some(constraint) = parser.parse_optional_table_constraint().map_err(syntax_error)?
-        {
-            let name = match constraint {
-                TableConstraint::PrimaryKey(_) => "PRIMARY KEY",
-                TableConstraint::Unique(_) => "UNIQUE",
-                TableConstraint::ForeignKey(_) => "FOREIGN KEY",
-                TableConstraint::Check(_) => "CHECK",
-                _ => "This constraint",
-            };
-            return Err(unsupported(name).at(at));
-        }
-        columns.push(parser.parse_column_def().map_err(syntax_error)?);
-        let more = parser.consume_token(&Token::Comma);
-        if parser.consume_token(&Token::RParen) {
-            break;
-        } else if !more && keyword(&parser.peek_token_ref().token) == NoKeyword {
-            return Err(expected(parser, ", or )"));
-        } else if !more {
-            return Err(unsupported_word(parser, "The column option"));
-        }
+fn table_definition(parser: &mut Parser, text: &str, create: Create) -> Result<Statement> {
+    let like = parser.parse_keyword(LIKE).then(|| object_name(parser)).transpose()?;
+    let mut table = TableParser::new(parser, text);
+    if like.is_none() {
+        table.elements()?;
     }
+    table.options()?;
+    let alterations = table.alterations;
     match keyword(&parser.peek_token_ref().token) {
-        NoKeyword => Ok(Statement::CreateTable { create, columns }),
+        NoKeyword => Ok(Statement::CreateTable { create, like, alterations }),
         _ => Err(unsupported_word(parser, "After typed columns, the option")),
     }
 }
 
+fn alter(parser: &mut Parser, text: &str, verb: Keyword) -> Result<Statement> {
+    if !parser.parse_keyword(TABLE) {
+        return Err(unsupported_word(parser, if verb == ALTER { "ALTER" } else { "RENAME" }));
+    }
+    let (if_exists, name) = (parser.parse_keywords(&[IF, EXISTS]), object_name(parser)?);
+    if verb == RENAME {
+        parser.expect_keyword_is(TO).map_err(syntax_error)?;
+        return Ok(Statement::AlterTable {
+            name,
+            if_exists,
+            alterations: vec![Alteration::Rename(object_name(parser)?)],
+        });
+    }
+    let mut table = TableParser::new(parser, text);
+    table.alter()?;
+    let alterations = table.alterations;
+    match keyword(&parser.peek_token_ref().token) {
+        NoKeyword => Ok(Statement::AlterTable { name, if_exists, alterations }),
+        _ => Err(unsupported_word(parser, "In ALTER TABLE, the option")),
+    }
+}
+
 fn drop(parser: &mut Parser) -> Result<Statement> {
+    if parser.parse_keyword(INDEX) {
+        let if_exists = parser.parse_keywords(&[IF, EXISTS]);
+        let name = parser.parse_identifier().map_err(syntax_error)?;
+        let table = parser.parse_keyword(ON).then(|| object_name(parser)).transpose()?;
+        let alterations = vec![Alteration::DropConstraint { name: Some(name.clone()), if_exists }];
+        return Ok(Statement::DropIndex { name, table, if_exists, alterations });
+    }
     let kind = object_kind(parser, "DROP")?;
     let if_exists = parser.parse_keywords(&[IF, EXISTS]);
     let mut names = vec![object_name(parser)?];
     while parser.consume_token(&Token::Comma) {
         names.push(object_name(parser)?);
     }
-    // Nothing depends on a table or a view (a view is bound at each use), so the two mean the same.
+    // A view is bound at each use, so it depends on nothing; and a foreign key is never dropped along with its parent.
     let _ = parser.parse_one_of_keywords(&[CASCADE, RESTRICT]);
     Ok(Statement::Drop { kind, names, if_exists })
 }
@@ -228,8 +297,9 @@ fn explain(parser: &mut Parser) -> Result<Statement> {
         parser.advance_token();
         return Err(unsupported_word(parser, "In parentheses, the EXPLAIN option"));
     }
-    if !starts_query(parser) {
-        return Err(unsupported_word(parser, "EXPLAIN"));
+    let writes = starts_write(parser) && !analyze;
+    if !starts_query(parser) && !writes {
+        return Err(unsupported_word(parser, if analyze { "EXPLAIN ANALYZE" } else { "EXPLAIN" }));
     }
     Ok(Statement::Explain { analyze, query: query(parser)? })
 }
@@ -251,12 +321,22 @@ fn set(parser: &mut Parser, verb: Keyword) -> Result<Statement> {
     if parser.parse_keyword(DEFAULT) {
         return Ok(Statement::Set { name, value: None });
     }
+    if let (Token::Word(_), Token::EOF) = (&parser.peek_token_ref().token, &parser.peek_nth_token_ref(1).token) {
+        let word = parser.parse_identifier().map_err(syntax_error)?;
+        return Ok(Statement::Set { name, value: Some(Box::new(Expr::Identifier(word))) });
+    }
     Ok(Statement::Set { name, value: Some(Box::new(parser.parse_expr().map_err(syntax_error)?)) })
 }
 
 fn show(parser: &mut Parser) -> Result<Statement> {
     if parser.parse_keywords(&[COLUMNS, FROM]) {
         return describe(parser);
+    }
+    let _ = parser.parse_one_of_keywords(&[SESSION, GLOBAL]);
+    if let Some(kind) = parser.parse_one_of_keywords(&[STATUS, VARIABLES]) {
+        let pattern = parser.parse_keyword(LIKE).then(|| parser.parse_literal_string().map_err(syntax_error));
+        let table = if kind == STATUS { "status" } else { "settings" };
+        return Ok(Statement::ShowValues { table, pattern: pattern.transpose()?.unwrap_or("%".into()) });
     }
     if !parser.parse_keyword(TABLES) {
         return match keyword(&parser.peek_token_ref().token) {

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use basalt_types::{Result, bail, error};
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use super::dialect::{BasaltDialect, keyword};
+use super::mysql::{hinted_settings, respell_upsert};
 use super::position;
 use super::respell::Respeller;
 
@@ -17,6 +18,7 @@ pub struct StatementTokens<'a> {
     /// At least one, and no whitespace. Each `?` has become a `$n`.
     pub tokens: Vec<TokenWithSpan>,
     pub parameter_count: usize,
+    pub hints: Vec<(String, String)>,
     /// In the order in which they close.
     pub subqueries: Vec<Parenthesized>,
 }
@@ -61,6 +63,13 @@ pub fn split(sql: &str) -> Result<Vec<StatementTokens<'_>>> {
     let all = Tokenizer::new(&BasaltDialect::default(), sql)
         .tokenize_with_location()
         .map_err(|error| error!(Syntax, "Syntax error: {}", error.message).at(position(error.location)))?;
+    let hint = |token: &TokenWithSpan| match &token.token {
+        Token::Whitespace(Whitespace::MultiLineComment(text)) => {
+            Some((token.span.start, text.strip_prefix('+')?.to_owned()))
+        }
+        _ => None,
+    };
+    let mut comments = Vec::from_iter(all.iter().filter_map(hint)).into_iter().peekable();
     let mut all = all.into_iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).peekable();
     let mut offsets = Offsets::new(sql, Location::new(1, 1));
     let mut statements = Vec::new();
@@ -72,10 +81,15 @@ pub fn split(sql: &str) -> Result<Vec<StatementTokens<'_>>> {
         let mut tokens = respeller.tokens;
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { continue };
         let text = &sql[offsets.advance_to(first.span.start)..offsets.advance_to(last.span.end)];
+        let mut hints = Vec::new();
+        while let Some((start, comment)) = comments.next_if(|(start, _)| *start < last.span.start) {
+            hints.extend(hinted_settings(&comment).map_err(|error| error.at(position(start)))?);
+        }
+        respell_upsert(&mut tokens);
         let parameter_count = number_parameters(&mut tokens)?;
         let tokens = super::clauses::restate(tokens)?;
         let subqueries = find_subqueries(text, &tokens);
-        statements.push(StatementTokens { text, tokens, parameter_count, subqueries });
+        statements.push(StatementTokens { text, tokens, parameter_count, hints, subqueries });
     }
     Ok(statements)
 }

@@ -1,0 +1,71 @@
+/** An engine on the calling thread, for `worker: false`. All such databases share one instance and its memory. */
+
+import instantiate from "../generated/basalt.js";
+import { Coordinator, createHeap, type Heap } from "./coordinator.js";
+import { BasaltError, messageOf } from "./errors.js";
+import { compileEngine } from "./host.js";
+import type { Bytes } from "./messages.js";
+import type { OpenOptions } from "./options.js";
+import type { Info, Listener, Transport } from "./workers.js";
+
+let instance: Promise<Heap> | undefined;
+/** A trap may leave the allocator locked, so it ends every database on the instance. */
+let trap: BasaltError | undefined;
+const opened = new Set<InThread>();
+
+async function start(): Promise<Heap> {
+  const [module, heap] = [await compileEngine(), createHeap()];
+  await instantiate({ module_or_path: module, memory: heap.memory });
+  return heap;
+}
+
+export class InThread implements Transport {
+  readonly info: Info = { threads: 1, reason: "The option worker: false runs the engine on the calling thread." };
+  readonly #listener: Listener;
+  #coordinator: Coordinator | undefined;
+
+  constructor(listener: Listener) {
+    this.#listener = listener;
+  }
+
+  async open({ memoryLimit, tuning }: OpenOptions): Promise<void> {
+    instance ??= start().catch((error: unknown) => {
+      instance = undefined;
+      throw error;
+    });
+    const heap = await instance;
+    if (trap) throw trap;
+    this.#coordinator = new Coordinator(
+      heap,
+      { memoryLimit, helpers: 0, tinyTuning: tuning === "tiny" },
+      { answers: this.#listener.answers, trapped: InThread.#trapped },
+    );
+    opened.add(this);
+  }
+
+  static #trapped(error: unknown): void {
+    const advice = "Its tables are gone; reload, or open a database in a worker.";
+    trap = new BasaltError("WORKER_DIED", `The engine on this thread stopped: ${messageOf(error)}. ${advice}`);
+    for (const database of opened) {
+      void database.terminate();
+      database.#listener.death(trap);
+    }
+  }
+
+  request(bundle: Bytes): void {
+    this.#coordinator?.request(bundle);
+  }
+
+  feed(token: number, bytes: Bytes): void {
+    this.#coordinator?.feed(token, bytes);
+  }
+
+  keepAlive(wanted: boolean): void {
+    this.#coordinator?.keepAlive(wanted);
+  }
+
+  async terminate(): Promise<void> {
+    opened.delete(this);
+    this.#coordinator?.close(!trap);
+  }
+}

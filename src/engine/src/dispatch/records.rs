@@ -1,0 +1,58 @@
+//! Reads the input of a load that is not a file: JavaScript objects or columns, which the client sends in chunks.
+//!
+//! A chunk is a `u32` number of rows, and then for each column a byte that says how its values follow: 0 for tagged
+//! values as in a request, 1 for `f64`s without a NULL.
+
+use basalt_compute::cast::{cast, cast_value};
+use basalt_compute::coercion::natural_type;
+use basalt_formats::Feed;
+use basalt_storage::{ColumnDefinition, PackBuilder, Table};
+use basalt_types::task::pause;
+use basalt_types::{Batch, DataType, Field, Ints, Result, TaskContext, Value, Vector, error};
+
+use super::request::read_value;
+use super::wire::Reader;
+use crate::load::Staged;
+
+/// The `fields` have the types that a new table gets. An existing one converts the values to its own.
+pub async fn read(fields: Vec<Field>, feed: Feed, table: Option<&Table>, context: &TaskContext) -> Result<Staged> {
+    let column = |Field { name, data_type }| {
+        let Some(table) = table else { return Ok(ColumnDefinition::new(name, data_type)) };
+        let known = table.column_index(&name).map(|position| &table.columns[position]).ok_or_else(|| {
+            error!(UnknownColumn, "the source has \"{name}\", but table \"{}\" has no such column", table.name)
+                .suggest(&name, table.columns.iter().map(|column| column.name.as_str()))
+        })?;
+        Ok(ColumnDefinition::new(&known.name, known.data_type.clone()))
+    };
+    let columns = fields.into_iter().map(column).collect::<Result<Vec<_>>>()?;
+    let mut builder = PackBuilder::new(columns.clone(), context);
+    while let Some(chunk) = feed.next().await {
+        let mut reader = Reader(&chunk);
+        let mut batch = Batch::with_len(reader.u32()? as usize);
+        for ColumnDefinition { name, data_type, .. } in &columns {
+            batch.push(read_column(&mut reader, batch.len(), data_type).map_err(|mut error| {
+                error.message = format!("For column \"{name}\": {}", error.message);
+                error
+            })?);
+            pause().await;
+        }
+        builder.push(&batch).await?;
+        context.progress.advance(batch.len() as u64);
+    }
+    Ok(Staged { given: (0..columns.len()).collect(), columns, packs: builder.finish().await?, dialect: None })
+}
+
+fn read_column(reader: &mut Reader, rows: usize, data_type: &DataType) -> Result<Vector> {
+    const SAFE_INTEGERS: f64 = (1_u64 << 53) as f64;
+    if reader.u8()? == 0 {
+        let convert = |value: Value| cast_value(&value, &natural_type(&value), data_type);
+        let values = (0..rows).map(|_| read_value(reader).and_then(convert));
+        return Ok(Vector::from_values(&values.collect::<Result<Vec<_>>>()?, data_type));
+    }
+    let numbers = (0..rows).map(|_| reader.f64()).collect::<Result<Vec<_>>>()?;
+    if !data_type.is_float() && numbers.iter().all(|number| number.fract() == 0.0 && number.abs() < SAFE_INTEGERS) {
+        let integers = Ints::from_values(&Vec::from_iter(numbers.iter().map(|&number| number as i64)));
+        return cast(&integers.into(), &DataType::BigInt, data_type, false);
+    }
+    cast(&numbers.into(), &DataType::Double, data_type, false)
+}

@@ -1,0 +1,161 @@
+//! What a connection keeps between statements: its settings and its open transaction.
+//!
+//! A transaction is a database in small. It holds the real write lock from BEGIN to its end, and has a [`State`] of its
+//! own to which its statements commit, so each of them is still all or nothing. COMMIT publishes that state, and a
+//! savepoint is an earlier snapshot of it. With one writer at a time, every history is serial and nothing is retried.
+
+use std::sync::{Arc, Mutex};
+
+use basalt_plan::{Control, Settings};
+use basalt_storage::Catalog;
+use basalt_types::task::lock;
+use basalt_types::{Budget, Clock, Result, bail, error};
+
+use crate::Database;
+use crate::state::{State, Ticket, Writer};
+
+pub(crate) struct Session {
+    pub database: Database,
+    pub configuration: Arc<Mutex<Configuration>>,
+    transaction: Mutex<Option<Arc<Transaction>>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Configuration {
+    pub settings: Arc<Settings>,
+    /// What all the connection's queries share under `analytics_memory_limit`.
+    pub analytics_memory: Option<Budget>,
+}
+
+struct Transaction {
+    state: Arc<State>,
+    read_only: bool,
+    /// `None` once it has ended.
+    open: Mutex<Option<Open>>,
+}
+
+struct Open {
+    /// A transaction that only reads holds no lock.
+    writer: Option<Writer>,
+    savepoints: Vec<(String, Catalog)>,
+}
+
+/// Where a write goes: to the database, or to the transaction that was open when the write was made.
+pub(crate) struct Destination {
+    state: Arc<State>,
+    transaction: Option<Arc<Transaction>>,
+}
+
+impl Destination {
+    pub fn snapshot(&self) -> Catalog {
+        self.state.snapshot()
+    }
+
+    pub fn queue(&self) -> Ticket {
+        self.state.queue_to_write()
+    }
+
+    pub async fn turn(&self, ticket: Ticket, clock: &dyn Clock, settings: &Settings) -> Result<Writer> {
+        let writer = ticket.turn(clock, settings.lock_wait_ms).await?;
+        match &self.transaction {
+            Some(transaction) if lock(&transaction.open).is_none() => Err(has_ended()),
+            Some(transaction) if transaction.read_only => {
+                bail!(Transaction, "a READ ONLY transaction cannot write. End it first")
+            }
+            _ => Ok(writer),
+        }
+    }
+}
+
+pub(crate) fn has_ended() -> basalt_types::Error {
+    error!(Transaction, "the transaction has ended. Wait for each of its calls before it commits")
+}
+
+impl Session {
+    pub fn new(database: Database, configuration: Arc<Mutex<Configuration>>) -> Self {
+        Self { database, configuration, transaction: Mutex::default() }
+    }
+
+    pub fn destination(&self) -> Destination {
+        let transaction = lock(&self.transaction).clone();
+        let state = transaction.as_ref().map_or(self.database.state(), |transaction| &transaction.state).clone();
+        Destination { state, transaction }
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        lock(&self.transaction).is_some()
+    }
+
+    /// Rolls back the open transaction, if there is one, without waiting for its statements.
+    pub fn abandon_transaction(&self) {
+        if let Some(transaction) = lock(&self.transaction).take() {
+            lock(&transaction.open).take();
+        }
+    }
+
+    pub fn configure(&self, settings: &Settings) {
+        let mut configuration = lock(&self.configuration);
+        let limit = settings.analytics_memory_limit;
+        if limit != configuration.settings.analytics_memory_limit {
+            configuration.analytics_memory =
+                (limit > 0).then(|| self.database.budget().share(limit, "analytics_memory_limit"));
+        }
+        configuration.settings = Arc::new(settings.clone());
+    }
+
+    /// `ticket` is a place in the queue of `destination`.
+    pub async fn control(
+        &self,
+        control: &Control,
+        (destination, ticket): (Destination, Ticket),
+        clock: &dyn Clock,
+        settings: &Settings,
+    ) -> Result<()> {
+        match (control, destination.transaction) {
+            (Control::Begin { .. }, Some(_)) => {
+                bail!(Transaction, "a transaction is open already. End it first, or use a SAVEPOINT")
+            }
+            (&Control::Begin { read_only }, None) => {
+                let writer = if read_only { None } else { Some(ticket.turn(clock, settings.lock_wait_ms).await?) };
+                writer.iter().for_each(Writer::keep_for_transaction);
+                let state = Arc::new(State::new(destination.state.snapshot(), None));
+                let open = Mutex::new(Some(Open { writer, savepoints: Vec::new() }));
+                *lock(&self.transaction) = Some(Arc::new(Transaction { state, read_only, open }));
+                Ok(())
+            }
+            (_, None) => bail!(Transaction, "no transaction is open. Start one with BEGIN"),
+            (_, Some(transaction)) => self.control_open(control, &transaction, ticket.turn(clock, u64::MAX).await?),
+        }
+    }
+
+    fn control_open(&self, control: &Control, transaction: &Transaction, mut inner: Writer) -> Result<()> {
+        let mut guard = lock(&transaction.open);
+        let open = guard.as_mut().ok_or_else(has_ended)?;
+        match control {
+            Control::Savepoint(name) => open.savepoints.push((name.clone(), inner.catalog.clone())),
+            Control::RollbackTo(name) | Control::Release(name) => {
+                let Some(place) = open.savepoints.iter().rposition(|(known, _)| known == name) else {
+                    let error = error!(Transaction, "there is no savepoint \"{name}\"");
+                    return Err(error.suggest(name, open.savepoints.iter().map(|(known, _)| known.as_str())));
+                };
+                let rolls_back = matches!(control, Control::RollbackTo(_));
+                if rolls_back {
+                    inner.catalog = open.savepoints[place].1.clone();
+                    inner.commit();
+                }
+                open.savepoints.truncate(place + usize::from(rolls_back));
+            }
+            Control::Begin { .. } | Control::Commit | Control::Rollback => {
+                if let Some(mut writer) =
+                    guard.take().and_then(|open| open.writer).filter(|_| *control == Control::Commit)
+                {
+                    writer.catalog = inner.catalog.clone();
+                    writer.commit();
+                }
+                drop(guard);
+                self.abandon_transaction();
+            }
+        }
+        Ok(())
+    }
+}

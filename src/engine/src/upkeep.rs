@@ -1,0 +1,71 @@
+//! Keeps column copies close to their rows between queries, so that a query finds little left to apply, and the old
+//! versions of rows that a copy holds on to are freed.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use basalt_storage::{ChangeRecord, CopyPolicy, Table};
+use basalt_types::Clock;
+use basalt_types::task::{lock, work};
+
+use crate::{Database, Summary, Task};
+
+const DELAY: Duration = Duration::from_millis(200);
+
+pub(crate) struct Upkeep {
+    clock: Arc<dyn Clock>,
+    full_at: u64,
+    due: Mutex<Option<Duration>>,
+}
+
+/// How many changes the table's copy lacks, if it has a copy or should have one.
+fn pending(table: &Table) -> Option<u64> {
+    let is_expected = || table.schema.copy_policy == CopyPolicy::Loaded || table.is_copy_being_made();
+    table.latest_copy().map(|copy| copy.pending(table)).or_else(|| is_expected().then_some(1)).filter(|rows| *rows > 0)
+}
+
+impl Upkeep {
+    pub fn new(clock: Arc<dyn Clock>, full_at: u64) -> Self {
+        Self { clock, full_at, due: Mutex::default() }
+    }
+
+    pub fn note(&self, commit: ChangeRecord) {
+        if let Some(rows) = commit.tables().filter_map(|change| pending(change.after?)).max() {
+            let mut due = lock(&self.due);
+            *due = Some(if rows >= self.full_at {
+                Duration::ZERO
+            } else {
+                due.unwrap_or_else(|| self.clock.now() + DELAY)
+            });
+        }
+    }
+}
+
+impl Database {
+    /// How long until [`Database::upkeep`] has work to do, if it will have any without another write.
+    pub fn upkeep_due_in(&self) -> Option<Duration> {
+        let upkeep = self.upkeep_state();
+        lock(&upkeep.due).map(|due| due.saturating_sub(upkeep.clock.now()))
+    }
+
+    /// A task that applies pending changes to column copies, once 200 ms have passed since the first or there are many.
+    /// Queries are right without it. The blocking calls run it by themselves.
+    pub fn upkeep(&self) -> Option<Task> {
+        self.upkeep_due_in().filter(Duration::is_zero)?;
+        lock(&self.upkeep_state().due).take();
+        let (database, context) = (self.clone(), self.task_context());
+        let refresh = work(async move {
+            let context = database.task_context();
+            for id in Vec::from_iter(database.state().snapshot().tables().map(|table| table.id)) {
+                let table = database.state().snapshot().table_by_id(id).cloned();
+                let Some(table) = table.filter(|table| pending(table).is_some()) else { continue };
+                let is_wanted = table.latest_copy().is_some() || table.schema.copy_policy == CopyPolicy::Loaded;
+                if is_wanted && table.column_copy(&[], &context).await.is_err() {
+                    table.drop_automatic_copy();
+                }
+            }
+            Ok(Summary::default())
+        });
+        Some(Task::new(&context, Arc::default(), refresh))
+    }
+}
