@@ -34,8 +34,9 @@ create_conda_env() {
   return 1
 }
 
+# conda-forge comes first: it has wasm-pack and wasm-opt ready built, and leaves the machine's own Rust as it is.
 need_rust() {
-  [ -x "$CONDA_ENV/bin/cargo" ] || rustup_provides_wasm || create_conda_env || fail \
+  [ -x "$CONDA_ENV/bin/cargo" ] || create_conda_env || rustup_provides_wasm || fail \
     "Basalt needs Rust 1.95 or later with the WebAssembly target, and could not install it. Do one of these:" \
     "  - install rustup, then run: rustup update && rustup target add wasm32-unknown-unknown && rustup component add rust-src" \
     "  - install micromamba, mamba or conda, and run this command again"
@@ -73,7 +74,8 @@ use_wasm_toolchain() {
   bindgen=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p;}' Cargo.lock)
   [ "$(wasm-bindgen --version 2>/dev/null)" = "wasm-bindgen $bindgen" ] ||
     cargo install wasm-bindgen-cli --version "$bindgen" --locked --debug --force --root "$TOOLS"
-  has wasm-pack || cargo install wasm-pack --locked --debug --root "$TOOLS"
+  # Not --locked: its lock file names a version of webpki-roots that cargo can no longer select.
+  has wasm-pack || cargo install wasm-pack --debug --root "$TOOLS"
   has wasm-opt || npm install --prefix "$TOOLS" binaryen
 
   flags="-Ctarget-feature=+simd128,+atomics,+bulk-memory"
