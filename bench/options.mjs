@@ -6,6 +6,9 @@ const PARTS = [
   "chromium",
   "node",
   "native",
+  "groupby",
+  "join",
+  "events",
   "cancel",
   "startup",
   "points",
@@ -22,6 +25,7 @@ export const USAGE = `Usage: make bench ARGS="…", or node bench/run.mjs … on
   --parts LIST     any of ${PARTS.join(", ")} (default: all)
   --scale LIST     TPC-H scale factors (default: 1,0.01)
   --queries LIST   query numbers, such as 1,6,17-20 (default: all); only their tables are loaded
+  --rows N         rows in the tables of groupby, join and events (default: 10000000)
   --threads LIST   Basalt's thread counts (default: 1,2)
   --repeats N      warm runs of each query, after its first (default: 5)
   --sets N         further sets of substitution parameters (default: 3)
@@ -29,17 +33,25 @@ export const USAGE = `Usage: make bench ARGS="…", or node bench/run.mjs … on
   --no-peer        do not time DuckDB; answers are still checked
   --baseline FILE  take DuckDB's times from an earlier run's JSON; implies --no-peer
   --quick          short for --parts node --scale 1 --sets 0 --no-peer; other flags override it
-  --profile        print self time per function in Node, on the first of --scale and --threads
+  --profile        print self time per function in Node, on the first of --parts, --scale and --threads
   --top N          functions shown per profile (default: 15)
   --out DIRECTORY  where results.md, results.json and profiles go (default: target/bench)
 `;
 
 const FULL = { parts: PARTS.join(), scale: "1,0.01", sets: "3" };
 const QUICK = { parts: "node", scale: "1", sets: "0", "no-peer": true };
-const COMMON = { queries: `1-${QUERY_COUNT}`, threads: "1,2", repeats: "5", seed: "1", top: "15", out: WORK_DIRECTORY };
+const COMMON = {
+  rows: "10000000",
+  queries: `1-${QUERY_COUNT}`,
+  threads: "1,2",
+  repeats: "5",
+  seed: "1",
+  top: "15",
+  out: WORK_DIRECTORY,
+};
 
 export function parseOptions(args) {
-  const texts = ["parts", "scale", "queries", "threads", "repeats", "sets", "seed", "baseline", "top", "out"];
+  const texts = ["parts", "scale", "queries", "threads", "repeats", "sets", "seed", "baseline", "top", "out", "rows"];
   const switches = ["no-peer", "quick", "profile", "help"];
   const options = Object.fromEntries([
     ...texts.map((name) => [name, { type: "string" }]),
@@ -53,6 +65,7 @@ export function parseOptions(args) {
     scales: list("scale", scale),
     queries: list("queries", queryRange),
     threads: list("threads", (item) => integer("threads", item, 1)),
+    rows: integer("rows", values.rows, 100),
     repeats: integer("repeats", values.repeats, 1),
     sets: integer("sets", values.sets, 0),
     seed: integer("seed", values.seed, 0),

@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
 import { chromiumVersion } from "./hosts/chromium.mjs";
 import { parseOptions, USAGE } from "./options.mjs";
+import { ANALYTICS_PARTS, measureAnalytics } from "./parts/analytics.mjs";
 import { measureCancellation } from "./parts/cancel.mjs";
 import { measureChurn, measureFreshness, measureLatency, measureRouting } from "./parts/hybrid.mjs";
 import { measureGrowth, measurePoints } from "./parts/points.mjs";
@@ -26,6 +27,7 @@ const SINGLE_PARTS = {
 function chooseMeasurements(options, baseline) {
   return options.parts.flatMap((part) => {
     if (part in SINGLE_PARTS) return [[part, () => SINGLE_PARTS[part](options)]];
+    if (ANALYTICS_PARTS.includes(part)) return [[part, () => measureAnalytics(part, options, baseline?.results[part])]];
     return options.scales.map((scale) => {
       const name = `${part}-sf${scale}`;
       return [name, () => measureTpch(part, scale, options, baseline?.results[name])];

@@ -1,5 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { SETS } from "../analytics/sets.mjs";
 import { runInNode } from "../hosts/node.mjs";
 import { milliseconds, table, threadCount } from "../report.mjs";
 import { prepareWorkload } from "../tpch/workload.mjs";
@@ -24,9 +25,17 @@ function shorten(name) {
   return bare.replace(/(?:\b[a-z_0-9]+::)+(?=[A-Z]|[a-z_0-9]+::[a-z_0-9]+)/g, "").slice(0, LONGEST_NAME);
 }
 
+function chooseWorkload(options) {
+  const set = SETS[options.parts[0]];
+  if (!set) return prepareWorkload(options.scales[0], options);
+  const { setup, queries } = set.make(options.rows);
+  const stored = queries.map(([id, sql]) => ({ id, sql: `CREATE OR REPLACE TABLE answer AS ${sql}` }));
+  return { schema: setup.join(";"), files: [], sets: [stored.filter((_, at) => options.queries.includes(at + 1))] };
+}
+
 export async function printProfiles(options) {
   const [threads] = options.threads;
-  const { schema, files, sets } = prepareWorkload(options.scales[0], options);
+  const { schema, files, sets } = chooseWorkload(options);
   const results = await runInNode("profile", { engine: "basalt", threads, schema, files, queries: sets.flat() });
   let unnamed = false;
   for (const { id, runs, msPerRun, profiles } of results) {

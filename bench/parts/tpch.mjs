@@ -1,11 +1,11 @@
 /** TPC-H on one host at one scale: each engine loads the same files and runs the same queries, one engine at a time. */
 
+import { renderTpch } from "../comparison.mjs";
 import { runInChromium } from "../hosts/chromium.mjs";
 import { runNatively } from "../hosts/native.mjs";
 import { runInNode } from "../hosts/node.mjs";
 import { announce, median, threadCount } from "../report.mjs";
 import { createChecker } from "../tpch/check.mjs";
-import { renderComparison } from "../tpch/tables.mjs";
 import { prepareWorkload } from "../tpch/workload.mjs";
 
 const inChromium = (settings) => runInChromium("queries", settings);
@@ -49,6 +49,6 @@ export async function measureTpch(hostName, scale, options, earlier) {
 
   const markdown = [`## ${title}`];
   if (!options.peer && peers.length > 0) markdown.push("DuckDB's figures are from an earlier run.");
-  markdown.push(...renderComparison({ peers, ours, peerHasThreads: host.peerHasThreads, sets: workload.sets }));
+  markdown.push(...renderTpch({ peers, ours, peerHasThreads: host.peerHasThreads, sets: workload.sets }));
   return { data: { peers, ours }, markdown, failures };
 }
