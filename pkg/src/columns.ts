@@ -3,6 +3,7 @@
 import { convertBack, decimalNumbers, decimalText } from "./decimals.js";
 import { BasaltError } from "./errors.js";
 import { type Chunk, ColumnReader } from "./layouts.js";
+import { lists, structs } from "./nested.js";
 import type { QueryOptions } from "./options.js";
 import { PreciseDate } from "./precise-date.js";
 import { narrowInteger, type Value } from "./values.js";
@@ -62,8 +63,16 @@ export function toColumn(type: string, values: Value[] | Float64Array, options: 
 }
 
 function decodeSlots(type: string, reader: ColumnReader, options: QueryOptions): Value[] | Float64Array {
-  if (options.asText || type === "VARCHAR") return reader.strings();
+  if (options.asText) return reader.strings();
+  const decode = (type: string, chunks: readonly Chunk[]) => decodeValues(type, chunks, options);
+  if (type.endsWith("[]")) return lists(reader, decode);
+  if (/^(STRUCT|TUPLE)\(/.test(type)) return structs(reader, decode);
   switch (type) {
+    case "VARCHAR":
+    case "TIME":
+    case "UUID":
+    case "JSON":
+      return reader.strings();
     case "BLOB":
       return reader.blobs();
     case "INTERVAL":
@@ -77,7 +86,10 @@ function decodeSlots(type: string, reader: ColumnReader, options: QueryOptions):
     case "DATE":
       return options.date === "string" ? reader.strings() : dates(reader, options.date);
     case "TIMESTAMP":
-      return options.timestamp === "string" ? reader.strings() : timestamps(reader, options.timestamp);
+    case "TIMESTAMP WITH TIME ZONE":
+      return timestamps(reader, 1000, options.timestamp);
+    case "TIMESTAMP_NS":
+      return timestamps(reader, 1_000_000, options.timestamp);
   }
   const scale = /^DECIMAL\(\d+,(\d+)\)$/.exec(type)?.[1];
   return scale === undefined ? reader.numbers() : decimals(reader, Number(scale), options.decimal);
@@ -112,18 +124,22 @@ function dates(reader: ColumnReader, form: QueryOptions["date"]): Value[] | Floa
   );
 }
 
-function timestamps(reader: ColumnReader, form: QueryOptions["timestamp"]): Value[] | Float64Array {
-  const micros = reader.numbers();
-  if (form === "bigint") return map(micros, BigInt);
-  if (form === "number") return Float64Array.from<number | bigint>(micros, (value) => Number(value) / 1000);
-  return requireValid(map(micros, toDate), reader, "timestamp");
+/** `ticks` is how many of the stored units make a millisecond. */
+function timestamps(reader: ColumnReader, ticks: number, form: QueryOptions["timestamp"]): Value[] | Float64Array {
+  if (form === "string") return reader.strings();
+  const stored = reader.numbers();
+  if (form === "bigint") return map(stored, BigInt);
+  if (form === "number") return Float64Array.from<number | bigint>(stored, (value) => Number(value) / ticks);
+  const dates = map(stored, (value) => toDate(value, ticks));
+  return requireValid(dates, reader, "timestamp");
 }
 
-function toDate(micros: number | bigint): Date {
-  const rest = typeof micros === "bigint" ? Number(micros % 1000n) : micros % 1000;
-  const whole = typeof micros === "bigint" ? Number(micros / 1000n) : (micros - rest) / 1000;
+function toDate(stored: number | bigint, ticks: number): Date {
+  const rest = typeof stored === "bigint" ? Number(stored % BigInt(ticks)) : stored % ticks;
+  const whole = typeof stored === "bigint" ? Number(stored / BigInt(ticks)) : (stored - rest) / ticks;
   if (rest === 0) return new Date(whole);
-  return rest > 0 ? new PreciseDate(whole, rest * 1000) : new PreciseDate(whole - 1, (rest + 1000) * 1000);
+  const nanoseconds = rest * (1_000_000 / ticks);
+  return rest > 0 ? new PreciseDate(whole, nanoseconds) : new PreciseDate(whole - 1, nanoseconds + 1_000_000);
 }
 
 /** SQL's dates reach further than JavaScript's, and an invalid `Date` would lose the value without a word. */

@@ -43,23 +43,23 @@ export class ColumnReader {
 
   /** Floats, or the integers that other types are stored as: `bigint`s only if some may be beyond 2^53. */
   numbers(): Float64Array | bigint[] {
-    if (this.#pieces.some(isWide)) return this.#join(readBigInts);
+    if (this.#pieces.some(isWide)) return this.join(readBigInts);
     const numbers = new Float64Array(this.rows);
     for (const piece of this.#pieces) readNumbers(piece, numbers.subarray(piece.start, piece.start + piece.rows));
     return numbers;
   }
 
   strings(): string[] {
-    return this.#join((piece) => readStrings(piece, decodeStrings));
+    return this.join((piece) => readStrings(piece, decodeStrings));
   }
 
   blobs(): Uint8Array[] {
     // Each row gets its own copy, because a Uint8Array can be changed.
-    return this.#join((piece) => readStrings(piece, splitBytes).map((bytes) => bytes.slice()));
+    return this.join((piece) => readStrings(piece, splitBytes).map((bytes) => bytes.slice()));
   }
 
   intervals(): Interval[] {
-    return this.#join(({ rows, reader }) => {
+    return this.join(({ rows, reader }) => {
       const months = reader.array(Int32Array, rows);
       const days = reader.array(Int32Array, rows);
       return Array.from(reader.array(BigInt64Array, rows), (micros, row) => ({
@@ -70,7 +70,8 @@ export class ColumnReader {
     });
   }
 
-  #join<T>(read: (piece: Piece) => ArrayLike<T>): T[] {
+  /** One value for each row, from what `read` gives for each batch. */
+  join<T>(read: (piece: Piece) => ArrayLike<T>): T[] {
     const joined = new Array<T>(this.rows);
     for (const piece of this.#pieces) {
       const values = read(piece);

@@ -5,6 +5,8 @@ import { PreciseDate } from "./precise-date.js";
 import { Tag, type Writer } from "./wire.js";
 
 const INTERVAL_PARTS = ["months", "days", "micros"];
+const MAX_NESTING = 32;
+const TOO_DEEP = `holds itself, or nests arrays and objects more than ${MAX_NESTING} deep`;
 
 export function writeParameters(out: Writer, params: readonly unknown[]): void {
   out.u32(params.length);
@@ -17,16 +19,39 @@ export function writeParameters(out: Writer, params: readonly unknown[]): void {
 /** What is wrong with a value, to follow the words "Parameter 1"; or nothing, when it was written. */
 type Problem = string | undefined;
 
-export function writeParameter(out: Writer, value: unknown): Problem {
+/** `depth` counts the arrays and objects around the value. */
+export function writeParameter(out: Writer, value: unknown, depth = 0): Problem {
   const isList = Array.isArray(value) || (ArrayBuffer.isView(value) && "length" in value && !isBlob(value));
-  if (!isList) return writeScalar(out, value);
-  const items = value as ArrayLike<unknown>;
+  if (!isList && (!isPlainObject(value) || isInterval(value))) return writeScalar(out, value);
+  if (depth === MAX_NESTING) return TOO_DEEP;
+  return isList ? writeList(out, value as ArrayLike<unknown>, depth + 1) : writeStruct(out, value as object, depth + 1);
+}
+
+function writeList(out: Writer, items: ArrayLike<unknown>, depth: number): Problem {
   out.u8(Tag.list).u32(items.length);
   for (let index = 0; index < items.length; index++) {
-    const problem = writeScalar(out, items[index]);
-    if (problem) return `is a list whose item ${index + 1} ${problem}`;
+    const problem = writeParameter(out, items[index], depth);
+    if (problem) return problem === TOO_DEEP ? problem : `is a list whose item ${index + 1} ${problem}`;
   }
   return undefined;
+}
+
+function writeStruct(out: Writer, struct: object, depth: number): Problem {
+  const fields = Object.entries(struct);
+  if (fields.length === 0 || Object.hasOwn(struct, "")) {
+    return "is an object with no key or an empty one, which no STRUCT can be; for JSON, pass JSON.stringify(value)";
+  }
+  out.u8(Tag.struct).u32(fields.length);
+  for (const [name, value] of fields) {
+    const problem = writeParameter(out.text(name), value, depth);
+    if (problem) return problem === TOO_DEEP ? problem : `is an object whose ${describe(name)} ${problem}`;
+  }
+  return undefined;
+}
+
+/** An instance of a class may keep its state out of sight, so only plain objects are structs. */
+function isPlainObject(value: unknown): boolean {
+  return hasTag(value, "Object") && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
 }
 
 /** By tag and not by `instanceof`, which fails for values from another frame or from a test runner's sandbox. */
@@ -52,7 +77,7 @@ function writeScalar(out: Writer, value: unknown): Problem {
   else {
     return (
       `is ${describe(value)}, which has no SQL type. Pass null, a boolean, number, bigint, string, Date, ` +
-      "Uint8Array, { months, days, micros }, or a flat array of those"
+      "Uint8Array, { months, days, micros }, or an array or plain object of those"
     );
   }
   return undefined;
@@ -79,7 +104,10 @@ function writeInteger(out: Writer, value: bigint): Problem {
 function writeDate(out: Writer, date: Date): Problem {
   if (Number.isNaN(date.getTime())) return "is an invalid Date";
   const nanoseconds = date instanceof PreciseDate ? date.nanoseconds : 0;
-  out.u8(Tag.timestamp).i64(BigInt(date.getTime()) * 1000n + BigInt(Math.floor(nanoseconds / 1000)));
+  const time = BigInt(date.getTime()) * 1_000_000n + BigInt(nanoseconds);
+  if (nanoseconds % 1000 === 0) out.u8(Tag.timestamp).i64(time / 1000n);
+  else if (fits(64, time)) out.u8(Tag.timestampNs).i64(time);
+  else return "has digits below the microsecond, but is outside the years 1678 to 2261 of TIMESTAMP_NS";
   return undefined;
 }
 

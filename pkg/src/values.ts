@@ -7,10 +7,13 @@ export interface Interval {
 }
 
 /** A SQL value in JavaScript. */
-export type Value = null | boolean | number | bigint | string | Date | Interval | Uint8Array;
+export type Value = Scalar | Value[] | { [field: string]: Value };
 
-/** What a `?` accepts: any value that a query gives, or a list of them for `IN ?`. */
-export type Parameter = Value | Partial<Interval> | readonly Parameter[] | ArrayBufferView;
+type Scalar = null | boolean | number | bigint | string | Date | Interval | Uint8Array;
+
+/** What a `?` accepts: any value that a query gives. An array also binds to `IN ?`. */
+export type Parameter =
+  Scalar | Partial<Interval> | readonly Parameter[] | ArrayBufferView | { readonly [field: string]: Parameter };
 
 /** A row, by column name. */
 export type Row = Record<string, Value>;

@@ -18,6 +18,8 @@ export const Tag = {
   timestamp: 6,
   interval: 7,
   list: 8,
+  struct: 9,
+  timestampNs: 10,
 } as const;
 export const Part = {
   fields: 0,

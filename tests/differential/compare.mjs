@@ -1,6 +1,7 @@
 /** Runs one seed's tables and queries on Basalt and on DuckDB, and compares types and rows. */
 
 import { openDuckdb } from "./engines.mjs";
+import { nestedWorkload } from "./nested.mjs";
 import { randomQuery } from "./queries.mjs";
 import { seeded } from "./random.mjs";
 import { randomDataset } from "./tables.mjs";
@@ -44,22 +45,26 @@ async function secondOpinion(duckdb, sql) {
   return answer;
 }
 
-/** Gives `{ setUp, compared, failures }`, where a failure is `{ seed, sql, problem }`. */
-export async function compareSeed(seed, basalts) {
-  const random = seeded(seed);
+function generalWorkload(random) {
   const dataset = randomDataset(random);
   const setUp = dataset.tables.flatMap((table) => table.setUp);
+  return { setUp, extreme: dataset.extreme, nextQuery: () => randomQuery(random, dataset) };
+}
+
+/** Gives `{ setUp, compared, failures }`, where a failure is `{ seed, sql, problem }`. */
+export async function compareSeed(seed, basalts) {
+  const { setUp, extreme, nextQuery } = (seed % 5 === 4 ? nestedWorkload : generalWorkload)(seeded(seed));
   const duckdb = await openDuckdb();
   for (const engine of [duckdb, ...Object.values(basalts)]) await loadInto(engine, setUp);
   const outcome = { setUp, compared: 0, failures: [] };
   for (let count = 0; count < QUERIES_PER_SEED; count++) {
-    const { sql, ordered } = randomQuery(random, dataset);
+    const { sql, ordered } = nextQuery();
     const theirs = await duckdb.run(sql);
     if (!theirs.code) outcome.compared++;
     for (const [name, basalt] of Object.entries(basalts)) {
       const ours = await basalt.run(sql);
       // SQL does not say on which rows an expression is evaluated, so among extreme values only one side may overflow.
-      const excused = dataset.extreme && (ours.code === "OVERFLOW" || ours.code === "CONVERSION");
+      const excused = extreme && (ours.code === "OVERFLOW" || ours.code === "CONVERSION");
       if (excused || (theirs.code && ours.code !== "INTERNAL")) continue;
       const problem = difference(ours, theirs, ordered);
       if (!problem) continue;

@@ -14,7 +14,7 @@ const INTEGERS: [DataType; 9] = {
     [TinyInt, UTinyInt, SmallInt, USmallInt, Integer, UInteger, BigInt, UBigInt, HugeInt]
 };
 
-/// The type of a literal or parameter. For a list, the common type of its items.
+/// The type of a literal or parameter. Items that have no common type are taken as text.
 pub fn natural_type(value: &Value) -> DataType {
     match value {
         Value::Null => DataType::Null,
@@ -43,7 +43,7 @@ pub fn natural_type(value: &Value) -> DataType {
         Value::List(items) => {
             let items =
                 items.iter().map(|item| Argument { data_type: natural_type(item), literal: Some(item.clone()) });
-            common_type_of(&Vec::from_iter(items)).unwrap_or(DataType::Varchar)
+            DataType::list_of(common_type_of(&Vec::from_iter(items)).unwrap_or(DataType::Varchar))
         }
     }
 }
@@ -51,12 +51,46 @@ pub fn natural_type(value: &Value) -> DataType {
 /// Whether CAST exists between the types. It may still fail on a value.
 pub fn can_cast(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
-    let is_number = |data_type: &DataType| data_type.is_numeric() || *data_type == Boolean;
+    let has_date = |data_type: &DataType| data_type.is_timestamp() || *data_type == Date;
     match (from, to) {
         (Null, _) => true,
         (_, Null) => false,
-        (Varchar, _) | (_, Varchar) | (Date, Timestamp) | (Timestamp, Date) => true,
-        _ => from == to || (is_number(from) && is_number(to)),
+        (Varchar | Json, _) | (_, Varchar | Json) | (Uuid, Blob) | (Blob, Uuid) => true,
+        (List(from), List(to)) => can_cast(from, to),
+        (Struct(from), Struct(to)) => {
+            let sources = (0..to.len()).filter_map(|position| Some((source_field(from, to, position)?, position)));
+            let mut pairs = sources.peekable();
+            pairs.peek().is_some()
+                && pairs.all(|(source, target)| can_cast(&from[source].data_type, &to[target].data_type))
+        }
+        (_, Time) if from.is_timestamp() => true,
+        _ => from == to || (is_number(from) && is_number(to)) || (has_date(from) && has_date(to)),
+    }
+}
+
+/// Booleans cast as 0 and 1.
+pub(crate) fn is_number(data_type: &DataType) -> bool {
+    data_type.is_numeric() || *data_type == DataType::Boolean
+}
+
+/// The field of `from` that a cast puts at `position` in `to`: by name, or by position if either has no names.
+pub(crate) fn source_field(from: &[Field], to: &[Field], position: usize) -> Option<usize> {
+    if from[0].name.is_empty() || to[0].name.is_empty() {
+        return (from.len() == to.len()).then_some(position);
+    }
+    find_field(from, &to[position].name)
+}
+
+pub fn find_field(fields: &[Field], name: &str) -> Option<usize> {
+    fields.iter().position(|field| field.name.eq_ignore_ascii_case(name))
+}
+
+/// Whether a cast leaves every value stored as it is.
+pub(crate) fn keeps_stored_value(from: &DataType, to: &DataType) -> bool {
+    match (from, to) {
+        (DataType::Null, _) | (DataType::Float, DataType::Double) | (DataType::Json, DataType::Varchar) => true,
+        (DataType::List(from), DataType::List(to)) => keeps_stored_value(from, to),
+        _ => from == to || (from.is_exact() && to.is_exact() && from.scale() == to.scale() && holds(to, from)),
     }
 }
 
@@ -150,7 +184,11 @@ fn wider_type(left: &DataType, right: &DataType) -> Option<DataType> {
     Some(match (left, right) {
         _ if left == right => left.clone(),
         (Null, other) | (other, Null) => other.clone(),
-        (Date, Timestamp) | (Timestamp, Date) => Timestamp,
+        (Date, wider) | (wider, Date) if wider.is_timestamp() => wider.clone(),
+        (Timestamp, wider) | (wider, Timestamp) if wider.is_timestamp() => wider.clone(),
+        (Json, _) | (_, Json) => Json,
+        (List(left), List(right)) => DataType::list_of(wider_child(left, right)?),
+        (Struct(left), Struct(right)) => Struct(wider_fields(left, right)?.into()),
         (Boolean, number) | (number, Boolean) if number.is_numeric() => number.clone(),
         _ if !left.is_numeric() || !right.is_numeric() => return None,
         (Double, _) | (_, Double) => Double,
@@ -165,6 +203,35 @@ fn wider_type(left: &DataType, right: &DataType) -> Option<DataType> {
         }
         _ => INTEGERS.iter().find(|wide| holds(wide, left) && holds(wide, right))?.clone(),
     })
+}
+
+/// Inside a list or struct, text gives way as a string literal does: that is how times and UUIDs come from JavaScript.
+fn wider_child(left: &DataType, right: &DataType) -> Option<DataType> {
+    match (left, right) {
+        (DataType::Varchar, other) | (other, DataType::Varchar) if *other != DataType::Null && !other.is_nested() => {
+            Some(other.clone())
+        }
+        _ => wider_type(left, right),
+    }
+}
+
+/// Structs with names meet as one that has the fields of both.
+fn wider_fields(left: &[Field], right: &[Field]) -> Option<Vec<Field>> {
+    if left.is_empty() || right.is_empty() {
+        return None;
+    }
+    if left[0].name.is_empty() && !right[0].name.is_empty() {
+        return wider_fields(right, left);
+    }
+    let mut fields = left.to_vec();
+    for (position, field) in right.iter().enumerate() {
+        match source_field(left, right, position) {
+            Some(same) => fields[same].data_type = wider_child(&left[same].data_type, &field.data_type)?,
+            None if field.name.is_empty() => return None,
+            None => fields.push(field.clone()),
+        }
+    }
+    Some(fields)
 }
 
 /// Whether the stored integers of `wide` include all those of `narrow`.

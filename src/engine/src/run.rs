@@ -4,8 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
-use basalt_compute::cast::cast_value;
-use basalt_compute::coercion::natural_type;
+use basalt_compute::cast::cast_parameter;
 use basalt_compute::scalar::StatementContext;
 use basalt_exec::{Environment, Profiler, Router, RowStream, Usage};
 use basalt_plan::route::{Offload, expected_routes};
@@ -157,9 +156,10 @@ impl Run {
         }
         let now = self.context.clock.unix_micros();
         // Each `RandomState` differs from the last, also where the host has no source of randomness.
-        let random = RandomState::new().hash_one(now).into();
+        let random = RandomState::new().hash_one((now, self.context.clock.entropy())).into();
         let budget = self.context_for(&planned).budget;
-        let statement = Arc::new(StatementContext { parameters, budget, now, random });
+        let zone = planned.statement.settings.time_zone.clone();
+        let statement = Arc::new(StatementContext { parameters, budget, now, random, zone });
         Ok(Prepared { planned, statement, with_system_tables })
     }
 
@@ -270,14 +270,5 @@ impl Run {
         let plan = basalt_plan::explain(&query.plan, &query.ids, catalog, Some(&profiler.finish()));
         let threads = self.context_for(&prepared.planned).threads();
         Ok(format!("{}\nTotal: {milliseconds:.2} ms, threads: {threads}", plan.trim_end()))
-    }
-}
-
-fn cast_parameter(value: &Value, data_type: &DataType) -> Result<Value> {
-    match value {
-        Value::List(items) => {
-            items.iter().map(|item| cast_parameter(item, data_type)).collect::<Result<_>>().map(Value::List)
-        }
-        _ => cast_value(value, &natural_type(value), data_type),
     }
 }

@@ -77,6 +77,7 @@ impl Builder {
                 flow.project(&columns, &self.environment.statement, &meter);
                 Ok(flow)
             }
+            Node::Unnest(unnest) => work(self.unnest(plan, unnest, wanted)).await,
             Node::Join(join) => work(self.join(plan, join, wanted)).await,
             Node::DependentJoin(_) => bail!(Internal, "a correlated subquery was left in the plan; this is a bug"),
             Node::Aggregate { keys, aggregates } => work(self.aggregate(plan, keys, aggregates)).await,

@@ -27,6 +27,7 @@ mod sort;
 mod source;
 mod stream;
 mod top;
+mod unnest;
 mod whole;
 mod window;
 

@@ -49,6 +49,8 @@ pub enum Node {
     Filter(Vec<Expr>),
     /// One input. Gives exactly these columns. A column that is only passed on may keep its id.
     Project(Vec<(ColumnId, Expr)>),
+    /// One input, whose columns it gives before its own.
+    Unnest(Unnest),
     /// Two inputs. The right one runs first and is indexed; the left one streams past it.
     Join(Join),
     /// Two inputs, of which the right one may read the columns of the left one. The optimizer replaces all of these.
@@ -87,6 +89,27 @@ pub enum Node {
         id: SharedId,
         columns: Vec<(Column, usize)>,
     },
+}
+
+/// Repeats each row for the items of its lists, which are walked side by side. One that ends early gives NULLs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unnest {
+    /// Each list, with the column for its items.
+    pub lists: Vec<(ColumnId, Expr)>,
+    /// Counts each row's items from 1.
+    pub position: ColumnId,
+    /// Whether a row without items is given once, with NULLs.
+    pub keeps_empty: bool,
+}
+
+impl Unnest {
+    pub fn columns(&self) -> Vec<Column> {
+        let items = |(id, list): &(_, Expr)| Column {
+            id: *id,
+            data_type: list.data_type.item().unwrap_or(&DataType::Null).clone(),
+        };
+        self.lists.iter().map(items).chain([Column { id: self.position, data_type: DataType::BigInt }]).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -216,6 +239,7 @@ impl Plan {
                 .chain(aggregates.iter().map(|(id, call)| typed(id, &call.data_type)))
                 .collect(),
             Node::Filter(_) | Node::Sort(_) | Node::Limit(_) | Node::GroupLimit { .. } => input(0),
+            Node::Unnest(unnest) => [input(0), unnest.columns()].concat(),
             Node::Share(_) => input(1),
             Node::Join(join) => match &join.kind {
                 JoinKind::Semi | JoinKind::Anti => input(0),

@@ -3,10 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::{Result, bail};
+
 pub const MAX_DECIMAL_PRECISION: u8 = 38;
 
 /// How many lists and structs may lie inside one another.
 pub const MAX_NESTING: usize = 32;
+const MAX_TYPE_SIZE: usize = 10_000;
 
 /// `10^exponent`, for exponents up to [`MAX_DECIMAL_PRECISION`].
 pub fn power_of_ten(exponent: u8) -> i128 {
@@ -88,6 +91,26 @@ impl DataType {
     /// How many lists and structs lie inside one another, at the deepest.
     pub fn nesting(&self) -> usize {
         self.children().map(|child| child.nesting() + 1).max().unwrap_or(0)
+    }
+
+    /// Refuses a type that later steps could not walk quickly. Fields share their types, so a short query can describe
+    /// an exponentially large one.
+    pub fn check_limits(&self) -> Result<()> {
+        let (mut level, mut size) = (vec![self], 0);
+        for _ in 0..=MAX_NESTING {
+            if level.iter().any(|data_type| matches!(data_type, Self::Struct(fields) if fields.is_empty())) {
+                bail!(InvalidQuery, "A struct needs at least one field");
+            }
+            level = level.into_iter().flat_map(Self::children).take(MAX_TYPE_SIZE + 1).collect();
+            size += level.len();
+            if size > MAX_TYPE_SIZE {
+                bail!(LimitExceeded, "A value can have at most {MAX_TYPE_SIZE} fields, counting those at every depth");
+            }
+            if level.is_empty() {
+                return Ok(());
+            }
+        }
+        bail!(LimitExceeded, "Lists and structs can be nested at most {MAX_NESTING} deep. Use JSON for deeper values")
     }
 
     /// A list's item type or a struct's field types.

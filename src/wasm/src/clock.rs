@@ -14,6 +14,9 @@ extern "C" {
 
     #[wasm_bindgen(js_namespace = Date, js_name = now)]
     fn unix_milliseconds() -> f64;
+
+    #[wasm_bindgen(js_namespace = Math)]
+    fn random() -> f64;
 }
 
 /// The clocks of the JavaScript host, from whichever thread asks.
@@ -27,5 +30,9 @@ impl Clock for HostClock {
 
     fn unix_micros(&self) -> i64 {
         unix_milliseconds() as i64 * 1000
+    }
+
+    fn entropy(&self) -> u64 {
+        random().to_bits()
     }
 }

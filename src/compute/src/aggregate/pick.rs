@@ -13,7 +13,7 @@ use crate::kernels::order::{float_keys, floats_from_keys};
 pub(super) fn extremes(data_type: &DataType, greatest: bool) -> Box<dyn States> {
     let wanted = if greatest { Ordering::Greater } else { Ordering::Less };
     match data_type {
-        DataType::Varchar | DataType::Blob => Box::new(TextExtremes { wanted, best: Vec::new(), text_bytes: 0 }),
+        _ if data_type.is_stored_as_bytes() => Box::new(TextExtremes { wanted, best: Vec::new(), text_bytes: 0 }),
         DataType::Interval => Box::new(Extremes {
             wanted,
             best: Vec::new(),

@@ -123,7 +123,10 @@ impl Evaluator {
     fn items(&mut self, id: NodeId) -> Result<Vector> {
         let node = &self.nodes[id];
         match &node.operator {
-            Operator::Parameter(index) if let Value::List(items) = &self.statement.parameters[*index] => {
+            Operator::Parameter(index)
+                if let Value::List(items) = &self.statement.parameters[*index]
+                    && node.signature.result.item().is_none() =>
+            {
                 Ok(Vector::from_values(items, &node.signature.result))
             }
             _ => self.constant(id, 1),

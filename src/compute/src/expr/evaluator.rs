@@ -7,14 +7,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use basalt_types::{Batch, DataType, Result, Selection, Value, Vector, error};
+use basalt_types::{Batch, DataType, Result, Selection, Value, Vector};
 
 use super::tabulate::Tabulation;
+use super::transform::transform;
 use super::value_set::ValueSet;
 use super::{ColumnId, Expr, Operator};
-use crate::cast::{cast, cast_value};
+use crate::cast::cast_value_in;
 use crate::kernels::{compare::compare, mask};
-use crate::scalar::{Call, ScalarFunction, Signature, StatementContext, Volatility};
+use crate::scalar::{Call, ScalarFunction, Signature, StatementContext};
 
 pub(super) type NodeId = usize;
 
@@ -75,7 +76,12 @@ pub fn evaluate_constant(expr: &Expr, statement: &Arc<StatementContext>) -> Resu
         Operator::Parameter(index) => Ok(statement.parameters[*index].clone()),
         Operator::Cast { or_null: false } if !expr.arguments[0].data_type.is_nested() => {
             let argument = &expr.arguments[0];
-            cast_value(&evaluate_constant(argument, statement)?, &argument.data_type, &expr.data_type)
+            cast_value_in(
+                &statement.zone,
+                &evaluate_constant(argument, statement)?,
+                &argument.data_type,
+                &expr.data_type,
+            )
         }
         _ => {
             let batch = Evaluator::new([expr], &[], statement.clone()).evaluate(&Batch::with_len(1))?;
@@ -183,10 +189,7 @@ impl Evaluator {
         Ok(match &node.operator {
             Operator::Column(_) => self.value(id, scope)?,
             Operator::Literal(value) => single(value),
-            Operator::Parameter(index) => match &self.statement.parameters[*index] {
-                Value::List(_) => return Err(error!(InvalidArgument, "an array can be bound only after IN")),
-                value => single(value),
-            },
+            Operator::Parameter(index) => single(&self.statement.parameters[*index]),
             Operator::Compare(comparison) => {
                 compare(&self.value(arguments[0], scope)?, *comparison, &self.value(arguments[1], scope)?)
             }
@@ -204,14 +207,19 @@ impl Evaluator {
             Operator::Case => self.case(arguments, scope)?,
             Operator::Coalesce => self.coalesce(arguments, scope)?,
             Operator::Cast { or_null } => {
-                cast(&self.value(arguments[0], scope)?, &signature.arguments[0], &signature.result, *or_null)?
+                let input = self.value(arguments[0], scope)?;
+                self.statement.caster(*or_null).cast(&input, &signature.arguments[0], &signature.result)?
             }
             Operator::Call(function) => {
-                let arguments = arguments.iter().map(|&argument| self.value(argument, scope));
-                let arguments = arguments.collect::<Result<Vec<_>>>()?;
+                let arguments = self.values(arguments, scope)?;
                 self.call(function, signature, &arguments, scope.batch.len())?
             }
+            Operator::Transform(body) => transform(body, &self.values(arguments, scope)?, signature, &self.statement)?,
         })
+    }
+
+    fn values(&mut self, ids: &[NodeId], scope: &mut Scope) -> Result<Vec<Vector>> {
+        ids.iter().map(|&id| self.value(id, scope)).collect()
     }
 
     fn call(
@@ -249,7 +257,7 @@ struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     fn add(&mut self, expr: &'a Expr) -> NodeId {
         let mut arguments = Vec::from_iter(expr.arguments.iter().map(|argument| self.add(argument)));
-        let random = matches!(expr.operator, Operator::Call(function) if function.volatility == Volatility::Row);
+        let random = expr.operator.is_volatile();
         let fresh = self.nodes.len();
         if !random {
             let id = *self.known.entry((&expr.operator, arguments.clone(), &expr.data_type)).or_insert(fresh);
@@ -284,7 +292,7 @@ impl<'a> Compiler<'a> {
 
 fn is_costly(expr: &Expr) -> bool {
     match &expr.operator {
-        Operator::In | Operator::Case => true,
+        Operator::In | Operator::Case | Operator::Transform(_) => true,
         Operator::Call(function) => !(matches!(function.name, "+" | "-" | "*") && expr.data_type.is_numeric()),
         Operator::Cast { .. } => !(expr.data_type.is_numeric() && expr.arguments[0].data_type.is_numeric()),
         _ => false,

@@ -6,7 +6,10 @@ mod branch;
 mod evaluator;
 mod filter;
 mod tabulate;
+mod transform;
 mod value_set;
+
+use std::sync::Arc;
 
 use basalt_types::{DataType, Value};
 
@@ -99,6 +102,19 @@ pub enum Operator {
     },
     /// Arguments have the types of the function's resolved signature. Arithmetic and LIKE are functions too.
     Call(&'static ScalarFunction),
+    /// The list of what this expression gives for each item of the first argument. Its columns are its own: 0 is the
+    /// item, 1 its position, and the rest are the other arguments.
+    Transform(Arc<Expr>),
+}
+
+impl Operator {
+    fn is_volatile(&self) -> bool {
+        match self {
+            Self::Call(function) => function.volatility == crate::scalar::Volatility::Row,
+            Self::Transform(body) => body.is_volatile(),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -167,6 +183,6 @@ impl Expr {
 
     /// Whether two evaluations on the same row may differ.
     pub fn is_volatile(&self) -> bool {
-        self.walk().any(|expr| matches!(expr.operator, Operator::Call(function) if function.volatility == crate::scalar::Volatility::Row))
+        self.walk().any(|expr| expr.operator.is_volatile())
     }
 }

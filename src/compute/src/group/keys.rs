@@ -62,7 +62,7 @@ impl KeyColumn {
         let words = Vec::from_iter(words.take(1 + self.fillers.len()));
         let values = match self.data_type {
             DataType::Interval => self.intervals.into(),
-            DataType::Varchar | DataType::Blob => Texts::coded(self.texts.finish(), words[1].clone()).into(),
+            _ if self.data_type.is_stored_as_bytes() => Texts::coded(self.texts.finish(), words[1].clone()).into(),
             DataType::Float | DataType::Double => floats_from_keys(&words[1].values()).into(),
             _ if self.data_type.may_be_wide() => wides_from_words(&words[1], &words[2], &words[3]),
             _ => words[1].clone().into(),

@@ -101,7 +101,9 @@ fn resolve_sum(given: &[Argument]) -> Option<Signature> {
 fn resolve_add(given: &[Argument]) -> Option<Signature> {
     const TEMPORAL: Resolve = takes!(
         Timestamp, Interval => Timestamp; Interval, Timestamp => Timestamp; Interval, Interval => Interval;
-        Date, BigInt => Date; BigInt, Date => Date
+        Date, BigInt => Date; BigInt, Date => Date;
+        TimestampTz, Interval => TimestampTz; Interval, TimestampTz => TimestampTz;
+        Time, Interval => Time; Interval, Time => Time; Date, Time => Timestamp; Time, Date => Timestamp
     );
     resolve_sum(given).or_else(|| TEMPORAL(given))
 }
@@ -109,7 +111,8 @@ fn resolve_add(given: &[Argument]) -> Option<Signature> {
 fn resolve_subtract(given: &[Argument]) -> Option<Signature> {
     const TEMPORAL: Resolve = takes!(
         Timestamp, Timestamp => Interval; Timestamp, Interval => Timestamp; Interval, Interval => Interval;
-        Date, Date => BigInt; Date, BigInt => Date
+        Date, Date => BigInt; Date, BigInt => Date;
+        TimestampTz, TimestampTz => Interval; TimestampTz, Interval => TimestampTz; Time, Interval => Time
     );
     resolve_sum(given).or_else(|| TEMPORAL(given))
 }
@@ -142,7 +145,9 @@ fn calculate(call: &Call, operator: ExactOperator) -> Result<Vector> {
     let Signature { arguments: types, result } = call.signature;
     match (call.arguments, operator) {
         ([only], ExactOperator::Add) => Ok(only.clone()),
-        _ if *result == DataType::Interval || types.contains(&DataType::Interval) => {
+        _ if *result == DataType::Interval
+            || types.iter().any(|side| matches!(side, DataType::Interval | DataType::Time)) =>
+        {
             date_arithmetic::calculate(call, operator)
         }
         ([only], _) if result.is_float() => Ok(Vec::from_iter(only.floats().iter().map(|value| -value)).into()),

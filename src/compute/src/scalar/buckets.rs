@@ -8,6 +8,7 @@ use super::dates::with_number;
 use super::function::scalar;
 use super::overloads::takes;
 use super::rows::Row;
+use super::zones::on_clocks_of;
 use super::{Call, ScalarFunction, Signature, Volatility, date_arithmetic, floor_divide};
 use crate::calendar::{
     MICROS_PER_DAY, Part, add_interval, civil_from_days, days_in_month, iso_week, iso_year_start, month_number,
@@ -16,10 +17,11 @@ use crate::calendar::{
 use crate::cast::{Rounding, cast, divide};
 use crate::kernels::arithmetic::ExactOperator::{self, Add, Multiply, Subtract};
 use crate::kernels::arithmetic::exact;
+use crate::zone::Zone;
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
-    scalar("date_trunc(part, time)", takes!(Varchar, Timestamp => Timestamp; Varchar, Interval => Interval), |call| {
-        for_part(call, truncate)
+    scalar("date_trunc(part, time)", takes!(Varchar, Timestamp => Timestamp; Varchar, TimestampTz => TimestampTz; Varchar, Interval => Interval), |call| {
+        on_clocks_of(&call.statement.zone, call, &|call| for_part(call, &truncate))
     })
     .or(&["datetrunc"])
     .fallible()
@@ -28,22 +30,24 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         "date_trunc('month', TIMESTAMP '2024-02-29 13:45:30')",
     ),
     scalar(
-        "time_bucket(width, time[, origin or offset])",
+        "time_bucket(width, time[, origin, offset or zone])",
         takes!(
             Interval, Timestamp => Timestamp; Interval, Timestamp, Timestamp => Timestamp;
             Interval, Timestamp, Interval => Timestamp;
-            Interval, Date => Date; Interval, Date, Date => Date; Interval, Date, Interval => Date
+            Interval, Date => Date; Interval, Date, Date => Date; Interval, Date, Interval => Date;
+            Interval, TimestampTz => TimestampTz; Interval, TimestampTz, TimestampTz => TimestampTz;
+            Interval, TimestampTz, Interval => TimestampTz; Interval, TimestampTz, Varchar => TimestampTz
         ),
-        |call| call.with_constant(&[0, 2], &time_bucket),
+        |call| call.with_constant(&[0, 2], &bucket_in_zone),
     )
     .fallible()
     .about(
-        "The start of the bucket. Buckets count from Monday 2000-01-03, or for months from 2000-01-01.",
+        "The start of the bucket. Buckets count from Monday 2000-01-03, or for months from 2000-01-01; in UTC unless a zone is named.",
         "time_bucket(INTERVAL '15 minutes', TIMESTAMP '2024-02-29 13:50:00')",
     ),
     scalar(
         "date_diff(part, start, end)",
-        takes!(Varchar, Timestamp, Timestamp => BigInt; Varchar, Date, Date => BigInt; Timestamp, Timestamp => BigInt),
+        takes!(Varchar, Timestamp, Timestamp => BigInt; Varchar, Date, Date => BigInt; Timestamp, Timestamp => BigInt; Varchar, TimestampTz, TimestampTz => BigInt; Varchar, Time, Time => BigInt),
         date_diff,
     )
     .or(&["datediff"])
@@ -54,7 +58,7 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     ),
     scalar(
         "date_sub(part, start, end)",
-        takes!(Varchar, Timestamp, Timestamp => BigInt; Timestamp, Interval => Timestamp),
+        takes!(Varchar, Timestamp, Timestamp => BigInt; Timestamp, Interval => Timestamp; Varchar, TimestampTz, TimestampTz => BigInt; Varchar, Time, Time => BigInt; TimestampTz, Interval => TimestampTz),
         date_sub,
     )
     .or(&["datesub", "timestampdiff"])
@@ -130,6 +134,28 @@ fn truncate_interval(Interval { months, days, micros }: Interval, unit: Interval
     }
 }
 
+/// Days and months are those of the zone. Shorter buckets all last equally long, from its first midnight.
+fn bucket_in_zone(call: &Call) -> Result<Vector> {
+    if call.signature.arguments.get(2) != Some(&DataType::Varchar) {
+        return on_clocks_of(&Zone::UTC, call, &time_bucket);
+    }
+    let zone = Zone::find(call.row(0).text(2))?;
+    match call.row(0).interval(0) {
+        Interval { months: 0, days: 0, micros: width @ 1.. } => {
+            snap(&call.arguments[1], width, zone.instant(A_MONDAY * MICROS_PER_DAY).unwrap_or_default())
+        }
+        _ => on_clocks_of(&zone, &Call { arguments: &call.arguments[..2], ..*call }, &time_bucket),
+    }
+}
+
+/// Runs a kernel that counts periods. Days and longer ones are those of the session's calendar.
+fn count_periods(call: &Call, kernel: fn(&Call, Part) -> Result<Vector>) -> Result<Vector> {
+    for_part(call, &|call, part| {
+        let zone = if period(part)?.micros == 0 { &call.statement.zone } else { &Zone::UTC };
+        on_clocks_of(zone, call, &|call| kernel(call, part))
+    })
+}
+
 fn time_bucket(call: &Call) -> Result<Vector> {
     let (row, Signature { arguments: types, result }) = (call.row(0), call.signature);
     let timestamps = |argument: usize| {
@@ -162,7 +188,7 @@ fn date_diff(call: &Call) -> Result<Vector> {
     if call.arguments.len() == 2 {
         return difference(days_of(call, 0), days_of(call, 1));
     }
-    for_part(call, |call, part| {
+    count_periods(call, |call, part| {
         let unit = period(part)?;
         let by_day = |number: &dyn Fn(i64) -> i64| {
             difference(map_values(&days_of(call, 2), number), map_values(&days_of(call, 1), number))
@@ -174,7 +200,7 @@ fn date_diff(call: &Call) -> Result<Vector> {
             months @ 1..=12 => by_day(&|days| month_number(days).div_euclid(months)),
             months @ 13.. => by_day(&|days| civil_from_days(days).year * 12 / months),
             _ if unit.days > 0 => Ok(divide(&days()?, unit.days.into(), Rounding::TowardZero)),
-            _ if call.signature.arguments[1] == DataType::Timestamp => difference(units(2), units(1)),
+            _ if call.signature.arguments[1] != DataType::Date => difference(units(2), units(1)),
             _ => with_number(&days()?, Multiply, MICROS_PER_DAY / unit.micros, &DataType::BigInt),
         }
     })
@@ -184,7 +210,7 @@ fn date_sub(call: &Call) -> Result<Vector> {
     if call.arguments.len() == 2 {
         return date_arithmetic::move_timestamps(call, &call.arguments[0], 1, Subtract);
     }
-    for_part(call, |call, part| match period(part)? {
+    count_periods(call, |call, part| match period(part)? {
         unit @ Interval { months: 0, .. } => {
             let elapsed = difference(call.arguments[2].ints().clone(), call.arguments[1].ints().clone())?;
             Ok(divide(&elapsed, unit.total_micros(), Rounding::TowardZero))
@@ -204,7 +230,8 @@ fn whole_months(start: i64, end: i64) -> i32 {
 
 /// Subtracts field by field. Days are borrowed from the earlier time's month.
 fn age(call: &Call, row: Row) -> Interval {
-    let today = split_timestamp(call.statement.now).0 * MICROS_PER_DAY;
+    let today =
+        split_timestamp(call.statement.zone.local_time(call.statement.now).unwrap_or_default()).0 * MICROS_PER_DAY;
     let (end, start) = if row.has(1) { (row.integer(0), row.integer(1)) } else { (today, row.integer(0)) };
     let ((later, later_time), (earlier, earlier_time)) =
         (split_timestamp(end.max(start)), split_timestamp(end.min(start)));

@@ -9,9 +9,10 @@ use super::function::scalar;
 use super::overloads::{Resolve, takes};
 use super::{Call, ScalarFunction};
 use crate::calendar::{
-    MICROS_PER_DAY, Part, add_interval, add_intervals, add_months, multiply_interval, scale_interval,
+    MICROS_PER_DAY, Part, add_intervals, add_months, checked_timestamp, multiply_interval, scale_interval,
 };
 use crate::kernels::arithmetic::{ExactOperator, exact};
+use crate::zone::Zone;
 
 macro_rules! units {
     ($($name:literal $resolve:ident $part:ident),+) => {
@@ -61,7 +62,10 @@ pub(super) fn calculate(call: &Call, operator: ExactOperator) -> Result<Vector> 
         [DataType::Interval, DataType::Interval] => {
             call.intervals(&mut |row| checked(add_intervals(row.interval(0), signed(row.interval(1), operator)?)))
         }
-        [DataType::Timestamp, DataType::Timestamp] => {
+        [DataType::TimestampTz, DataType::TimestampTz] if !call.statement.zone.is_utc() => {
+            call.intervals(&mut |row| checked(call.statement.zone.between(row.integer(1), row.integer(0))))
+        }
+        [_, DataType::Timestamp | DataType::TimestampTz] if operator == ExactOperator::Subtract => {
             let elapsed = exact(operator, &call.arguments[0], &call.arguments[1], &DataType::BigInt);
             let split =
                 |all: &i64| Interval { months: 0, days: (all / MICROS_PER_DAY) as i32, micros: all % MICROS_PER_DAY };
@@ -70,8 +74,12 @@ pub(super) fn calculate(call: &Call, operator: ExactOperator) -> Result<Vector> 
             )
             .into())
         }
-        [DataType::Timestamp, _] => move_timestamps(call, &call.arguments[0], 1, operator),
-        [_, DataType::Timestamp] => move_timestamps(call, &call.arguments[1], 0, operator),
+        [DataType::Date, _] => at_time(call, 0),
+        [_, DataType::Date] => at_time(call, 1),
+        [DataType::Time, _] => move_times(call, 0, operator),
+        [_, DataType::Time] => move_times(call, 1, operator),
+        [DataType::Timestamp | DataType::TimestampTz, _] => move_timestamps(call, &call.arguments[0], 1, operator),
+        [_, DataType::Timestamp | DataType::TimestampTz] => move_timestamps(call, &call.arguments[1], 0, operator),
         [DataType::Interval, _] => multiply(call, 1, &|row| call.row(row).interval(0)),
         _ => multiply(call, 0, &|row| call.row(row).interval(1)),
     }
@@ -81,20 +89,37 @@ fn signed(interval: Interval, operator: ExactOperator) -> Result<Interval> {
     if operator == ExactOperator::Subtract { checked(multiply_interval(interval, -1)) } else { Ok(interval) }
 }
 
-/// Adds or subtracts the argument at `intervals`.
+/// The argument at `dates`, at the other's time of day.
+fn at_time(call: &Call, dates: usize) -> Result<Vector> {
+    call.integers(&mut |row| {
+        checked_timestamp(row.integer(dates), row.integer(1 - dates)).ok_or_else(|| out_of_range(&DataType::Timestamp))
+    })
+}
+
+/// Moves the argument at `times` around the clock.
+fn move_times(call: &Call, times: usize, operator: ExactOperator) -> Result<Vector> {
+    let sign = if operator == ExactOperator::Subtract { -1 } else { 1 };
+    call.integers(&mut |row| {
+        Ok((row.integer(times) + sign * (row.interval(1 - times).micros % MICROS_PER_DAY)).rem_euclid(MICROS_PER_DAY))
+    })
+}
+
+/// Adds or subtracts the argument at `intervals`, on the session's calendar if the result is a TIMESTAMPTZ.
 pub(super) fn move_timestamps(
     call: &Call,
     times: &Vector,
     intervals: usize,
     operator: ExactOperator,
 ) -> Result<Vector> {
+    let zone = if call.signature.result == DataType::TimestampTz { &call.statement.zone } else { &Zone::UTC };
     if call.arguments[intervals].is_constant()
+        && (zone.is_utc() || matches!(call.row(0).interval(intervals), Interval { months: 0, days: 0, .. }))
         && let Some(moved) = move_alike(times, signed(call.row(0).interval(intervals), operator)?)
     {
         return Ok(moved);
     }
     call.integers(&mut |row| {
-        add_interval(times.ints().get(row.index), signed(row.interval(intervals), operator)?)
+        zone.add_interval(times.ints().get(row.index), signed(row.interval(intervals), operator)?)
             .ok_or_else(|| out_of_range(&DataType::Timestamp))
     })
 }

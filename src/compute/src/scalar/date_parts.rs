@@ -5,6 +5,7 @@ use basalt_types::{DataType, Interval, Ints, Result, Selection, Value, Vector, b
 use super::division::{floor_divide, floor_remainder};
 use super::function::scalar;
 use super::overloads::{Resolve, takes};
+use super::zones::on_clocks_of;
 use super::{Argument, Call, ScalarFunction, Signature};
 use crate::calendar::{
     Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, Part, civil_from_days,
@@ -14,7 +15,10 @@ use crate::cast::cast;
 
 macro_rules! field {
     ($name:literal, $part:ident, $description:literal) => {
-        scalar(concat!($name, "(time)"), FIELD, |call| extract(call, 0, Part::$part))
+        field!($name, $part, $description, FIELD)
+    };
+    ($name:literal, $part:ident, $description:literal, $resolve:ident) => {
+        scalar(concat!($name, "(time)"), $resolve, |call| extract(call, 0, Part::$part))
             .about($description, concat!($name, "(TIMESTAMP '2024-02-29 13:45:30.5')"))
     };
 }
@@ -31,11 +35,11 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     field!("quarter", Quarter, "The quarter, from 1 to 4."),
     field!("month", Month, "The month, from 1 to 12."),
     field!("day", Day, "The day of the month.").or(&["dayofmonth"]),
-    field!("hour", Hour, "The hour, from 0 to 23."),
-    field!("minute", Minute, "The minute, from 0 to 59."),
-    field!("second", Second, "The whole seconds."),
-    field!("millisecond", Millisecond, "The milliseconds since the minute began."),
-    field!("microsecond", Microsecond, "The microseconds since the minute began."),
+    field!("hour", Hour, "The hour, from 0 to 23.", CLOCK_FIELD),
+    field!("minute", Minute, "The minute, from 0 to 59.", CLOCK_FIELD),
+    field!("second", Second, "The whole seconds.", CLOCK_FIELD),
+    field!("millisecond", Millisecond, "The milliseconds since the minute began.", CLOCK_FIELD),
+    field!("microsecond", Microsecond, "The microseconds since the minute began.", CLOCK_FIELD),
     field!("week", Week, "The ISO week.").or(&["weekofyear"]).fallible(),
     field!("isoyear", IsoYear, "The year to which the ISO week belongs.").fallible(),
     field!("yearweek", YearWeek, "The ISO year times 100, plus the ISO week.").fallible(),
@@ -43,24 +47,27 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     field!("isodow", IsoDayOfWeek, "From 1 for Monday to 7 for Sunday.").fallible(),
     field!("dayofyear", DayOfYear, "The day of the year, from 1.").fallible(),
     field!("era", Era, "1 from the year 1 on, and 0 before.").fallible(),
-    scalar("epoch(time)", takes!(Timestamp => Double; Date => Double; Interval => Double), |call| epoch(call, 0))
+    scalar("epoch(time)", EPOCH, |call| epoch(call, 0))
         .about("The seconds since 1970, or in an interval.", "epoch(TIMESTAMP '1970-01-02 00:00:00.5')"),
 ];
 
 const FIELD: Resolve = takes!(Timestamp => BigInt; Date => BigInt; Interval => BigInt);
+const CLOCK_FIELD: Resolve = takes!(Timestamp => BigInt; Date => BigInt; Interval => BigInt; Time => BigInt);
+const EPOCH: Resolve =
+    takes!(Timestamp => Double; TimestampTz => Double; Date => Double; Interval => Double; Time => Double);
 
 fn resolve_date_part(given: &[Argument]) -> Option<Signature> {
     let (part, time) = given.split_first()?;
-    let mut signature = FIELD(time).filter(|_| matches!(part.data_type, DataType::Varchar | DataType::Null))?;
+    let mut signature = EPOCH(time).filter(|_| matches!(part.data_type, DataType::Varchar | DataType::Null))?;
     signature.arguments.insert(0, DataType::Varchar);
-    if !matches!(&part.literal, Some(Value::Text(name)) if Part::find(name.as_bytes()) != Some(Part::Epoch)) {
-        signature.result = DataType::Double;
+    if matches!(&part.literal, Some(Value::Text(name)) if Part::find(name.as_bytes()) != Some(Part::Epoch)) {
+        signature.result = DataType::BigInt;
     }
     Some(signature)
 }
 
 /// Runs a kernel whose first argument names a [`Part`].
-pub(super) fn for_part(call: &Call, kernel: fn(&Call, Part) -> Result<Vector>) -> Result<Vector> {
+pub(super) fn for_part(call: &Call, kernel: &dyn Fn(&Call, Part) -> Result<Vector>) -> Result<Vector> {
     call.with_constant(&[0], &|call| {
         let name = call.row(0).text(0);
         let unknown = || error!(InvalidArgument, "\"{name}\" is not a part of a date").suggest(name, Part::names());
@@ -69,7 +76,7 @@ pub(super) fn for_part(call: &Call, kernel: fn(&Call, Part) -> Result<Vector>) -
 }
 
 fn date_part(call: &Call) -> Result<Vector> {
-    for_part(call, |call, part| match (part, &call.signature.result) {
+    for_part(call, &|call, part| match (part, &call.signature.result) {
         (Part::Epoch, _) => epoch(call, 1),
         (_, DataType::Double) => cast(&extract(call, 1, part)?, &DataType::BigInt, &DataType::Double, false),
         _ => extract(call, 1, part),
@@ -98,6 +105,13 @@ pub(super) fn map_values(ints: &Ints, function: &dyn Fn(i64) -> i64) -> Ints {
 fn extract(call: &Call, argument: usize, part: Part) -> Result<Vector> {
     let (unit, count) = match (&call.signature.arguments[argument], part) {
         (DataType::Interval, _) => return call.integers(&mut |row| interval_field(row.interval(argument), part)),
+        (DataType::TimestampTz, _) => {
+            return on_clocks_of(&call.statement.zone, call, &|call| extract(call, argument, part));
+        }
+        (DataType::Time, _) if part.length().is_none_or(|unit| unit.micros == 0) => {
+            bail!(InvalidArgument, "a TIME has no \"{}\" part", part.name())
+        }
+        (DataType::Time, Part::Hour) => (MICROS_PER_HOUR, 25),
         (_, Part::Hour) => (MICROS_PER_HOUR, 24),
         (_, Part::Minute) => (MICROS_PER_MINUTE, 60),
         (_, Part::Second) => (MICROS_PER_SECOND, 60),

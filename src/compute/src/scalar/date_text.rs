@@ -1,13 +1,13 @@
 //! Dates and timestamps to and from text in a chosen format.
 
-use basalt_types::{DataType, Ints, Result, Texts, Vector, error};
+use basalt_types::{DataType, Ints, Result, Texts, Value, Vector, error};
 
 use super::date_parts::{days_of, map_values};
 use super::function::scalar;
-use super::overloads::{Resolve, takes};
+use super::overloads::{Resolve, closest, takes};
 use super::{Call, ScalarFunction};
-use crate::calendar::{civil_from_days, iso_weekday, split_timestamp};
-use crate::text::{MONTHS, TimeFormat, WEEKDAYS, excerpt};
+use crate::calendar::{civil_from_days, iso_weekday};
+use crate::text::{ClockReading, MONTHS, TimeFormat, WEEKDAYS, excerpt};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     scalar("strftime(time, format)", WRITE, |call| write(call, TimeFormat::new))
@@ -33,22 +33,27 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
 ];
 
 const WRITE: Resolve = takes!(
-    Timestamp, Varchar => Varchar; Date, Varchar => Varchar; Varchar, Timestamp => Varchar; Varchar, Date => Varchar
+    Timestamp, Varchar => Varchar; Date, Varchar => Varchar; Varchar, Timestamp => Varchar; Varchar, Date => Varchar;
+    TimestampTz, Varchar => Varchar; TimestampNs, Varchar => Varchar; Varchar, TimestampTz => Varchar
 );
-const READ: Resolve = takes!(Varchar, Varchar => Timestamp);
+/// A format with an offset gives an instant.
+const READ: Resolve = |given| {
+    let has_offset = matches!(&given.get(1)?.literal, Some(Value::Text(format)) if format.contains("%z"));
+    let result = if has_offset { DataType::TimestampTz } else { DataType::Timestamp };
+    closest(given, &[&[DataType::Varchar, DataType::Varchar, result]])
+};
 const NAME: Resolve = takes!(Timestamp => Varchar; Date => Varchar);
 
 type Notation = fn(&str) -> Result<TimeFormat>;
 
 fn write(call: &Call, notation: Notation) -> Result<Vector> {
     let (times, formats) = if call.signature.arguments[0] == DataType::Varchar { (1, 0) } else { (0, 1) };
-    let is_date = call.signature.arguments[times] == DataType::Date;
     call.with_constant(&[formats], &|call| {
         let format = notation(call.row(0).text(formats))?;
         let longest = format.longest();
         call.texts(&mut |row, out| {
-            let (days, time) = if is_date { (row.integer(times), 0) } else { split_timestamp(row.integer(times)) };
-            format.write(out.with_room(longest)?, days, time);
+            let reading = ClockReading::new(row.integer(times), &call.signature.arguments[times], &call.statement.zone);
+            format.write(out.with_room(longest)?, &reading);
             Ok(())
         })
     })

@@ -7,6 +7,7 @@ use super::date_parts::{days_of, map_values};
 use super::function::scalar;
 use super::overloads::takes;
 use super::rows::Row;
+use super::zones::now_as_result;
 use super::{Call, ScalarFunction, Volatility, floor_divide};
 use crate::calendar::{
     MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, checked_date, checked_timestamp,
@@ -16,22 +17,14 @@ use crate::cast::{Rounding, cast, divide};
 use crate::kernels::arithmetic::{ExactOperator, exact};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
-    scalar("now()", takes!(=> Timestamp), |call| Ok(Ints::repeat(call.statement.now, call.rows).into()))
-        .or(&[
-            "current_timestamp",
-            "get_current_timestamp",
-            "localtimestamp",
-            "current_localtimestamp",
-            "utc_timestamp",
-        ])
+    scalar("now()", takes!(=> TimestampTz), now_as_result)
+        .or(&["current_timestamp", "get_current_timestamp", "transaction_timestamp"])
         .changes_per(Volatility::Statement)
-        .about("When the statement began, in UTC.", "now() = now()"),
-    scalar("current_date()", takes!(=> Date), |call| {
-        Ok(Ints::repeat(split_timestamp(call.statement.now).0, call.rows).into())
-    })
-    .or(&["today", "curdate", "utc_date"])
-    .changes_per(Volatility::Statement)
-    .about("The day of `now()`.", "current_date = CAST(now() AS DATE)"),
+        .about("When the statement began.", "now() = now()"),
+    scalar("current_date()", takes!(=> Date), now_as_result)
+        .or(&["today", "curdate"])
+        .changes_per(Volatility::Statement)
+        .about("The day of `now()`, in the session's time zone.", "current_date = CAST(now() AS DATE)"),
     scalar("make_date(year, month, day)", takes!(BigInt, BigInt, BigInt => Date; BigInt => Date), make_date)
         .fallible()
         .about("A date from its fields, or from the days since 1970.", "make_date(2024, 2, 29)"),
@@ -48,23 +41,32 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     scalar("make_timestamp_ms(milliseconds)", takes!(BigInt => Timestamp), |call| scaled(call, 1000))
         .fallible()
         .about("The time so many milliseconds after 1970 began.", "make_timestamp_ms(1500)"),
-    scalar("to_timestamp(seconds)", takes!(BigInt => Timestamp; Double => Timestamp), from_seconds)
+    scalar("to_timestamp(seconds)", takes!(BigInt => TimestampTz; Double => TimestampTz), from_seconds)
         .or(&["from_unixtime"])
         .fallible()
         .about("The time so many seconds after 1970 began.", "to_timestamp(1700000000)"),
-    scalar("epoch_ms(time)", takes!(Timestamp => BigInt; Interval => BigInt; BigInt => Timestamp), epoch_ms)
-        .fallible()
-        .about(
-            "The milliseconds since 1970. Given a number, the reverse.",
-            "epoch_ms(TIMESTAMP '1970-01-01 00:00:01.5')",
-        ),
-    scalar("epoch_us(time)", takes!(Timestamp => BigInt; Interval => BigInt), |call| scaled(call, 1))
-        .fallible()
-        .about("The microseconds since 1970.", "epoch_us(TIMESTAMP '1970-01-01 00:00:01.5')"),
-    scalar("epoch_ns(time)", takes!(Timestamp => BigInt; Interval => BigInt), |call| scaled(call, 1000))
-        .fallible()
-        .about("The nanoseconds since 1970.", "epoch_ns(TIMESTAMP '1970-01-01 00:00:01.5')"),
-    scalar("unix_timestamp([time])", takes!(=> BigInt; Timestamp => BigInt), unix_timestamp)
+    scalar(
+        "epoch_ms(time)",
+        takes!(Timestamp => BigInt; TimestampTz => BigInt; Time => BigInt; Interval => BigInt; BigInt => Timestamp),
+        epoch_ms,
+    )
+    .fallible()
+    .about("The milliseconds since 1970. Given a number, the reverse.", "epoch_ms(TIMESTAMP '1970-01-01 00:00:01.5')"),
+    scalar(
+        "epoch_us(time)",
+        takes!(Timestamp => BigInt; TimestampTz => BigInt; Time => BigInt; Interval => BigInt),
+        |call| scaled(call, 1),
+    )
+    .fallible()
+    .about("The microseconds since 1970.", "epoch_us(TIMESTAMP '1970-01-01 00:00:01.5')"),
+    scalar(
+        "epoch_ns(time)",
+        takes!(Timestamp => BigInt; TimestampTz => BigInt; TimestampNs => BigInt; Time => BigInt; Interval => BigInt),
+        |call| scaled(call, if call.signature.arguments[0] == DataType::TimestampNs { 1 } else { 1000 }),
+    )
+    .fallible()
+    .about("The nanoseconds since 1970.", "epoch_ns(TIMESTAMP '1970-01-01 00:00:01.5')"),
+    scalar("unix_timestamp([time])", takes!(=> BigInt; TimestampTz => BigInt), unix_timestamp)
         .changes_per(Volatility::Statement)
         .about("MySQL's whole seconds since 1970, by default until now.", "unix_timestamp(DATE '1970-01-02')"),
     scalar("last_day(time)", takes!(Timestamp => Date; Date => Date), last_day)
@@ -86,19 +88,24 @@ fn make_date(call: &Call) -> Result<Vector> {
     if call.arguments.len() == 1 { scaled(call, 1) } else { call.integers(&mut date_from_fields) }
 }
 
-fn make_timestamp(call: &Call) -> Result<Vector> {
+pub(super) fn make_timestamp(call: &Call) -> Result<Vector> {
     if call.arguments.len() == 1 {
         return scaled(call, 1);
     }
     call.integers(&mut |row| {
-        let (hour, minute, seconds) = (row.integer(3), row.integer(4), row.double(5));
-        let is_usual = (0..24).contains(&hour) && (0..60).contains(&minute) && (0.0..=60.0).contains(&seconds);
-        if !is_usual && (hour, minute, seconds) != (24, 0, 0.0) {
-            bail!(Conversion, "there is no time {hour:02}:{minute:02}:{seconds:02}");
-        }
-        let time = hour * MICROS_PER_HOUR + minute * MICROS_PER_MINUTE + (seconds * 1e6).round() as i64;
+        let time = time_from_fields(row, 3)?;
         checked_timestamp(date_from_fields(row)?, time).ok_or_else(|| out_of_range(&DataType::Timestamp))
     })
+}
+
+/// The microseconds since midnight, from the hour at `first` and the two arguments after it.
+pub(super) fn time_from_fields(row: Row, first: usize) -> Result<i64> {
+    let (hour, minute, seconds) = (row.integer(first), row.integer(first + 1), row.double(first + 2));
+    let is_usual = (0..24).contains(&hour) && (0..60).contains(&minute) && (0.0..=60.0).contains(&seconds);
+    if !is_usual && (hour, minute, seconds) != (24, 0, 0.0) {
+        bail!(Conversion, "there is no time {hour:02}:{minute:02}:{seconds:02}");
+    }
+    Ok(hour * MICROS_PER_HOUR + minute * MICROS_PER_MINUTE + (seconds * 1e6).round() as i64)
 }
 
 /// The stored integers of the first argument; for intervals, their microseconds.

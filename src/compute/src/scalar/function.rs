@@ -6,6 +6,9 @@ use std::sync::atomic::AtomicU64;
 
 use basalt_types::{Budget, DataType, Result, Value, Vector};
 
+use crate::cast::Caster;
+use crate::zone::Zone;
+
 /// How often a function's result can change for the same arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Volatility {
@@ -40,12 +43,18 @@ pub struct StatementContext {
     pub now: i64,
     /// The state from which `random()` draws.
     pub random: AtomicU64,
+    /// The session's time zone.
+    pub zone: Zone,
 }
 
 impl StatementContext {
-    /// For expressions that use no parameter, clock or randomness.
+    /// For expressions that use no parameter, clock, time zone or randomness.
     pub fn for_constants(budget: Budget) -> Self {
-        Self { parameters: Vec::new(), budget, now: 0, random: AtomicU64::new(0) }
+        Self { parameters: Vec::new(), budget, now: 0, random: AtomicU64::new(0), zone: Zone::UTC }
+    }
+
+    pub fn caster(&self, or_null: bool) -> Caster<'_> {
+        Caster { or_null, zone: &self.zone, budget: &self.budget }
     }
 }
 

@@ -168,14 +168,18 @@ fn factorial(call: &Call) -> Result<Vector> {
 }
 
 /// SplitMix64, whose state is a counter: threads claim a stretch of it with one addition.
-fn random(call: &Call) -> Result<Vector> {
+/// 64 bits for each row.
+pub(super) fn random_bits(call: &Call) -> impl Iterator<Item = u64> {
     const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
     let first = call.statement.random.fetch_add(STEP.wrapping_mul(call.rows as u64), Relaxed);
-    let draw = |row: u64| {
+    (1..=call.rows as u64).map(move |row| {
         let bits = first.wrapping_add(STEP.wrapping_mul(row));
         let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((bits ^ (bits >> 31)) >> 11) as i64 as f64 / (1u64 << 53) as f64
-    };
-    Ok(Vec::from_iter((1..=call.rows as u64).map(draw)).into())
+        bits ^ (bits >> 31)
+    })
+}
+
+fn random(call: &Call) -> Result<Vector> {
+    Ok(Vec::from_iter(random_bits(call).map(|bits| (bits >> 11) as i64 as f64 / (1u64 << 53) as f64)).into())
 }

@@ -12,6 +12,10 @@ mod encodings;
 mod formatting;
 mod function;
 mod general;
+mod json;
+mod list_search;
+mod list_text;
+mod lists;
 mod math;
 mod overloads;
 mod patterns;
@@ -20,9 +24,13 @@ mod rounding;
 mod rows;
 mod slicing;
 mod strings;
+mod structs;
+mod uuids;
+mod zones;
 
 pub use division::floor_divide;
 pub use function::{Argument, Call, ScalarFunction, Signature, StatementContext, Volatility};
+pub use structs::{STRUCT_EXTRACT, STRUCT_PACK};
 
 /// Each family's title in the reference, and its functions.
 pub static FAMILIES: &[(&str, &[ScalarFunction])] = &[
@@ -41,6 +49,12 @@ pub static FAMILIES: &[(&str, &[ScalarFunction])] = &[
     ("Periods", buckets::FUNCTIONS),
     ("Dates as text", date_text::FUNCTIONS),
     ("Intervals", date_arithmetic::FUNCTIONS),
+    ("Clocks and time zones", zones::FUNCTIONS),
+    ("Making lists", lists::FUNCTIONS),
+    ("Searching and sorting lists", list_search::FUNCTIONS),
+    ("Lists and text", list_text::FUNCTIONS),
+    ("JSON", json::FUNCTIONS),
+    ("UUIDs", uuids::FUNCTIONS),
     ("Any type", general::FUNCTIONS),
 ];
 
@@ -51,6 +65,18 @@ pub fn all() -> impl Iterator<Item = &'static ScalarFunction> {
 /// Looks a function up by its name or an alias, in any letter case. An operator's name is its symbol.
 pub fn find(name: &str) -> Option<&'static ScalarFunction> {
     all().find(|function| function.names().any(|known| known.eq_ignore_ascii_case(name)))
+}
+
+/// What a function of text stands for when it is given a list.
+pub fn for_lists(function: &'static ScalarFunction) -> &'static ScalarFunction {
+    let name = match function.name {
+        "||" => return &lists::JOIN,
+        "concat" => "list_concat",
+        "contains" => "list_contains",
+        "length" => "array_length",
+        _ => return function,
+    };
+    find(name).unwrap_or(function)
 }
 
 /// Every name and alias.

@@ -24,15 +24,29 @@ pub(super) fn closest(given: &[Argument], overloads: &[&[DataType]]) -> Option<S
         .iter()
         .filter(|overload| overload.len() == given.len() + 1)
         .filter(|overload| pairs(overload).all(|(argument, wanted)| converts(argument, wanted)))
-        .min_by_key(|overload| pairs(overload).filter(|(argument, wanted)| argument.data_type != **wanted).count())?;
+        .min_by_key(|overload| {
+            pairs(overload).map(|(argument, wanted)| cost(&argument.data_type, wanted)).sum::<u32>()
+        })?;
     let (result, arguments) = best.split_last()?;
     Some(Signature { arguments: arguments.to_vec(), result: result.clone() })
+}
+
+/// Dropping a zone or nanoseconds is the last resort.
+fn cost(given: &DataType, wanted: &DataType) -> u32 {
+    u32::from(given != wanted)
+        + u32::from(given != wanted && matches!(given, DataType::TimestampTz | DataType::TimestampNs))
 }
 
 /// Whether the argument is cast to `wanted` without being asked to.
 pub(super) fn converts(argument: &Argument, wanted: &DataType) -> bool {
     match (&argument.data_type, wanted) {
-        (DataType::Null, _) | (DataType::Date, DataType::Timestamp) => true,
+        (DataType::Null, _) | (DataType::Json, DataType::Varchar) | (DataType::Varchar, DataType::Json) => true,
+        (given, DataType::Timestamp | DataType::TimestampTz) if given.is_timestamp() || *given == DataType::Date => {
+            true
+        }
+        (DataType::List(given), DataType::List(wanted)) => {
+            converts(&Argument { data_type: DataType::clone(given), literal: None }, wanted)
+        }
         (given, DataType::BigInt) if given.is_integer() => true,
         (given, DataType::Double) if given.is_numeric() => true,
         (given, _) => given == wanted || matches!(argument.literal, Some(Value::Text(_))),

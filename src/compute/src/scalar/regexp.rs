@@ -136,16 +136,16 @@ fn build(pattern: &str, options: &str, whole: bool) -> Result<Regex> {
     compile(&source).and_then(|alone| if whole { compile(&format!(r"\A(?:{source})\z")) } else { Ok(alone) })
 }
 
-struct Compiled {
+pub(super) struct Compiled {
     pattern: String,
     options: String,
     whole: bool,
-    regex: Regex,
-    groups: RefCell<CaptureLocations>,
+    pub regex: Regex,
+    pub groups: RefCell<CaptureLocations>,
 }
 
 /// The row's pattern. Compiling costs more than matching a batch, so each thread keeps its latest few.
-fn compiled(row: Row, options: usize, whole: bool) -> Result<Rc<Compiled>> {
+pub(super) fn compiled(row: Row, options: usize, whole: bool) -> Result<Rc<Compiled>> {
     const KEPT: usize = 8;
     thread_local!(static LATEST: RefCell<Vec<Rc<Compiled>>> = const { RefCell::new(Vec::new()) });
     let (pattern, options) = (row.text(1), if row.has(options) { row.text(options) } else { "" });
@@ -165,7 +165,7 @@ fn compiled(row: Row, options: usize, whole: bool) -> Result<Rc<Compiled>> {
 
 impl Compiled {
     /// The first match from `start` on. Finding groups is slower, so they are noted only when wanted.
-    fn find<'a>(&self, text: &'a str, start: usize, with_groups: bool) -> Option<regex::Match<'a>> {
+    pub fn find<'a>(&self, text: &'a str, start: usize, with_groups: bool) -> Option<regex::Match<'a>> {
         match with_groups {
             true => self.regex.captures_read_at(&mut self.groups.borrow_mut(), text, start),
             false => self.regex.find_at(text, start),

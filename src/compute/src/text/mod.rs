@@ -11,7 +11,10 @@ mod time_format;
 mod uuid;
 mod write;
 
-pub use instants::{write_instant, write_timestamp_ns};
+pub use instants::{
+    ClockReading, parse_instant, parse_time, parse_timestamp_ns, parse_utc_offset, write_instant, write_timestamp_ns,
+};
+pub(crate) use nested::{for_each_item, read_item, write_item, write_quoted};
 pub use number::{parse_boolean, parse_decimal, parse_double, parse_integer};
 pub use temporal::{parse_date, parse_interval, parse_timestamp};
 pub use time_format::{MONTHS, TimeFormat, WEEKDAYS};

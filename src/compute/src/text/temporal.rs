@@ -21,7 +21,7 @@ pub fn parse_date(text: &[u8]) -> Option<i32> {
 /// A date, then perhaps `T` or a space, a time and an offset from UTC. With an offset, the result is in UTC.
 pub fn parse_timestamp(text: &[u8]) -> Option<i64> {
     let moment = parse_moment(text)?;
-    checked_timestamp(moment.days.into(), moment.micros)
+    checked_timestamp(moment.days.into(), moment.time - moment.offset.unwrap_or(0))
 }
 
 /// Amounts with units, as in `1 year 2.5 days`, then perhaps `hours:minutes:seconds` and `ago`.
@@ -53,24 +53,25 @@ fn iso_date(text: &[u8; 10]) -> Option<i32> {
     checked_date(pair(0) * 100 + pair(2), pair(4), pair(6))
 }
 
-struct Moment {
-    days: i32,
-    /// Since midnight in UTC; an offset can take it outside the day.
-    micros: i64,
+pub(super) struct Moment {
+    pub days: i32,
+    /// Microseconds since midnight, as written.
+    pub time: i64,
+    /// Microseconds ahead of UTC, if that is written.
+    pub offset: Option<i64>,
 }
 
-fn parse_moment(text: &[u8]) -> Option<Moment> {
+pub(super) fn parse_moment(text: &[u8]) -> Option<Moment> {
     let mut reader = Reader(text.trim_ascii());
     let days = reader.date()?;
     if reader.0.is_empty() {
-        return Some(Moment { days, micros: 0 });
+        return Some(Moment { days, time: 0, offset: None });
     }
     (reader.take(b'T') || reader.take(b' ')).then_some(())?;
     reader.skip_spaces();
-    let hours = reader.number(1..=2)?;
-    let time = hours * MICROS_PER_HOUR + reader.minutes_and_seconds()?;
-    let offset = reader.utc_offset()?;
-    (reader.0.is_empty() && time <= MICROS_PER_DAY).then_some(Moment { days, micros: time - offset })
+    let time = reader.time_of_day()?;
+    let offset = if reader.0.is_empty() { None } else { Some(reader.utc_offset()?) };
+    reader.0.is_empty().then_some(Moment { days, time, offset })
 }
 
 /// The text that is still to be read.
@@ -124,6 +125,10 @@ impl<'a> Reader<'a> {
             _ => return None,
         };
         checked_date(year, month, day)
+    }
+
+    pub fn time_of_day(&mut self) -> Option<i64> {
+        Some(self.number(1..=2)? * MICROS_PER_HOUR + self.minutes_and_seconds()?).filter(|time| *time <= MICROS_PER_DAY)
     }
 
     /// `:MM`, `:MM:SS` or `:MM:SS.ffffff`, in microseconds.

@@ -2,6 +2,7 @@
 
 use basalt_types::{Result, bail};
 
+use super::instants::{ClockReading, write_utc_offset};
 use super::temporal::Reader;
 use super::write::write_padded;
 use crate::calendar::{
@@ -220,11 +221,15 @@ impl TimeFormat {
 
     /// The most bytes that [`TimeFormat::write`] appends.
     pub fn longest(&self) -> u64 {
-        self.items.iter().map(|item| if matches!(item, Item::Byte(_)) { 1 } else { 9 }).sum()
+        let longest = |item: &Item| match item {
+            Item::Byte(_) => 1,
+            Item::ZoneName => 40,
+            _ => 9,
+        };
+        self.items.iter().map(longest).sum()
     }
 
-    /// `time` is in microseconds since the day's midnight.
-    pub fn write(&self, out: &mut Vec<u8>, days: i64, time: i64) {
+    pub fn write(&self, out: &mut Vec<u8>, &ClockReading { days, time, nanos, offset, zone }: &ClockReading) {
         let civil = civil_from_days(days);
         let value = |field: Field| field.of(days, civil, time);
         for &item in &self.items {
@@ -239,17 +244,19 @@ impl TimeFormat {
                 Item::Name(field, names, length) => {
                     out.extend(names[(value(field) - field.shape().1) as usize].bytes().take(length))
                 }
-                Item::Fraction(digits) => {
-                    write_padded(out, value(Field::Microsecond) as u64 * 10u64.pow(digits) / 1_000_000, digits as usize)
-                }
+                Item::Fraction(digits) => write_padded(
+                    out,
+                    (value(Field::Microsecond) * 1000 + nanos) as u64 / 10u64.pow(9 - digits),
+                    digits as usize,
+                ),
                 Item::DaySuffix => out.extend_from_slice(match civil.day {
                     1 | 21 | 31 => b"st",
                     2 | 22 => b"nd",
                     3 | 23 => b"rd",
                     _ => b"th",
                 }),
-                Item::UtcOffset => out.extend_from_slice(b"+00"),
-                Item::ZoneName => {}
+                Item::UtcOffset => write_utc_offset(out, offset),
+                Item::ZoneName => out.extend_from_slice(zone.as_bytes()),
             }
         }
     }

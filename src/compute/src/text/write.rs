@@ -35,7 +35,10 @@ pub fn write_value(out: &mut Vec<u8>, value: &Value, data_type: &DataType) {
         Value::TimestampNs(nanos) => super::write_timestamp_ns(out, *nanos),
         Value::Time(micros) => write_time(out, *micros as u64),
         Value::Uuid(bits) => super::write_uuid(out, *bits),
-        Value::List(_) | Value::Struct(_) => super::nested::write_nested(out, value, data_type),
+        Value::List(_) | Value::Struct(_) => {
+            let text = crate::cast::cast_value(value, data_type, &DataType::Varchar).unwrap_or(Value::Null);
+            write_value(out, &text, &DataType::Varchar);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use basalt_types::{Data, DataType, Interval, Ints, StringsBuilder, Texts, Value, Vector, vector::bounds};
+use basalt_types::{Data, DataType, Field, Interval, Ints, StringsBuilder, Texts, Value, Vector, vector::bounds};
 use fastrand::Rng;
 
 /// Runs a property once per seed. `BASALT_EFFORT=100` runs a hundred times as many.
@@ -37,6 +37,33 @@ pub fn data_type(rng: &mut Rng) -> DataType {
         0 => exact_type(rng),
         _ => pick(rng, &[Boolean, Float, Double, Varchar, Varchar, Varchar, Blob, Date, Timestamp, Interval]),
     }
+}
+
+/// Also the types that only some functions take.
+pub fn any_type(rng: &mut Rng) -> DataType {
+    use DataType::*;
+    match rng.u8(..6) {
+        0 => pick(rng, &[Time, TimestampTz, TimestampNs, Uuid, Json]),
+        1 => DataType::list_of(pick(rng, &[BigInt, Varchar, Boolean, Double])),
+        2 => nested_type(rng),
+        _ => data_type(rng),
+    }
+}
+
+pub fn nested_type(rng: &mut Rng) -> DataType {
+    nested_around(rng, &mut data_type)
+}
+
+/// A list or struct, at most three deep, of the types that `leaf` gives.
+pub fn nested_around(rng: &mut Rng, leaf: &mut dyn FnMut(&mut Rng) -> DataType) -> DataType {
+    (0..rng.u8(1..=3)).fold(leaf(rng), |inner, _| {
+        if rng.bool() {
+            return DataType::list_of(inner);
+        }
+        let fields =
+            [("a", inner), ("it's: \"b\"", leaf(rng))].map(|(name, data_type)| Field { name: name.into(), data_type });
+        DataType::Struct(fields.into())
+    })
 }
 
 /// Some of a type's stored integers, spanning about as much as one of the code widths holds.
@@ -86,6 +113,16 @@ pub fn present_values(rng: &mut Rng, data_type: &DataType, len: usize) -> Vec<Va
         (DataType::Double, _) => double(rng).into(),
         (DataType::Varchar, _) => text(rng, alphabet).into(),
         (DataType::Blob, _) => Vec::from_iter((0..rng.usize(..12)).map(|_| pick(rng, b"a\\'\0\xff"))).into(),
+        (DataType::Json, _) => {
+            pick(rng, &["null", " 1e2", r#""\u00e9""#, r#"{"a": [1, {"b": null}], "61": ""}"#, "[[], 2]"]).into()
+        }
+        (DataType::List(item), _) => {
+            let len = rng.usize(..4);
+            Value::List(values(rng, item, len).into())
+        }
+        (DataType::Struct(fields), _) => Value::Struct(
+            fields.iter().map(|field| (field.name.clone(), values(rng, &field.data_type, 1).remove(0))).collect(),
+        ),
         _ => interval(rng).into(),
     }));
     (0..len).map(|_| pick(rng, &pool)).collect()
@@ -115,8 +152,9 @@ pub fn ints(rng: &mut Rng, values: &[i64], limits: (i128, i128)) -> Ints {
 }
 
 /// A run within other strings, or codes of entries that may or may not be a dictionary.
-fn texts(rng: &mut Rng, rows: &Texts) -> Texts {
-    let mut entries = Vec::from_iter(rows.iter().chain([&b"unused"[..], "é".as_bytes()]));
+fn texts(rng: &mut Rng, rows: &Texts, data_type: &DataType) -> Texts {
+    let unused: [&[u8]; 2] = if data_type.is_nested() { [b"", b"\xff"] } else { [b"unused", "é".as_bytes()] };
+    let mut entries = Vec::from_iter(rows.iter().chain(unused));
     if rng.u8(..3) == 0 {
         entries.rotate_right(1);
         return Texts::from_iter(entries).slice(1..rows.len() + 1);
@@ -156,7 +194,7 @@ pub fn vector(rng: &mut Rng, values: &[Value], data_type: &DataType) -> Vector {
     let laid_out = match plain.data() {
         Data::Ints(_) if data_type.may_be_wide() && rng.u8(..4) == 0 => Vector::new(Data::Wides(plain.wides())),
         Data::Ints(tight) => ints(rng, &tight.values(), data_type.integer_range().unwrap()).into(),
-        Data::Texts(rows) => texts(rng, rows).into(),
+        Data::Texts(rows) => texts(rng, rows, data_type).into(),
         _ => plain,
     };
     laid_out.with_validity(Some(values.iter().map(|value| u8::from(!value.is_null())).collect()))
@@ -191,7 +229,7 @@ pub fn read(vector: &Vector, data_type: &DataType) -> Vec<Value> {
         Data::Ints(ints) => assert!(ints.values().iter().all(|value| (ints.min()..=ints.max()).contains(value))),
         Data::Wides(_) => assert!(data_type.may_be_wide()),
         Data::Texts(texts) => {
-            assert!(*data_type == DataType::Blob || texts.iter().all(|text| str::from_utf8(text).is_ok()))
+            assert!(!data_type.is_text() || texts.iter().all(|text| str::from_utf8(text).is_ok()))
         }
         _ => {}
     }

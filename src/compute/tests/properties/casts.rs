@@ -1,7 +1,8 @@
 use basalt_compute::calendar::{Civil, civil_from_days, days_from_civil, days_in_month};
 use basalt_compute::cast::{cannot_fail, cast};
 use basalt_compute::coercion::can_cast;
-use basalt_compute::text::TimeFormat;
+use basalt_compute::text::{ClockReading, TimeFormat};
+use basalt_compute::zone::Zone;
 use basalt_types::{DataType, Value};
 
 use crate::arbitrary::{self, column, for_seeds, length, pick, read, single};
@@ -83,7 +84,7 @@ fn formats_read_what_they_write() {
     for_seeds(3000, |rng| {
         let format = TimeFormat::new(&format!("{} {}", pick(rng, DATES), pick(rng, TIMES))).unwrap();
         let (days, time, mut text) = (rng.i64(-700_000..2_900_000), rng.i64(0..86_400_000_000), Vec::new());
-        format.write(&mut text, days, time);
+        format.write(&mut text, &ClockReading::new(days * 86_400_000_000 + time, &DataType::Timestamp, &Zone::UTC));
         assert!(text.len() as u64 <= format.longest());
         assert_eq!(format.parse(&text), Some(days * 86_400_000_000 + time), "{}", text.escape_ascii());
     });

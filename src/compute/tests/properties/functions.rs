@@ -11,13 +11,28 @@ use fastrand::Rng;
 use crate::arbitrary::{self, for_seeds, pick, read, single};
 
 /// Texts that mean something to some function.
-const PHRASES: &[&str] =
-    &["%Y-%m-%d", "%c %D", "(a)|b*", r"\1\0", "g", "%5s|%+.1f", "{:^7}{}", "%d", "61", "YQ==", "%C3", "a%"];
+const PHRASES: &[&str] = &[
+    "%Y-%m-%d",
+    "%c %D",
+    "(a)|b*",
+    r"\1\0",
+    "g",
+    "%5s|%+.1f",
+    "{:^7}{}",
+    "%d",
+    "61",
+    "YQ==",
+    "%C3",
+    "a%",
+    "$.a[1]",
+    "Europe/Oslo",
+    "DESC",
+];
 
 fn resolve(rng: &mut Rng, function: &ScalarFunction) -> Signature {
     let mut attempts = std::iter::repeat_with(|| {
         let arguments = (0..rng.usize(..=6)).map(|_| {
-            let data_type = if rng.u8(..3) == 0 { DataType::Null } else { arbitrary::data_type(rng) };
+            let data_type = if rng.u8(..3) == 0 { DataType::Null } else { arbitrary::any_type(rng) };
             Argument { data_type, literal: None }
         });
         (function.resolve)(&Vec::from_iter(arguments))

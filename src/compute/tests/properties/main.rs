@@ -6,3 +6,4 @@ mod expressions;
 mod functions;
 mod hashing;
 mod kernels;
+mod nested;

@@ -1,10 +1,11 @@
 //! Writes one call's output into frames, and counts it against the memory budget.
 
-use basalt_compute::cast::cast;
+use basalt_compute::cast::Caster;
+use basalt_compute::zone::Zone;
 use basalt_types::{Batch, Budget, DataType, Field, Reservation, Result, Value, Vector, bail};
 
 use super::Post;
-use super::columns::write_column;
+use super::columns::{ColumnWriter, write_column};
 use super::request::{Delivery, Mode};
 use super::wire::{Frame, Part, Token};
 use crate::{Engine, Summary};
@@ -15,14 +16,13 @@ const FRAME_BYTES: usize = 256 << 10;
 const LARGEST_FRAME: u64 = 512 << 20;
 /// More than this, held at once, would take down the page whatever the budget allows.
 const LARGEST_RESULT: u64 = 2 << 30;
-/// What any value takes in the client once it is read.
-const BYTES_PER_VALUE: u64 = 8;
 
 pub struct Answer {
     pub delivery: Delivery,
     pub frame: Frame,
     /// Stands for the rows that the client holds until the call ends; for a cursor, only for the page being written.
     held: Reservation,
+    budget: Budget,
     /// Whether the current statement's fields have been written.
     described: bool,
     has_unsent_rows: bool,
@@ -31,7 +31,14 @@ pub struct Answer {
 impl Answer {
     pub fn new(token: Token, delivery: Delivery, budget: &Budget) -> Self {
         let held = budget.reservation("collecting the result");
-        Self { delivery, frame: Frame::new(token), held, described: false, has_unsent_rows: false }
+        Self {
+            delivery,
+            frame: Frame::new(token),
+            held,
+            budget: budget.clone(),
+            described: false,
+            has_unsent_rows: false,
+        }
     }
 
     pub fn has_unsent_rows(&self) -> bool {
@@ -67,7 +74,7 @@ impl Answer {
         }
         self.describe(fields);
         self.has_unsent_rows = true;
-        let Self { delivery, frame, held, .. } = self;
+        let Self { delivery, frame, held, budget, .. } = self;
         let mut batch_bytes = 0;
         let mut charge = |bytes: u64| {
             batch_bytes += bytes;
@@ -76,13 +83,10 @@ impl Answer {
             }
             hold(held, bytes, delivery.mode)
         };
-        charge(BYTES_PER_VALUE * batch.len() as u64 * batch.width() as u64)?;
+        let caster = Caster { or_null: false, zone: &Zone::UTC, budget };
+        let mut writer = ColumnWriter { delivery: *delivery, caster, charge: &mut charge };
         frame.part(Part::Batch).u32(batch.len());
-        for (Field { data_type, .. }, vector) in fields.iter().zip(batch.columns()) {
-            let sent_as = if delivery.wants_text(data_type) { &DataType::Varchar } else { data_type };
-            frame.section(|frame| write_column(frame, &cast(vector, data_type, sent_as, false)?, &mut charge))?;
-        }
-        Ok(())
+        fields.iter().zip(batch.columns()).try_for_each(|(field, vector)| writer.write(frame, vector, &field.data_type))
     }
 
     /// Ends a statement's output. A load's has the table's fields, and is followed by a record of its dialect.

@@ -1,9 +1,12 @@
 //! One column of a batch on the wire: a byte that says whether there are NULLs, if so an array with a byte per row,
 //! then a [`Layout`] and its content. Most vectors go as they lie in memory, and the client widens them when read.
 
+use basalt_compute::cast::Caster;
+use basalt_types::nested::{unpack_field, unpack_list};
 use basalt_types::vector::Picks;
-use basalt_types::{Codes, Data, Interval, Ints, Result, Texts, Vector};
+use basalt_types::{Codes, Data, DataType, Field, Interval, Ints, Result, Texts, Vector};
 
+use super::request::Delivery;
 use super::wire::Frame;
 
 enum Layout {
@@ -21,16 +24,60 @@ enum Layout {
     Coded = 7,
     /// Arrays of months, days and microseconds.
     Intervals = 8,
+    /// A `u32` count of rows and one of columns, then each column's name, type and section: a struct's fields, or a
+    /// list's items followed by an array of the lists' lengths.
+    Nested = 9,
 }
 
-/// Accounts for bytes of text that are about to be written. Nothing else in a batch is unbounded.
+/// Accounts for bytes that are about to be written.
 pub type Charge<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
 
-pub fn write_column(frame: &mut Frame, vector: &Vector, charge: Charge) -> Result<()> {
+/// What any value takes in the client once it is read.
+const BYTES_PER_VALUE: u64 = 8;
+
+/// Writes the columns of a result in the forms that the client has asked for.
+pub struct ColumnWriter<'a> {
+    pub delivery: Delivery,
+    pub caster: Caster<'a>,
+    pub charge: Charge<'a>,
+}
+
+impl ColumnWriter<'_> {
+    pub fn write(&mut self, frame: &mut Frame, vector: &Vector, data_type: &DataType) -> Result<()> {
+        (self.charge)(BYTES_PER_VALUE * vector.len() as u64)?;
+        frame.section(|frame| match data_type {
+            _ if self.delivery.wants_text(data_type) => {
+                write_column(frame, &self.caster.cast(vector, data_type, &DataType::Varchar)?, self.charge)
+            }
+            DataType::List(item_type) => {
+                let list = unpack_list(vector, item_type, self.caster.budget)?;
+                write_validity(frame, vector).u8(Layout::Nested as u8).u32(list.items.len()).u32(1);
+                self.write(frame.text("").text(&item_type.to_string()), &list.items, item_type)?;
+                frame.array(&Vec::from_iter(list.offsets.windows(2).map(|ends| ends[1] - ends[0])));
+                Ok(())
+            }
+            DataType::Struct(fields) => {
+                write_validity(frame, vector).u8(Layout::Nested as u8).u32(vector.len()).u32(fields.len());
+                fields.iter().enumerate().try_for_each(|(position, Field { name, data_type })| {
+                    let values = unpack_field(vector, position, data_type, self.caster.budget)?;
+                    frame.text(&if name.is_empty() { (position + 1).to_string() } else { name.clone() });
+                    self.write(frame.text(&data_type.to_string()), &values, data_type)
+                })
+            }
+            _ => write_column(frame, vector, self.charge),
+        })
+    }
+}
+
+fn write_validity<'a>(frame: &'a mut Frame, vector: &Vector) -> &'a mut Frame {
     match vector.validity() {
         Some(validity) => frame.u8(1).array(validity),
         None => frame.u8(0),
-    };
+    }
+}
+
+pub fn write_column(frame: &mut Frame, vector: &Vector, charge: Charge) -> Result<()> {
+    write_validity(frame, vector);
     match vector.data() {
         Data::Ints(ints) => write_ints(frame, ints),
         Data::Wides(values) => frame.u8(Layout::I128 as u8).array(values),

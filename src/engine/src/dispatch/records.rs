@@ -46,7 +46,7 @@ fn read_column(reader: &mut Reader, rows: usize, data_type: &DataType) -> Result
     const SAFE_INTEGERS: f64 = (1_u64 << 53) as f64;
     if reader.u8()? == 0 {
         let convert = |value: Value| cast_value(&value, &natural_type(&value), data_type);
-        let values = (0..rows).map(|_| read_value(reader).and_then(convert));
+        let values = (0..rows).map(|_| read_value(reader, 0).and_then(convert));
         return Ok(Vector::from_values(&values.collect::<Result<Vec<_>>>()?, data_type));
     }
     let numbers = (0..rows).map(|_| reader.f64()).collect::<Result<Vec<_>>>()?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use basalt_types::{DataType, Field, Interval, Result, Value, bail};
+use basalt_types::{DataType, Field, Interval, MAX_NESTING, Result, Value, bail};
 
 use super::wire::{Reader, Token, malformed};
 use crate::{DateOrder, DecimalMark, IfExists, LoadOptions, OnConflict};
@@ -73,7 +73,8 @@ impl Delivery {
     pub fn wants_text(&self, data_type: &DataType) -> bool {
         let own_flag = match data_type {
             DataType::Date => Self::DATE_TEXT,
-            DataType::Timestamp => Self::TIMESTAMP_TEXT,
+            DataType::Time | DataType::Uuid => return true,
+            _ if data_type.is_timestamp() => Self::TIMESTAMP_TEXT,
             _ => 0,
         };
         self.flags & (own_flag | Self::ALL_TEXT) != 0
@@ -93,7 +94,7 @@ impl<'a> Request<'a> {
                     0 => Sql::Text(reader.text()?),
                     token => Sql::Prepared(token),
                 };
-                Self::Run { session, delivery, sql, parameters: read_list(reader, read_value)? }
+                Self::Run { session, delivery, sql, parameters: read_values(reader, 0)? }
             }
             1 => Self::Prepare(reader.text()?),
             2 => Self::Release,
@@ -102,7 +103,7 @@ impl<'a> Request<'a> {
             5 => {
                 let (session, delivery) = (reader.token()?, Delivery { flags: reader.u8()?, ..Delivery::default() });
                 let (table, mut fields) = (reader.text()?, None);
-                let options = load_options(&read_list(reader, read_value)?, &mut fields)?;
+                let options = load_options(&read_values(reader, 0)?, &mut fields)?;
                 Self::Load { session, delivery, table, options, fields }
             }
             6 => Self::Status,
@@ -112,22 +113,12 @@ impl<'a> Request<'a> {
     }
 }
 
-fn read_list(reader: &mut Reader, read_item: fn(&mut Reader) -> Result<Value>) -> Result<Vec<Value>> {
-    (0..reader.u32()?).map(|_| read_item(reader)).collect()
+fn read_values(reader: &mut Reader, depth: usize) -> Result<Vec<Value>> {
+    (0..reader.u32()?).map(|_| read_value(reader, depth)).collect()
 }
 
-pub fn read_value(reader: &mut Reader) -> Result<Value> {
-    const LIST: u8 = 8;
-    match reader.0.strip_prefix(&[LIST]) {
-        Some(items) => {
-            reader.0 = items;
-            Ok(Value::List(read_list(reader, read_scalar)?.into()))
-        }
-        None => read_scalar(reader),
-    }
-}
-
-fn read_scalar(reader: &mut Reader) -> Result<Value> {
+/// `depth` counts the lists and structs around the value.
+pub fn read_value(reader: &mut Reader, depth: usize) -> Result<Value> {
     Ok(match reader.u8()? {
         0 => Value::Null,
         1 => Value::Boolean(reader.u8()? != 0),
@@ -141,6 +132,12 @@ fn read_scalar(reader: &mut Reader) -> Result<Value> {
             days: i32::from_le_bytes(reader.fixed()?),
             micros: i64::from_le_bytes(reader.fixed()?),
         }),
+        8 if depth < MAX_NESTING => Value::List(read_values(reader, depth + 1)?.into()),
+        9 if depth < MAX_NESTING => {
+            let fields = (0..reader.u32()?).map(|_| Ok((reader.text()?.into(), read_value(reader, depth + 1)?)));
+            Value::Struct(fields.collect::<Result<_>>()?)
+        }
+        10 => Value::TimestampNs(i64::from_le_bytes(reader.fixed()?)),
         _ => return Err(malformed()),
     })
 }

@@ -90,7 +90,7 @@ fn calls_wait_for_an_earlier_write_until_it_is_cancelled() {
     client.run(1, Mode::Query, &format!("CREATE TABLE t AS {ENDLESS}"));
     client.run(2, Mode::Query, "SELECT 2");
     client.run(3, Mode::Query, "SELECT 3");
-    assert_eq!(client.answered(), []);
+    assert!(client.answered().is_empty());
     client.cancel(2);
     client.cancel(1);
     assert_eq!(client.answered(), [2, 1, 3]);
@@ -118,7 +118,7 @@ fn requests_about_an_unknown_token_have_no_answer() {
     client.more(7);
     client.cancel(7);
     client.dispatcher.feed(7, b"a,b\n".into());
-    assert_eq!(client.answered(), []);
+    assert!(client.answered().is_empty());
     client.assert_idle();
 }
 

@@ -75,7 +75,7 @@ fn a_list_binds_to_in() {
     };
     assert_eq!(among(&[1.into(), 3.into(), Value::Null]), [1, 3]);
     assert_eq!(among(&[4.into()]), [4]);
-    assert_eq!(among(&[]), []);
+    assert!(among(&[]).is_empty());
 }
 
 #[test]

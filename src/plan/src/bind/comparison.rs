@@ -8,6 +8,7 @@ use sqlparser::ast::{self, BinaryOperator, InTarget};
 
 use super::expr::{connect, not_if, without_parentheses};
 use super::location::Locate;
+use super::nested::row;
 use super::typing::flexible_argument;
 use super::{Binder, counted};
 use crate::parse::unsupported;
@@ -46,6 +47,8 @@ fn reorders_text(side: &Argument, compared_as: &DataType) -> bool {
 impl<'a> Binder<'a> {
     pub(super) fn compare(&self, left: Expr, comparison: Comparison, right: Expr) -> Result<Expr> {
         use Comparison::*;
+        let left = self.for_comparing_with(left, &right)?;
+        let right = self.for_comparing_with(right, &left)?;
         let sides = (flexible_argument(&left), flexible_argument(&right));
         let (left_type, right_type) = types_for(&sides.0, &sides.1)?;
         if matches!(comparison, Less | LessOrEqual | Greater | GreaterOrEqual)
@@ -59,6 +62,15 @@ impl<'a> Binder<'a> {
     /// Rows are equal if all their fields are, and are ordered by the first field that differs.
     pub(super) fn compare_rows(&mut self, left: Vec<Expr>, comparison: Comparison, right: Vec<Expr>) -> Result<Expr> {
         use Comparison::*;
+        match (&left[..], &right[..]) {
+            ([record], [_, _, ..]) if record.data_type.is_nested() => {
+                return self.compare(record.clone(), comparison, row(right)?);
+            }
+            ([_, _, ..], [record]) if record.data_type.is_nested() => {
+                return self.compare(row(left)?, comparison, record.clone());
+            }
+            _ => {}
+        }
         if left.len() != right.len() {
             let (left, right) = (counted(left.len(), "value"), counted(right.len(), "value"));
             bail!(InvalidQuery, "The comparison has {left} on its left and {right} on its right");
@@ -148,13 +160,21 @@ impl<'a> Binder<'a> {
             return self.in_rows(needle, items);
         }
         let mut arguments = vec![self.expr(needle)?];
+        let is_list = arguments[0].data_type.item().is_some();
         for item in items {
             arguments.push(match item {
-                ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) => {
+                ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) if !is_list => {
                     self.progress.parameters.get(name, true).at(item)?
                 }
                 _ => self.expr(item)?,
             });
+        }
+        let depth = |expr: &Expr| std::iter::successors(expr.data_type.item(), |item| item.item()).count();
+        if let [needle, list] = &arguments[..]
+            && depth(list) > depth(needle)
+            && needle.data_type != DataType::Null
+        {
+            return self.call("list_contains", vec![list.clone(), needle.clone()]);
         }
         self.type_in_list(arguments, items)
     }
@@ -171,7 +191,7 @@ impl<'a> Binder<'a> {
         for (item, syntax) in arguments.zip(items) {
             let (_, data_type) = types_for(&needle, &flexible_argument(&item))?;
             let item = match item.operator {
-                Operator::Parameter(index) if self.progress.parameters.is_list(index) => {
+                Operator::Parameter(index) if self.progress.parameters.is_list(index) && data_type.item().is_none() => {
                     self.progress.parameters.list_as(index, &data_type)
                 }
                 _ => self.cast(item, &data_type),

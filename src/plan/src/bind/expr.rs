@@ -6,9 +6,8 @@ use sqlparser::ast::{self, BinaryOperator, CastKind, CeilFloorKind, DateTimeFiel
 
 use super::comparison::{comparison_of, row_of};
 use super::location::Locate;
-use super::scope::check_schema;
 use super::typing::{literal, null};
-use super::{Binder, literal::number, refuse, type_name};
+use super::{Binder, literal::number, nested, refuse, type_name};
 use crate::parse::unsupported;
 
 /// A call takes more of the stack than an operator in a chain, which is bound in a loop.
@@ -76,6 +75,15 @@ pub fn keyword_call(syntax: &ast::Expr) -> Result<Option<KeywordCall<'_>>> {
             refuse(&[(!is_plain, "CEIL or FLOOR with a unit or a scale")])?;
             (if matches!(syntax, Ceil { .. }) { "ceil" } else { "floor" }, vec![expr], None)
         }
+        AtTimeZone { timestamp, time_zone } => ("timezone", vec![time_zone, timestamp], None),
+        Array(ast::Array { elem, named: _ }) => {
+            return Ok(Some(KeywordCall {
+                function: "list_value",
+                leading,
+                arguments: elem.iter().collect(),
+                negated: false,
+            }));
+        }
         Position { expr, r#in } => ("strpos", vec![r#in, expr], None),
         Substring { expr, substring_from, substring_for, special: _, shorthand } => {
             let function = if *shorthand { "substr" } else { "substring" };
@@ -124,6 +132,10 @@ fn operator_function(operator: &BinaryOperator) -> Result<(&'static str, bool)> 
         PGILikeMatch | PGNotILikeMatch => "ilike",
         PGRegexMatch | PGRegexNotMatch => "regexp_full_match",
         Regexp => "regexp_matches",
+        Arrow => "json_extract",
+        LongArrow => "json_extract_string",
+        Custom(symbol) if symbol == "&&" => "list_has_any",
+        AtArrow => "list_has_all",
         other => return Err(unsupported(&format!("The operator {other}"))),
     };
     Ok((function, matches!(operator, PGNotLikeMatch | PGNotILikeMatch | PGRegexNotMatch)))
@@ -132,20 +144,17 @@ fn operator_function(operator: &BinaryOperator) -> Result<(&'static str, bool)> 
 fn unsupported_kind(syntax: &ast::Expr) -> &'static str {
     use ast::Expr::*;
     match syntax {
-        CompoundFieldAccess { .. } | JsonAccess { .. } => "Access to a field or an element",
+        JsonAccess { .. } => "Access to a field with a colon",
         IsJson { .. } => "IS JSON",
         IsNormalized { .. } => "IS NORMALIZED",
         Convert { .. } => "CONVERT",
-        AtTimeZone { .. } => "AT TIME ZONE",
         Collate { .. } => "COLLATE",
         GroupingSets(_) => "GROUPING SETS",
         Cube(_) => "CUBE",
         Rollup(_) => "ROLLUP",
-        Tuple(_) => "A row value outside a comparison",
-        Struct { .. } | Named { .. } | Dictionary(_) => "A STRUCT value",
+        Struct { .. } | Named { .. } => "STRUCT(…) as a value",
         Map(_) => "A MAP value",
-        Array(_) => "A LIST value",
-        Lambda(_) => "A lambda function",
+        Lambda(_) => "Outside list_transform and list_filter, a lambda function",
         MemberOf(_) => "MEMBER OF",
         Wildcard(_) | QualifiedWildcard(..) => "* inside an expression",
         _ => "This kind of expression",
@@ -156,6 +165,9 @@ impl<'a> Binder<'a> {
     pub(super) fn expr(&mut self, syntax: &'a ast::Expr) -> Result<Expr> {
         self.descend(LEVELS_PER_NESTING).at(syntax)?;
         let expr = self.expr_by_kind(syntax).at(syntax)?;
+        if expr.data_type.is_nested() {
+            expr.data_type.check_limits().at(syntax)?;
+        }
         self.ascend(LEVELS_PER_NESTING);
         Ok(expr)
     }
@@ -176,8 +188,14 @@ impl<'a> Binder<'a> {
     fn expr_by_kind(&mut self, syntax: &'a ast::Expr) -> Result<Expr> {
         use ast::Expr::*;
         match syntax {
-            Identifier(name) => self.column(None, name),
-            CompoundIdentifier(names) => self.qualified_column(names),
+            Identifier(name) => self.column_or_row(name),
+            CompoundIdentifier(names) => self.dotted_name(&Vec::from_iter(names)),
+            CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
+            Tuple(items) => self.exprs(&Vec::from_iter(items)).and_then(nested::row),
+            Dictionary(fields) => {
+                let fields = Vec::from_iter(fields.iter().map(|field| (Some(&field.key), &*field.value)));
+                self.named_fields(&fields).and_then(nested::pack)
+            }
             Value(value) => self.value(&value.value),
             Interval(interval) => self.interval(interval),
             Nested(inner) => self.expr(inner),
@@ -205,14 +223,6 @@ impl<'a> Binder<'a> {
             }
             Function(function) => self.function(function),
             other => self.keyword_call(other),
-        }
-    }
-
-    fn qualified_column(&mut self, names: &[ast::Ident]) -> Result<Expr> {
-        match names {
-            [table, column] => self.column(Some(table), column),
-            [schema, table, column] => check_schema(schema).and_then(|()| self.column(Some(table), column)),
-            _ => Err(unsupported("A name with more than three parts")),
         }
     }
 
@@ -250,6 +260,9 @@ impl<'a> Binder<'a> {
                 bail!(Syntax, "Syntax error: comparisons cannot be chained. Join them with AND, or add parentheses")
             }
             (_, Some(comparison)) => return self.comparison(left, comparison, right),
+            (BinaryOperator::ArrowAt, _) => {
+                return self.exprs(&[right, left]).and_then(|lists| self.call("list_has_all", lists));
+            }
             (BinaryOperator::And, _) => Operator::And,
             (BinaryOperator::Or, _) => Operator::Or,
             _ => return self.chain(left, operator, right),

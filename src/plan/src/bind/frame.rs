@@ -64,7 +64,7 @@ impl Frame {
         }
     }
 
-    fn find(&self, table: Option<&Name>, name: &Name) -> Result<Option<&Expr>> {
+    pub fn find(&self, table: Option<&Name>, name: &Name) -> Result<Option<&Expr>> {
         let alias = || self.aliases.iter().rfind(|(alias, _)| table.is_none() && alias.key == name.key);
         let column = self.scope.find(table, name).map(|found| found.map(|found| &self.scope.columns()[found].expr));
         let may_be_hidden = match column {

@@ -13,7 +13,7 @@ use super::{Binder, Relation, refuse};
 use crate::logical::{Column, Node, Plan, Scan};
 use crate::parse::{Statement, parse, unsupported};
 
-const TABLE_FUNCTIONS: [&str; 2] = ["range", "generate_series"];
+const TABLE_FUNCTIONS: [&str; 3] = ["range", "generate_series", "unnest"];
 
 /// Rows, and the names by which a query can refer to their columns.
 pub struct Source {
@@ -44,7 +44,6 @@ fn source(Relation { plan, names }: Relation, table: &str, alias: &Option<TableA
 
 fn unsupported_factor(factor: &TableFactor) -> Error {
     unsupported(match factor {
-        TableFactor::UNNEST { .. } => "UNNEST",
         TableFactor::Pivot { .. } => "PIVOT",
         TableFactor::Unpivot { .. } | TableFactor::UnpivotExpr { .. } => "UNPIVOT",
         TableFactor::JsonTable { .. } | TableFactor::OpenJsonTable { .. } => "JSON_TABLE",
@@ -65,13 +64,13 @@ impl<'a> Binder<'a> {
                 refuse(&[
                     (!with_hints.is_empty() || !index_directives.is_empty(), "A hint after a table"),
                     (version.is_some(), "A table's version"),
-                    (*with_ordinality, "WITH ORDINALITY"),
+                    (*with_ordinality && args.is_none(), "WITH ORDINALITY"),
                     (!partitions.is_empty(), "PARTITION"),
                     (json_path.is_some(), "A path after a table"),
                     (inheritance.is_some(), "ONLY or * with a table"),
                 ])?;
                 let table = match args {
-                    Some(ast::TableFunctionArgs { args, settings: None }) => self.table_function(name, args, alias),
+                    Some(ast::TableFunctionArgs { args, settings: None }) => self.table_function(name, args, *with_ordinality, alias),
                     Some(_) => Err(unsupported("SETTINGS")),
                     None => {
                         let table = system_name(name).map_or_else(|| unqualified(name).map(|name| name.value.as_str()), Ok)?;
@@ -81,8 +80,7 @@ impl<'a> Binder<'a> {
                 self.table_sample(table?, sample)
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
-                refuse(&[(*with_ordinality, "WITH ORDINALITY")])?;
-                self.table_function(name, args, alias)
+                self.table_function(name, args, *with_ordinality, alias)
             }
             // Any subquery may read the tables to its left, as in DuckDB.
             TableFactor::Derived { lateral: _, subquery, alias, sample } => {
@@ -173,23 +171,28 @@ impl<'a> Binder<'a> {
         &mut self,
         name: &ObjectName,
         arguments: &'a [FunctionArg],
+        with_ordinality: bool,
         alias: &Option<TableAlias>,
     ) -> Result<Source> {
         let name = unqualified(name)?.value.to_lowercase();
-        refuse(&[(name == "unnest", "UNNEST")])?;
+        refuse(&[(with_ordinality && name != "unnest", "Except after UNNEST, WITH ORDINALITY")])?;
         if !TABLE_FUNCTIONS.contains(&name.as_str()) {
             let error = error!(UnknownFunction, "The table function {name} does not exist");
             return Err(error.suggest(&name, TABLE_FUNCTIONS));
         }
-        let plan = self.series(&name, arguments)?;
-        let Source { plan, scope } = source(Relation { plan, names: vec![name.clone()] }, &name, alias)?;
+        let Source { plan, scope } = if name == "unnest" {
+            let (Relation { plan, names }, columns) = self.unnest_table(arguments, with_ordinality)?;
+            Source { plan, scope: scope_of(names, columns, &name, alias)? }
+        } else {
+            source(Relation { plan: self.series(&name, arguments)?, names: vec![name.clone()] }, &name, alias)?
+        };
         // `range(3) r` names the column too.
         let mut columns = scope.into_columns();
         if let Some(alias) = alias.as_ref().filter(|alias| alias.columns.is_empty())
             && let alias = Name::new(&alias.name.value)
             && alias.key != name
         {
-            columns.push(ScopeColumn { name: alias, ..columns[0].clone() });
+            columns.insert(1, ScopeColumn { name: alias, ..columns[0].clone() });
             columns[0].visibility = Visibility::Synonym;
         }
         Ok(Source { plan, scope: Scope::new(columns) })

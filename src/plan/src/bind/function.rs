@@ -110,12 +110,18 @@ pub fn no_signature_of(name: &str, arguments: &[Expr], usage: &str) -> Error {
 
 pub fn unknown_function(name: &str) -> Error {
     let aggregates = AggregateFunction::names().chain(WindowFunction::names());
-    let known = scalar::names().chain(aggregates).chain(SPECIAL_FORMS.iter().map(|(name, _)| *name));
+    let known = scalar::names()
+        .chain(super::nested::form_names())
+        .chain(aggregates)
+        .chain(SPECIAL_FORMS.iter().map(|(name, _)| *name));
     error!(UnknownFunction, "The function {name} does not exist").suggest(name, Vec::from_iter(known))
 }
 
 impl<'a> Binder<'a> {
     pub(super) fn function(&mut self, function: &'a ast::Function) -> Result<Expr> {
+        if let Some(expr) = self.nested_form(function)? {
+            return Ok(expr);
+        }
         let call = WrittenCall::new(function)?;
         let name = call.name.as_str();
         // In MySQL's upsert, this is a value of the row that could not be inserted.
@@ -133,6 +139,9 @@ impl<'a> Binder<'a> {
         let is_grouping = matches!(name, "grouping" | "grouping_id");
         let special = SPECIAL_FORMS.iter().find(|(special, _)| *special == name);
         if special.is_none() && !is_grouping && scalar::find(name).is_none() {
+            if super::list_aggregate::aggregates_list(name) {
+                return self.list_aggregate(&call);
+            }
             return Err(unknown_function(name));
         }
         if call.distinct || call.filter.is_some() {
@@ -157,6 +166,8 @@ impl<'a> Binder<'a> {
 
     pub(super) fn call(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
         let function = scalar::find(name).ok_or_else(|| unknown_function(name))?;
+        let has_list = arguments.iter().any(|argument| argument.data_type.item().is_some());
+        let function = if has_list { scalar::for_lists(function) } else { function };
         let resolve = |view: fn(&Expr) -> Argument| (function.resolve)(&Vec::from_iter(arguments.iter().map(view)));
         let Some(signature) = resolve(argument).or_else(|| resolve(flexible_argument)) else {
             return Err(no_signature_of(name, &arguments, function.usage));

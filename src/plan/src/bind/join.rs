@@ -14,6 +14,7 @@ use super::location::{Locate, Located};
 use super::query::no_from;
 use super::scope::{Name, Scope, ScopeColumn, Visibility};
 use super::subquery::Pending;
+use super::unnest::{only_unnests, unnest_beside};
 use super::{Binder, check_height, refuse};
 use crate::logical::{DependentJoin, Join, JoinKind, Node, Plan};
 use crate::parse::unsupported;
@@ -242,6 +243,7 @@ impl<'a> Binder<'a> {
         let condition = condition.map_or_else(Vec::new, conjuncts);
         let node = match kind {
             _ if !is_lateral => Node::Join(Join { kind, keys: Vec::new(), residual: condition }),
+            _ if only_unnests(&right, kind, &condition) => return Ok(unnest_beside(left, right, kind, condition)),
             JoinKind::Inner | JoinKind::Left => {
                 Node::DependentJoin(DependentJoin::Lateral { outer: kind == JoinKind::Left, condition })
             }

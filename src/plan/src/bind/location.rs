@@ -46,6 +46,7 @@ impl Located for ast::Expr {
                 Subquery(subquery) | Exists { subquery, .. } => return subquery.start(),
                 Tuple(items) | Array(ast::Array { elem: items, .. }) => items.first()?,
                 Cube(sets) | Rollup(sets) | GroupingSets(sets) => sets.iter().flatten().next()?,
+                Dictionary(fields) => return fields.first()?.key.start(),
                 Interval(interval) => &interval.value,
                 BinaryOp { left, .. } | AnyOp { left, .. } | AllOp { left, .. } => left,
                 IsDistinctFrom(left, _) | IsNotDistinctFrom(left, _) => left,

@@ -10,24 +10,20 @@ use super::counted;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ParameterShape {
     data_type: DataType,
-    is_list: bool,
 }
 
 pub fn parameter_shapes(values: &[Value]) -> Result<Vec<ParameterShape>> {
-    let shape = |(index, value): (usize, &Value)| {
-        let items = if let Value::List(items) = value { Some(items) } else { None };
-        if items.is_some_and(|items| items.iter().any(|item| matches!(item, Value::List(_)))) {
-            bail!(Unsupported, "Parameter {} is an array of arrays, which is not supported", index + 1);
-        }
-        Ok(ParameterShape { data_type: natural_type(value), is_list: items.is_some() })
+    let shape = |value| {
+        let data_type = natural_type(value);
+        data_type.check_limits().map(|()| ParameterShape { data_type })
     };
-    values.iter().enumerate().map(shape).collect()
+    values.iter().map(shape).collect()
 }
 
 #[derive(Default)]
 pub(super) struct Parameters {
     shapes: Vec<ParameterShape>,
-    /// No expression can cast a list, so its first use decides the type that its items get before the run.
+    /// No expression can cast the items after IN, so their first use decides the type that they get before the run.
     list_types: Vec<Option<DataType>>,
 }
 
@@ -40,22 +36,23 @@ impl Parameters {
         Ok(Self { shapes: parameter_shapes(values)?, list_types: vec![None; expected] })
     }
 
-    /// `placeholder` is a `$n`. A list is accepted only `in_list`, where it stands for its items.
-    pub fn get(&self, placeholder: &str, in_list: bool) -> Result<Expr> {
+    /// `placeholder` is a `$n`. `in_list`, a list stands for its items.
+    pub fn get(&mut self, placeholder: &str, in_list: bool) -> Result<Expr> {
         let number = placeholder.get(1..).and_then(|digits| digits.parse::<usize>().ok());
         let Some(index) = number.and_then(|number| number.checked_sub(1)).filter(|index| *index < self.shapes.len())
         else {
             bail!(Unsupported, "The parameter {placeholder} is not supported. Write ? or $1, $2, …");
         };
-        let ParameterShape { data_type, is_list } = &self.shapes[index];
-        if *is_list && !in_list {
-            bail!(TypeMismatch, "Parameter {} is an array, which can only follow IN, as in: id IN ?", index + 1);
+        let data_type = self.shapes[index].data_type.clone();
+        match data_type.item() {
+            Some(item) if in_list => Ok(Expr::new(Operator::Parameter(index), Vec::new(), item.clone())),
+            Some(_) => self.list_as(index, &data_type),
+            None => Ok(Expr::new(Operator::Parameter(index), Vec::new(), data_type)),
         }
-        Ok(Expr::new(Operator::Parameter(index), Vec::new(), data_type.clone()))
     }
 
     pub fn is_list(&self, index: usize) -> bool {
-        self.shapes[index].is_list
+        self.shapes[index].data_type.item().is_some()
     }
 
     pub fn list_as(&mut self, index: usize, data_type: &DataType) -> Result<Expr> {

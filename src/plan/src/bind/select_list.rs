@@ -1,7 +1,7 @@
 //! The select list: names for its items, and the expansion of `*`.
 
 use basalt_compute::expr::Expr;
-use basalt_types::{Position, Result, bail, error};
+use basalt_types::{DataType, Position, Result, bail, error};
 use sqlparser::ast::{
     self, ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, SelectItem, SelectItemQualifiedWildcardKind,
     WildcardAdditionalOptions,
@@ -9,7 +9,7 @@ use sqlparser::ast::{
 
 use super::expr::without_parentheses;
 use super::location::Locate;
-use super::scope::{Name, ScopeColumn, unqualified};
+use super::scope::{Name, Scope, ScopeColumn, unqualified};
 use super::{Binder, refuse};
 use crate::parse::{position, unsupported};
 
@@ -55,6 +55,10 @@ impl<'a> Binder<'a> {
             items = self.star_items(columns, None)?;
         }
         for item in list {
+            if let Some(unnested) = self.unnest_items(item)? {
+                items.extend(unnested);
+                continue;
+            }
             match item {
                 SelectItem::UnnamedExpr(syntax) => {
                     let expr = self.expr(syntax)?;
@@ -104,6 +108,13 @@ impl<'a> Binder<'a> {
         let name = table.map(|table| Name::new(&table.value));
         let columns: Vec<_> = self.frame().scope.star(name.as_ref()).cloned().collect();
         match table {
+            Some(record)
+                if columns.is_empty() && matches!(self.column_type(None, record), Some(DataType::Struct(_))) =>
+            {
+                let record = self.column(None, record)?;
+                let (names, fields): (Vec<_>, _) = self.fields_of(record)?.into_iter().unzip();
+                Ok(Scope::of_table("", &names, fields).into_columns())
+            }
             Some(table) if columns.is_empty() => Err(self.unknown_qualifier(&table.value)),
             None if columns.is_empty() => Err(error!(InvalidQuery, "SELECT * needs a FROM clause")),
             _ => Ok(columns),

@@ -21,12 +21,13 @@ fn integer(value: i128) -> Expr {
 
 impl<'a> Binder<'a> {
     pub(super) fn series(&mut self, name: &str, arguments: &'a [FunctionArg]) -> Result<Plan> {
-        use DataType::{BigInt, Interval, Timestamp};
+        use DataType::{BigInt, Date, Interval, Timestamp, TimestampTz};
         let written = plain_arguments(arguments)?;
         let place = "the arguments of a table function";
         let given = written.iter().map(|syntax| self.constant(syntax, place)).collect::<Result<Vec<_>>>()?;
-        let is_time = given.iter().any(|bound| matches!(bound.data_type, DataType::Date | Timestamp | Interval));
-        let types = if is_time { [Timestamp, Timestamp, Interval] } else { [BigInt, BigInt, BigInt] };
+        let is_time = given.iter().any(|bound| matches!(bound.data_type, Date | Timestamp | Interval));
+        let time = if given.iter().any(|bound| bound.data_type == TimestampTz) { TimestampTz } else { Timestamp };
+        let types = if is_time { [time.clone(), time, Interval] } else { [BigInt, BigInt, BigInt] };
         let mut bounds = Vec::new();
         for ((bound, syntax), data_type) in given.into_iter().zip(&written).zip(types.iter().cycle()) {
             if bound.as_literal().is_some() && bound.data_type.is_numeric() && !bound.data_type.is_integer() {
@@ -57,6 +58,9 @@ impl<'a> Binder<'a> {
     fn times(&mut self, name: &str, start: &Expr, stop: &Expr, step: &Expr, inclusive: bool) -> Result<Plan> {
         let shortest = self.shortest_step(name, start, step)?;
         let last = self.call("//", vec![self.micros_between(start, stop)?, shortest.clone()])?;
+        // Changes of the clocks can make room for more days than their usual length allows.
+        let last =
+            if start.data_type == DataType::TimestampTz { self.call("+", vec![last, integer(2)])? } else { last };
         let (plan, n) = self.integers("step", [integer(0), last, integer(1)], true)?;
         let time = self.call("+", vec![start.clone(), self.call("*", vec![step.clone(), n])?])?;
         let ahead = self.call("*", vec![self.micros_between(&time, stop)?, self.call("sign", vec![shortest])?])?;

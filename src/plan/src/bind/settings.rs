@@ -1,6 +1,7 @@
 //! A connection's settings, SET and the SET_VAR hint.
 
 use basalt_compute::text::{display, parse_boolean};
+use basalt_compute::zone::Zone;
 use basalt_storage::{Store, fold_name};
 use basalt_types::{Result, error};
 use sqlparser::ast::{self, Ident};
@@ -13,6 +14,7 @@ use crate::route::{Offload, Routing};
 pub struct Settings {
     /// Whether `/` on integers truncates, as `//` does.
     pub integer_division: bool,
+    pub time_zone: Zone,
     pub routing: Routing,
     /// The store of a new table that names no engine. If absent, its keys decide.
     pub default_store: Option<Store>,
@@ -27,6 +29,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             integer_division: false,
+            time_zone: Zone::UTC,
             routing: Routing::default(),
             default_store: None,
             lock_wait_ms: 5000,
@@ -51,6 +54,12 @@ const SETTINGS: &[Setting] = &[
         takes: "true or false",
         get: |settings| settings.integer_division.to_string(),
         set: |settings, text| parse_boolean(text.as_bytes()).map(|value| settings.integer_division = value),
+    },
+    Setting {
+        name: "TimeZone",
+        takes: "a name such as 'Europe/Oslo', or an offset such as '+02:00'",
+        get: |settings| settings.time_zone.name().into(),
+        set: |settings, text| Zone::find(text).ok().map(|zone| settings.time_zone = zone),
     },
     Setting {
         name: "use_secondary_engine",
@@ -124,6 +133,8 @@ pub fn store_named(name: &str) -> Option<Store> {
 impl Settings {
     /// With no value, goes back to the default.
     pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
+        // MySQL's spelling.
+        let name = if name.eq_ignore_ascii_case("time_zone") { "TimeZone" } else { name };
         let Some(setting) = SETTINGS.iter().find(|setting| setting.name.eq_ignore_ascii_case(name)) else {
             let error = error!(InvalidArgument, "There is no setting \"{name}\"");
             return Err(error.suggest(name, SETTINGS.iter().map(|setting| setting.name)));

@@ -2,7 +2,7 @@
 //!
 //! Only the kinds of expression that can be bound are spelt in full. A subquery is quoted as it was written.
 
-use sqlparser::ast::{self, BinaryOperator, CastKind, Ident, InTarget, UnaryOperator};
+use sqlparser::ast::{self, AccessExpr, BinaryOperator, CastKind, Ident, InTarget, Subscript, UnaryOperator};
 use sqlparser::tokenizer::Location;
 
 use super::Binder;
@@ -11,6 +11,7 @@ use super::function::WrittenCall;
 use super::keywords::quoted_if_needed;
 use super::literal::{interval_function, takes_fraction, text_of};
 use super::location::Located;
+use super::nested::{WrittenArgument, written_form};
 use super::type_name;
 use super::window::Definition;
 use crate::parse::ParsedStatement;
@@ -60,6 +61,23 @@ impl Speller<'_> {
             CompoundIdentifier(parts) => self.name(parts),
             Value(value) => self.value(&value.value),
             Nested(inner) => self.expr(inner),
+            CompoundFieldAccess { root, access_chain } => {
+                self.expr(root);
+                access_chain.iter().for_each(|step| self.access(step));
+            }
+            Dictionary(fields) => self.named_call(
+                "struct_pack",
+                &Vec::from_iter(fields.iter().map(|field| (Some(&field.key), &*field.value))),
+            ),
+            Lambda(lambda) => {
+                let names =
+                    Vec::from_iter(lambda.params.iter().map(|parameter| quoted_if_needed(&parameter.name.value)));
+                self.out.push_str(&format!("(lambda {}: ", names.join(", ")));
+                self.write("{})", &[&lambda.body]);
+            }
+            Function(function) if let Ok(Some((name, arguments))) = written_form(function) => {
+                self.named_call(name, &arguments)
+            }
             Tuple(items) => self.call("row", None, &Vec::from_iter(items)),
             UnaryOp { op: UnaryOperator::Not, expr } => self.write("(NOT {})", &[expr]),
             UnaryOp { op: UnaryOperator::Minus, expr } if matches!(**expr, Value(_)) => self.write("-{}", &[expr]),
@@ -216,6 +234,32 @@ impl Speller<'_> {
             self.out.push_str(", ");
         }
         self.enclosed("", arguments);
+    }
+
+    fn named_call(&mut self, function: &str, arguments: &[WrittenArgument]) {
+        self.out.push_str(&format!("{}(", quoted_if_needed(function)));
+        for (index, (name, value)) in arguments.iter().enumerate() {
+            self.out.push_str(if index > 0 { ", " } else { "" });
+            self.out.extend(name.map(|name| format!("{} := ", quoted_if_needed(&name.value))));
+            self.expr(value);
+        }
+        self.out.push(')');
+    }
+
+    fn access(&mut self, step: &AccessExpr) {
+        match step {
+            AccessExpr::Dot(name) => self.write(".{}", &[name]),
+            AccessExpr::Subscript(Subscript::Index { index }) => self.write("[{}]", &[index]),
+            AccessExpr::Subscript(Subscript::Slice { lower_bound, upper_bound, stride }) => {
+                for (mark, bound) in
+                    [("[", lower_bound), (":", upper_bound), (if stride.is_some() { ":" } else { "" }, stride)]
+                {
+                    self.out.push_str(mark);
+                    bound.iter().for_each(|bound| self.expr(bound));
+                }
+                self.out.push(']');
+            }
+        }
     }
 
     fn keyword_call(&mut self, syntax: &ast::Expr) {

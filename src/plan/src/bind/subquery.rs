@@ -16,9 +16,9 @@ use crate::parse::unsupported;
 
 /// A subquery that is not yet part of the plan.
 pub struct Pending {
-    gives: Vec<ColumnId>,
-    /// A dependent join that lacks its left input; or a projection with no input, whose one column is to be added.
-    step: Plan,
+    pub gives: Vec<ColumnId>,
+    /// A dependent join or an UNNEST that lacks its left input; or a projection with no input, whose one column is to be added.
+    pub step: Plan,
 }
 
 impl Pending {
@@ -93,10 +93,13 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn row_subquery(&mut self, query: &'a ast::Query) -> Result<Vec<Expr>> {
-        let plan = self.query(query)?.plan;
+        self.query(query).map(|relation| self.one_row_of(relation.plan))
+    }
+
+    pub(super) fn one_row_of(&mut self, plan: Plan) -> Vec<Expr> {
         let columns = plan.columns();
         self.defer(DependentJoin::Scalar, plan, &columns);
-        Ok(columns.iter().map(Column::to_expr).collect())
+        columns.iter().map(Column::to_expr).collect()
     }
 
     pub(super) fn scalar_subquery(&mut self, query: &'a ast::Query) -> Result<Expr> {
@@ -124,6 +127,10 @@ impl<'a> Binder<'a> {
         let plan = self.query(query)?.plan;
         let right = plan.columns().iter().map(Column::to_expr).collect();
         let test = self.compare_rows(left, comparison, right).at(query)?;
+        self.any_of(plan, test)
+    }
+
+    pub(super) fn any_of(&mut self, plan: Plan, test: Expr) -> Result<Expr> {
         let mark = self.new_column("any", DataType::Boolean)?;
         self.defer(DependentJoin::Any { column: mark.id, test }, plan, std::slice::from_ref(&mark));
         Ok(mark.to_expr())
@@ -146,7 +153,7 @@ impl<'a> Binder<'a> {
             {
                 self.in_list(left, std::slice::from_ref(parameter))
             }
-            _ => Err(unsupported("ANY or ALL over a list")),
+            list => self.any_item(left, comparison, list),
         };
         Ok(not_if(all, any?))
     }

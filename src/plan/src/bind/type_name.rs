@@ -1,7 +1,7 @@
 //! The names of types.
 
-use basalt_types::{DataType, Error, MAX_DECIMAL_PRECISION, Result, bail, error};
-use sqlparser::ast::{self, TypeModifier};
+use basalt_types::{DataType, Error, Field, MAX_DECIMAL_PRECISION, Result, bail, error};
+use sqlparser::ast::{self, ArrayElemTypeDef, TypeModifier};
 
 use super::location::Locate;
 use super::scope::unqualified;
@@ -29,11 +29,16 @@ const TYPES: &[(DataType, &str)] = &[
     (DataType::Blob, "BLOB,BYTEA,BINARY,VARBINARY,TINYBLOB,MEDIUMBLOB,LONGBLOB"),
     (DataType::Date, "DATE"),
     (DataType::Timestamp, "TIMESTAMP,DATETIME,TIMESTAMP_US,TIMESTAMP WITHOUT TIME ZONE"),
+    (DataType::TimestampTz, "TIMESTAMPTZ,TIMESTAMP WITH TIME ZONE"),
+    (DataType::TimestampNs, "TIMESTAMP_NS"),
+    (DataType::Time, "TIME,TIME WITHOUT TIME ZONE"),
     (DataType::Interval, "INTERVAL"),
+    (DataType::Uuid, "UUID,GUID"),
+    (DataType::Json, "JSON"),
 ];
 
-const MISSING_TYPES: &str = "TIME,TIMETZ,TIME WITH TIME ZONE,TIME WITHOUT TIME ZONE,TIMESTAMPTZ,TIMESTAMP WITH TIME ZONE,\
-    TIMESTAMP_NS,TIMESTAMP_MS,TIMESTAMP_S,UUID,JSON,STRUCT,MAP,ENUM,BIT,UHUGEINT,BIGNUM,VARIANT";
+const MISSING_TYPES: &str =
+    "TIMETZ,TIME WITH TIME ZONE,TIME_NS,TIMESTAMP_MS,TIMESTAMP_S,MAP,ENUM,BIT,UHUGEINT,BIGNUM,VARIANT";
 
 /// The name of a type as it was written, and the numbers in parentheses after it.
 fn parts(syntax: &ast::DataType) -> Result<(&ast::Ident, Vec<u64>)> {
@@ -51,12 +56,30 @@ pub fn parse_type(text: &str) -> Result<DataType> {
 }
 
 pub fn resolve(syntax: &ast::DataType) -> Result<DataType> {
+    match syntax {
+        ast::DataType::Array(ArrayElemTypeDef::SquareBracket(item, None)) => {
+            let list = DataType::list_of(resolve(item)?);
+            list.check_limits().map(|()| list)
+        }
+        ast::DataType::Array(_) => Err(unsupported("An array of fixed length (write [] for a list)")),
+        ast::DataType::Struct(fields, _) => {
+            let field = |ast::StructField { field_name, field_type, options: _ }: &_| {
+                let name = field_name.as_ref().map(|name| name.value.clone()).unwrap_or_default();
+                Ok(Field { name, data_type: resolve(field_type)? })
+            };
+            super::nested::struct_type(fields.iter().map(field).collect::<Result<_>>()?)
+        }
+        _ => resolve_name(syntax),
+    }
+}
+
+fn resolve_name(syntax: &ast::DataType) -> Result<DataType> {
     let (written, modifiers) = parts(syntax)?;
     let name = written.value.to_ascii_uppercase();
     let is_among = |names: &str| names.split(',').any(|known| known == name);
     match TYPES.iter().find(|(_, names)| is_among(names)) {
         Some((data_type, _)) => modified(data_type, &modifiers),
-        None if name.ends_with("[]") || is_among(MISSING_TYPES) => Err(unsupported(&format!("The type {name}"))),
+        None if is_among(MISSING_TYPES) => Err(unsupported(&format!("The type {name}"))),
         None => Err(error!(TypeMismatch, "The type {} does not exist", written.value)
             .suggest(&name, TYPES.iter().flat_map(|(_, names)| names.split(',')))),
     }
@@ -65,7 +88,9 @@ pub fn resolve(syntax: &ast::DataType) -> Result<DataType> {
 
 fn modified(data_type: &DataType, modifiers: &[u64]) -> Result<DataType> {
     Ok(match (data_type, modifiers) {
-        (_, []) | (DataType::Timestamp, [4..=6]) | (DataType::Float, [1..=24]) => data_type.clone(),
+        (_, []) | (DataType::Float, [1..=24]) => data_type.clone(),
+        (DataType::Timestamp | DataType::TimestampTz | DataType::Time, [4..=6]) => data_type.clone(),
+        (DataType::Timestamp, [7..=9]) => DataType::TimestampNs,
         // As in DuckDB, a length is not enforced. On an integer it is MySQL's display width.
         (DataType::Varchar | DataType::Blob, [_]) => data_type.clone(),
         (_, [_]) if data_type.is_integer() => data_type.clone(),

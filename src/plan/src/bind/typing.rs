@@ -1,12 +1,13 @@
 //! Applies the type rules: puts casts where values of different types meet.
 
-use basalt_compute::cast::cast_value;
+use basalt_compute::cast::{cast_value, cast_value_in};
 use basalt_compute::coercion::{can_cast, common_type_of, natural_type};
 use basalt_compute::expr::{Expr, Operator};
 use basalt_compute::scalar::Argument;
 use basalt_types::{DataType, Result, Value, bail, error};
 
 use super::Binder;
+use super::zone::{has_instants, parameter_in_utc};
 
 pub fn argument(expr: &Expr) -> Argument {
     Argument { data_type: expr.data_type.clone(), literal: expr.as_literal().cloned() }
@@ -39,9 +40,11 @@ pub fn type_list(exprs: &[Expr]) -> String {
 /// Casts a literal at once, and fails if its value does not convert.
 pub fn cast_now(expr: Expr, to: &DataType) -> Result<Expr> {
     check_cast(&expr.data_type, to)?;
-    match expr.as_literal() {
-        Some(value) => Ok(Expr::literal(cast_value(value, &expr.data_type, to)?, to.clone())),
-        None => Ok(expr.cast(to)),
+    let folded = expr.as_literal().map(|value| cast_value(value, &expr.data_type, to)).transpose()?;
+    // Only the run knows the session's time zone.
+    match folded.filter(|_| !has_instants(&expr.data_type) && !has_instants(to)) {
+        Some(value) => Ok(Expr::literal(value, to.clone())),
+        None => Ok(parameter_in_utc(expr, to).cast(to)),
     }
 }
 
@@ -81,11 +84,15 @@ impl Binder<'_> {
     /// Misspelt text is reported now, with its position. Any other cast fails only if a row reaches it.
     pub(super) fn cast(&self, expr: Expr, to: &DataType) -> Result<Expr> {
         check_cast(&expr.data_type, to)?;
+        let fold = |value| {
+            cast_value_in(&self.settings.time_zone, value, &expr.data_type, to)
+                .map(|value| Expr::literal(value, to.clone()))
+        };
         match expr.as_literal() {
             _ if expr.data_type == *to => Ok(expr),
-            Some(Value::Text(_)) if !self.in_branch => cast_now(expr, to),
-            Some(_) => Ok(cast_now(expr.clone(), to).unwrap_or_else(|_| expr.cast(to))),
-            None => Ok(expr.cast(to)),
+            Some(text @ Value::Text(_)) if !self.in_branch => fold(text),
+            Some(value) => Ok(fold(value).unwrap_or_else(|_| expr.clone().cast(to))),
+            None => Ok(parameter_in_utc(expr, to).cast(to)),
         }
     }
 

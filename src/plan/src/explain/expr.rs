@@ -101,6 +101,7 @@ impl Names {
                 });
                 format!("CASE {}END", String::from_iter(branches))
             }
+            Operator::Transform(_) => format!("list_transform({}, lambda)", self.expr(&arguments[0])),
             Operator::Coalesce => format!("coalesce({})", self.exprs(arguments)),
             Operator::Cast { or_null } => {
                 format!(

@@ -77,6 +77,7 @@ impl Writer<'_> {
             Node::Values { columns, .. } => titled("Values", self.columns(&mut columns.iter())),
             Node::Filter(predicates) => format!("Filter {}", names.all_of(predicates)),
             Node::Project(outputs) => format!("Project {}", self.outputs(outputs)),
+            Node::Unnest(unnest) => format!("Unnest {}", self.outputs(&unnest.lists)),
             Node::Join(join) => self.join(join, details),
             Node::DependentJoin(_) => "Dependent join".into(),
             Node::Aggregate { keys, aggregates } => {

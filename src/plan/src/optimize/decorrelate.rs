@@ -158,7 +158,7 @@ impl Outer<'_> {
                 let input = self.lift(plan.into_input())?;
                 Ok(self.filter(input, predicates))
             }
-            Node::Project(_) => self.lift_projection(plan),
+            Node::Project(_) | Node::Unnest(_) => self.lift_projection(plan),
             Node::Sort(_) => self.lift(plan.into_input()),
             Node::Limit(_) | Node::GroupLimit { .. } => self.lift_limit(plan),
             Node::Aggregate { keys, .. } if keys.is_empty() => self.lift_total(plan),

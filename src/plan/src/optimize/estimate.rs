@@ -17,6 +17,7 @@ use crate::logical::{Column, Join, JoinKind, Limit, Node, Plan, Scan, SharedId};
 const UNKNOWN_ROWS: f64 = 1000.0;
 /// How often a recursive query is taken to run.
 const ROUNDS: f64 = 10.0;
+const ITEMS_PER_LIST: f64 = 5.0;
 /// Estimates stop here, so that products of them stay finite.
 pub const MOST_ROWS: f64 = 1e30;
 /// An anti join is taken to keep at least this share: it would not have been written if it kept nothing.
@@ -114,6 +115,7 @@ impl<'a> Estimator<'a> {
                 rows
             }
             Node::Values { columns, rows } => self.unknown_columns(columns, rows.len() as f64),
+            Node::Unnest(unnest) => self.unknown_columns(&unnest.columns(), input * ITEMS_PER_LIST),
             Node::Filter(predicates) => input * self.selectivity(predicates),
             Node::Project(outputs) => {
                 outputs.iter().for_each(|(id, expr)| _ = self.columns.insert(*id, self.values(expr)));

@@ -115,6 +115,7 @@ pub fn can_inline(expr: &Expr, definitions: &Substitution) -> bool {
 pub fn can_fail(expr: &Expr) -> bool {
     expr.walk().any(|expr| match expr.operator {
         Operator::Call(function) => function.can_fail,
+        Operator::Transform(ref body) => can_fail(body),
         Operator::Cast { or_null } => !or_null && !cannot_fail(&expr.arguments[0].data_type, &expr.data_type),
         _ => false,
     })

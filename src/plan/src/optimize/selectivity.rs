@@ -98,7 +98,7 @@ impl Estimator<'_> {
 /// Whether it can be evaluated while planning.
 fn is_known_now(expr: &Expr) -> bool {
     expr.walk().all(|expr| match expr.operator {
-        Operator::Parameter(_) => false,
+        Operator::Parameter(_) | Operator::Transform(_) => false,
         Operator::Call(function) => function.volatility == Volatility::Never,
         _ => true,
     })

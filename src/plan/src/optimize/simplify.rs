@@ -10,6 +10,7 @@ use basalt_types::{DataType, Interval, Result, Value, power_of_ten};
 
 use super::Context;
 use super::exprs::{and, conjuncts, connect, is_boolean, is_strict, not, null, or, remove_repeats};
+use crate::bind::has_instants;
 use crate::logical::Plan;
 
 pub fn simplify(mut plan: Plan, context: &mut Context) -> Result<Plan> {
@@ -67,7 +68,9 @@ fn is_null_literal(expr: &Expr) -> bool {
 
 fn is_foldable(expr: &Expr) -> bool {
     match expr.operator {
-        Operator::Column(_) | Operator::Literal(_) | Operator::Parameter(_) => false,
+        Operator::Column(_) | Operator::Literal(_) | Operator::Parameter(_) | Operator::Transform(_) => false,
+        // Only the run knows the session's time zone.
+        _ if expr.arguments.iter().chain([expr]).any(|expr| has_instants(&expr.data_type)) => false,
         Operator::Call(function) if function.volatility != Volatility::Never => false,
         _ => expr.arguments.iter().all(|argument| argument.as_literal().is_some()),
     }

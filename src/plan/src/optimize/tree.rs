@@ -5,7 +5,7 @@ use basalt_compute::expr::{ColumnId, Expr};
 use basalt_types::DataType;
 
 use super::exprs::{ColumnSet, Equality, Substitution, substitute};
-use crate::logical::{AggregateCall, Column, DependentJoin, Ids, Join, JoinKind, Node, Plan};
+use crate::logical::{AggregateCall, Column, DependentJoin, Ids, Join, JoinKind, Node, Plan, Unnest};
 
 /// Lists a node's expressions, by shared or by mutable reference.
 macro_rules! expressions {
@@ -18,7 +18,9 @@ macro_rules! expressions {
             Node::Filter(list) | Node::DependentJoin(DependentJoin::Lateral { condition: list, .. }) => {
                 exprs.extend(list)
             }
-            Node::Project(columns) => exprs.extend(columns.$iter().map(|(_, expr)| expr)),
+            Node::Project(columns) | Node::Unnest(Unnest { lists: columns, .. }) => {
+                exprs.extend(columns.$iter().map(|(_, expr)| expr))
+            }
             Node::Join(join) => {
                 exprs.extend(join.keys.$iter().flat_map(|key| [$($borrow)+ key.left, $($borrow)+ key.right]));
                 exprs.extend($($borrow)+ join.residual);
@@ -67,6 +69,9 @@ impl Node {
                 columns.iter_mut().map(|column| &mut column.id).collect()
             }
             Node::Project(columns) => columns.iter_mut().map(|(id, _)| id).collect(),
+            Node::Unnest(Unnest { lists, position, .. }) => {
+                lists.iter_mut().map(|(id, _)| id).chain([position]).collect()
+            }
             Node::Aggregate { keys, aggregates } => {
                 keys.iter_mut().map(|(id, _)| id).chain(aggregates.iter_mut().map(|(id, _)| id)).collect()
             }

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::cell::Cell;
 
-use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, UnaryOperator};
+use sqlparser::ast::{BinaryOperator, CastKind, DataType, DictionaryField, Expr, UnaryOperator};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -63,7 +63,7 @@ impl Dialect for BasaltDialect {
         supports_bitwise_shift_operators,
         supports_tilde_like_match_operator,
         supports_named_fn_args_with_assignment_operator,
-        supports_dictionary_syntax,
+        supports_lambda_keyword_syntax,
         allow_extract_single_quotes,
         allow_extract_custom,
         supports_from_first_select,
@@ -203,6 +203,7 @@ fn parse_simple_operand(parser: &mut Parser) -> Option<Parsed<Expr>> {
             return Some(operand.map(|expr| Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(expr) }));
         }
         Token::LParen if opens_unusual_query(parser) => return Some(parse_subquery(parser)),
+        Token::LBrace => return Some(parse_struct(parser)),
         Token::Word(word) => word.keyword,
         _ => return None,
     };
@@ -214,6 +215,7 @@ fn parse_simple_operand(parser: &mut Parser) -> Option<Parsed<Expr>> {
             return None;
         }
         (INTERVAL, _) if starts_amount() || *next == Token::Minus || is_named_amount(parser) => return None,
+        (LAMBDA, _) if starts_lambda(parser) => return None,
         (_, Token::LParen) => return None,
         (_, Token::SingleQuotedString(_)) => parse_typed_literal(parser),
         (TIMESTAMP | TIME, _) if matches!(keyword(next), WITH | WITHOUT) => parse_typed_literal(parser),
@@ -247,6 +249,23 @@ fn parse_subquery(parser: &mut Parser) -> Parsed<Expr> {
     parser.advance_token();
     let query = parser.parse_query()?;
     parser.expect_token(&Token::RParen).map(|_| Expr::Subquery(query))
+}
+
+/// `{name: value, …}`. sqlparser would take the names `d`, `t`, `ts` and `fn` for ODBC's escapes.
+fn parse_struct(parser: &mut Parser) -> Parsed<Expr> {
+    parser.advance_token();
+    let fields = parser.parse_comma_separated(|parser| {
+        let key = parser.parse_identifier()?;
+        parser.expect_token(&Token::Colon)?;
+        Ok(DictionaryField { key, value: Box::new(parser.parse_expr()?) })
+    })?;
+    parser.expect_token(&Token::RBrace).map(|_| Expr::Dictionary(fields))
+}
+
+/// Whether the parser is at `lambda x:` or `lambda x, i:`, rather than at a column named `lambda`.
+fn starts_lambda(parser: &Parser) -> bool {
+    let mut ahead = (1..).map(|distance| &parser.token_at(parser.index() + distance).token).take(8);
+    ahead.find(|token| !matches!(token, Token::Word(_) | Token::Comma)) == Some(&Token::Colon)
 }
 
 /// Whether the parser is at MySQL's `INTERVAL column DAY`, rather than at a column named `interval`.

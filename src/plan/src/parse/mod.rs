@@ -3,6 +3,7 @@
 //! sqlparser reads queries and expressions, steered by our dialect. The statements around them are read here, so that
 //! the grammar of the hundred statements that Basalt lacks stays out of the download.
 
+mod arrows;
 mod clauses;
 mod dialect;
 mod height;
@@ -22,6 +23,7 @@ use basalt_types::{Error, ErrorCode, Position, Result, error, require_heap};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
+pub(crate) use arrows::{FILTERS, TRANSFORMS};
 pub(crate) use clauses::marker_text;
 use dialect::BasaltDialect;
 pub use shape::lift_literals;

@@ -32,7 +32,7 @@ impl Respeller {
     pub fn push(&mut self, mut token: TokenWithSpan, next: &Token) -> Result<()> {
         let previous = self.tokens.last().map_or(&Token::EOF, |previous| &previous.token);
         match &mut token.token {
-            Token::CaretAt => token.token = Token::CustomBinaryOperator("^@".into()),
+            Token::CaretAt | Token::Overlap => token.token = Token::CustomBinaryOperator(token.token.to_string()),
             Token::Mul if *previous == Token::Mul => {
                 self.tokens.pop();
                 token.token = Token::Caret;

@@ -307,17 +307,21 @@ fn explain(parser: &mut Parser) -> Result<Statement> {
 fn set(parser: &mut Parser, verb: Keyword) -> Result<Statement> {
     let _ = parser.parse_keyword(SESSION);
     let is_assignment = |token: &Token| *token == Token::Eq || keyword(token) == TO;
-    if verb == SET && !is_assignment(&parser.peek_nth_token_ref(1).token) {
+    let zone = Ident::with_span(parser.peek_token_ref().span, "TimeZone");
+    let zone = parser.parse_keywords(&[TIME, ZONE]).then_some(zone);
+    if verb == SET && zone.is_none() && !is_assignment(&parser.peek_nth_token_ref(1).token) {
         return Err(match keyword(&parser.peek_token_ref().token) {
             NoKeyword => expected(parser, "name = value"),
             _ => unsupported_word(parser, "SET"),
         });
     }
-    let name = parser.parse_identifier().map_err(syntax_error)?;
+    let name = zone.map_or_else(|| parser.parse_identifier(), Ok).map_err(syntax_error)?;
     if verb == RESET {
         return Ok(Statement::Set { name, value: None });
     }
-    parser.advance_token();
+    if is_assignment(&parser.peek_token_ref().token) {
+        parser.advance_token();
+    }
     if parser.parse_keyword(DEFAULT) {
         return Ok(Statement::Set { name, value: None });
     }

@@ -17,7 +17,7 @@
 
 mod vectors;
 
-pub use vectors::{ListParts, decode_items, encode_items, pack_list, pack_struct, unpack_field, unpack_list};
+pub use vectors::{ListParts, decode_picked, encode_items, pack_list, pack_struct, unpack_field, unpack_list};
 
 use crate::{DataType, Interval, Value};
 
@@ -71,7 +71,7 @@ fn compound_len(bytes: &[u8]) -> usize {
     len + 1
 }
 
-pub fn write_integer(out: &mut Vec<u8>, value: i128) {
+fn write_integer(out: &mut Vec<u8>, value: i128) {
     // A negative number drops its leading ones, and keeps at least one byte to tell -1 from 0.
     let len = (128 - (value ^ (value >> 127)).leading_zeros()).div_ceil(8).max(u32::from(value < 0)) as u8;
     out.push(if value < 0 { ZERO - len } else { ZERO + len });
@@ -175,7 +175,7 @@ pub(crate) fn decode(encoded: &[u8], data_type: &DataType) -> Value {
     Value::Struct(data_type.fields().iter().map(|field| (field.name.clone(), next(&field.data_type))).collect())
 }
 
-pub fn decode_item(item: &[u8], data_type: &DataType) -> Value {
+fn decode_item(item: &[u8], data_type: &DataType) -> Value {
     match item[0] {
         ..FLOAT => Value::from_stored_integer(read_integer(item), data_type),
         FLOAT => Value::Double(read_float(item)),

@@ -37,16 +37,18 @@ pub fn unpack_list(lists: &Vector, item_type: &DataType, budget: &Budget) -> Res
 }
 
 /// One field of each struct. It is NULL where the struct is.
-pub fn unpack_field(structs: &Vector, position: usize, field_type: &DataType) -> Vector {
-    if structs.len() > 1 && structs.is_constant() {
-        return unpack_field(&structs.slice(0..1), position, field_type).repeat_row(0, structs.len());
-    }
+pub fn unpack_field(structs: &Vector, position: usize, field_type: &DataType, budget: &Budget) -> Result<Vector> {
     let field = |(row, encoded)| Items(encoded).nth(position).filter(|_| structs.is_valid(row)).unwrap_or(NULL_ITEM);
-    decode_items(&mut structs.texts().iter().enumerate().map(field), field_type)
+    decode_picked(&Vec::from_iter(structs.texts().iter().enumerate().map(field)), field_type, budget)
 }
 
-/// A row for each encoded item.
-pub fn decode_items(items: &mut dyn Iterator<Item = &[u8]>, data_type: &DataType) -> Vector {
+/// A row for each encoded item. Many may be the same long one, so their bytes are reserved.
+pub fn decode_picked(items: &[&[u8]], data_type: &DataType, budget: &Budget) -> Result<Vector> {
+    let _room = budget.reserve_buffer(PURPOSE, items.iter().map(|item| item.len() as u64).sum())?;
+    Ok(decode_items(&mut items.iter().copied(), data_type))
+}
+
+fn decode_items(items: &mut dyn Iterator<Item = &[u8]>, data_type: &DataType) -> Vector {
     let mut validity = Vec::new();
     let values = items.map(|item| {
         validity.push(u8::from(item != NULL_ITEM));

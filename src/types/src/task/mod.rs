@@ -23,6 +23,10 @@ pub trait Clock: Send + Sync {
     /// Monotonic time since any fixed moment, the same moment on all threads.
     fn now(&self) -> Duration;
     fn unix_micros(&self) -> i64;
+    /// Bits that tell this host from others that read the same time, where the standard library cannot find any.
+    fn entropy(&self) -> u64 {
+        0
+    }
 }
 
 /// Threads that help the one that steps a job.

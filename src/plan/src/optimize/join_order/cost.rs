@@ -62,7 +62,7 @@ pub fn copying(data_type: &DataType) -> f64 {
 }
 
 fn is_text(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Varchar | DataType::Blob)
+    data_type.is_stored_as_bytes()
 }
 
 /// Some relations, joined in a certain shape.
