@@ -74,8 +74,8 @@ use_wasm_toolchain() {
   bindgen=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p;}' Cargo.lock)
   [ "$(wasm-bindgen --version 2>/dev/null)" = "wasm-bindgen $bindgen" ] ||
     cargo install wasm-bindgen-cli --version "$bindgen" --locked --debug --force --root "$TOOLS"
-  # Not --locked: its lock file names a version of webpki-roots that cargo can no longer select.
-  has wasm-pack || cargo install wasm-pack --debug --root "$TOOLS"
+  # The version that conda-forge has. The lock file of 0.15.2 does not resolve.
+  has wasm-pack || cargo install wasm-pack --version 0.14.0 --locked --debug --root "$TOOLS"
   has wasm-opt || npm install --prefix "$TOOLS" binaryen
 
   flags="-Ctarget-feature=+simd128,+atomics,+bulk-memory"
