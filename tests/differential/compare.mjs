@@ -1,5 +1,6 @@
 /** Runs one seed's tables and queries on Basalt and on DuckDB, and compares types and rows. */
 
+import { randomAnalyticQuery } from "./analytics.mjs";
 import { openDuckdb } from "./engines.mjs";
 import { nestedWorkload } from "./nested.mjs";
 import { randomQuery } from "./queries.mjs";
@@ -7,6 +8,7 @@ import { seeded } from "./random.mjs";
 import { randomDataset } from "./tables.mjs";
 
 const QUERIES_PER_SEED = 40;
+const ANALYTIC_QUERIES_PER_SEED = 15;
 const SPECIAL_FLOATS = { inf: "Infinity", "-inf": "-Infinity", nan: "NaN", "-nan": "NaN" };
 
 function cellText(value, type) {

@@ -22,7 +22,7 @@ pub(crate) struct Changed {
 
 impl Run {
     pub async fn change(&mut self, catalog: &mut Catalog) -> Result<Changed> {
-        let prepared = self.prepare(catalog)?;
+        let prepared = self.prepare_on_data(catalog).await?;
         if let Action::Write(write) = &prepared.planned.statement.action {
             let input = self.input(&prepared, &write.query, catalog).await?;
             return self.write_rows(&prepared, write, input, catalog).await;

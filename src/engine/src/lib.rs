@@ -26,6 +26,7 @@ pub mod dispatch;
 mod insert;
 mod load;
 mod options;
+mod pivot;
 mod planner;
 mod pool;
 #[cfg(not(target_arch = "wasm32"))]

@@ -27,8 +27,8 @@ pub(crate) struct Run {
     /// As it was when the statement started.
     pub configuration: Configuration,
     pub usage: Usage,
-    statement: Statement,
-    parameters: Vec<Value>,
+    pub statement: Statement,
+    pub parameters: Vec<Value>,
     started: Duration,
     /// Whether a failure is past being reported by a second run.
     has_sent_rows: bool,
@@ -116,7 +116,7 @@ impl Run {
             && self.restore_literals()?)
     }
 
-    fn restore_literals(&mut self) -> Result<bool> {
+    pub fn restore_literals(&mut self) -> Result<bool> {
         let Some(lifted) = self.statement.lifted.clone() else { return Ok(false) };
         self.statement = self.session.database.planner().as_written(&lifted.text)?;
         Ok(true)
@@ -133,6 +133,14 @@ impl Run {
         };
         self.session.database.history().record(entry);
         outcome.map(|(_, affected_rows)| Summary { affected_rows, engine, load: None })
+    }
+
+    /// Like [`Run::prepare`], also for a statement whose columns depend on the data.
+    pub async fn prepare_on_data(&mut self, catalog: &Catalog) -> Result<Prepared> {
+        if self.statement.shape.parsed.may_pivot() {
+            Box::pin(self.find_pivot_values(catalog)).await?;
+        }
+        self.prepare(catalog)
     }
 
     pub fn prepare(&mut self, catalog: &Catalog) -> Result<Prepared> {
@@ -221,7 +229,7 @@ impl Run {
 
     /// Gives the number of rows.
     async fn query(&mut self, catalog: &Catalog, output: &Output) -> Result<u64> {
-        let prepared = self.prepare(catalog)?;
+        let prepared = self.prepare_on_data(catalog).await?;
         let mut input = match &prepared.planned.statement.action {
             Action::Query(query) => {
                 output.describe(query.fields.clone());

@@ -14,4 +14,4 @@ pub use bind::{
 };
 pub use explain::{explain, explain_with_notes};
 pub use optimize::optimize;
-pub use parse::{Control, ParsedStatement, lift_literals, parse};
+pub use parse::{Control, ParsedStatement, PivotValues, lift_literals, parse};

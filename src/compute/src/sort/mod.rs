@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use basalt_types::task::{pause, work};
-use basalt_types::{Buffer, Data, Ints, Result, Selection, TaskContext, Texts, Vector};
+use basalt_types::{Buffer, Data, Ints, Result, Selection, TaskContext, Texts, Vector, vector::Code, with_codes};
 
 pub use columns::{SortColumn, changes, concat, fits_one_word, leading_keys, order_of, steps};
 use digits::{Digits, Level};
@@ -55,6 +55,12 @@ pub async fn sort(
     rows: usize,
     wanted: usize,
 ) -> Result<Vec<Selection>> {
+    // The sort is stable, so a last key that the rows are in order of already decides nothing.
+    while let Some(last) = words.last()
+        && is_in_order(context, last).await
+    {
+        words.pop();
+    }
     for word in &mut words {
         if let Data::Texts(texts) = word.values.data()
             && texts.strings().is_dictionary()
@@ -64,6 +70,25 @@ pub async fn sort(
         }
     }
     sort_words(context, &words, rows, wanted).await
+}
+
+async fn is_in_order(context: &TaskContext, word: &SortWord) -> bool {
+    let (Data::Ints(ints), None) = (word.values.data(), word.values.validity()) else { return false };
+    for range in ranges(ints.len(), context.tuning.partition_rows) {
+        let range = range.start.saturating_sub(1)..range.end;
+        if !with_codes!(ints.codes(), |codes| never_turns(&codes[range], word.descending)) {
+            return false;
+        }
+        pause().await;
+    }
+    true
+}
+
+#[inline(never)]
+fn never_turns<C: Code>(codes: &[C], descending: bool) -> bool {
+    let (earlier, later) = (&codes[..codes.len() - 1], &codes[1..]);
+    let (lower, higher) = if descending { (later, earlier) } else { (earlier, later) };
+    lower.iter().zip(higher).fold(true, |holds, (low, high)| holds & (low <= high))
 }
 
 /// Each row's place in the order of its dictionary.

@@ -13,3 +13,4 @@ mod sql;
 mod support;
 mod tasks;
 mod tpch;
+mod windows;

@@ -104,6 +104,16 @@ impl<'a> Binder<'a> {
         self.ctes.push(Cte { name, syntax, levels: self.frames.len(), reading });
     }
 
+    /// Lets a plan that may read the CTEs in sight run by itself.
+    pub(super) fn with_shared_ctes(&self, plan: Plan) -> Plan {
+        self.ctes.iter().rev().fold(plan, |plan, cte| match &cte.reading {
+            Reading::Shared(id, definition) if plan.walk().any(|plan| is_scan_of(plan, *id)) => {
+                Plan::new(Node::Share(*id), vec![definition.plan.clone(), plan])
+            }
+            _ => plan,
+        })
+    }
+
     fn definition(&mut self, syntax: &'a ast::Cte) -> Result<Relation> {
         let ast::Cte { alias, query, from, materialized: _, closing_paren_token: _ } = syntax;
         refuse(&[(from.is_some(), "FROM directly after a WITH query")])?;

@@ -7,8 +7,10 @@ use sqlparser::ast::{self, FunctionArg, Ident, ObjectName, TableAlias, TableFact
 
 use super::describe::system_name;
 use super::location::Locate;
+use super::pivot::Pivot;
 use super::query::column_exprs;
 use super::scope::{Name, Scope, ScopeColumn, Visibility, distinct_names, rename, unqualified};
+use super::unpivot::Unpivot;
 use super::{Binder, Relation, refuse};
 use crate::logical::{Column, Node, Plan, Scan};
 use crate::parse::{Statement, parse, unsupported};
@@ -44,8 +46,7 @@ fn source(Relation { plan, names }: Relation, table: &str, alias: &Option<TableA
 
 fn unsupported_factor(factor: &TableFactor) -> Error {
     unsupported(match factor {
-        TableFactor::Pivot { .. } => "PIVOT",
-        TableFactor::Unpivot { .. } | TableFactor::UnpivotExpr { .. } => "UNPIVOT",
+        TableFactor::UnpivotExpr { .. } => "UNPIVOT of an expression",
         TableFactor::JsonTable { .. } | TableFactor::OpenJsonTable { .. } => "JSON_TABLE",
         TableFactor::MatchRecognize { .. } => "MATCH_RECOGNIZE",
         TableFactor::XmlTable { .. } => "XMLTABLE",
@@ -86,6 +87,18 @@ impl<'a> Binder<'a> {
             TableFactor::Derived { lateral: _, subquery, alias, sample } => {
                 let table = source(self.query(subquery)?, "unnamed_subquery", alias)?;
                 self.table_sample(table, sample)
+            }
+            TableFactor::Pivot { table, aggregate_functions, value_column, value_source, default_on_null, alias } => {
+                let (calls, columns, values) = (aggregate_functions, value_column, value_source);
+                source(
+                    self.pivot(Pivot { table, calls, columns, values, group_by: default_on_null.as_ref() })?,
+                    "",
+                    alias,
+                )
+            }
+            TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
+                let keeps_nulls = matches!(null_inclusion, Some(ast::NullInclusion::IncludeNulls));
+                source(self.unpivot(Unpivot { table, values: value, name, columns, keeps_nulls })?, "", alias)
             }
             TableFactor::NestedJoin { table_with_joins, alias } => self.nested_join(table_with_joins, alias),
             other => Err(unsupported_factor(other)),

@@ -41,6 +41,7 @@ mod location;
 mod nested;
 mod ordering;
 mod parameter;
+mod pivot;
 mod query;
 mod recursive;
 mod rules;
@@ -58,6 +59,7 @@ mod table;
 mod type_name;
 mod typing;
 mod unnest;
+mod unpivot;
 mod values;
 mod window;
 mod write;
@@ -103,7 +105,11 @@ pub fn bind(
         let mut settings = settings.clone();
         parsed.hints().iter().try_for_each(|(name, value)| settings.set(name, Some(value)))?;
         let mut binder = Binder::new(parsed, catalog, &settings, progress);
-        let action = binder.statement(parsed.statement())?;
+        let action = match (binder.statement(parsed.statement()), binder.progress.pivot_query.take()) {
+            (Ok(_), _) if parsed.pivot_values().asks => Action::Nothing,
+            (_, Some(plan)) => Action::Query(binder.finish(Relation { plan, names: vec!["value".into()] })),
+            (action, None) => action?,
+        };
         let parameter_types = binder.progress.parameters.into_types();
         Ok(BoundStatement { action, parameter_types, settings })
     });
@@ -136,6 +142,9 @@ struct Progress {
     size_left: usize,
     /// The folded names of the views being expanded.
     open_views: Vec<String>,
+    /// How many pivoted columns have been given the values that a run has found, and a query for those of the next.
+    pivots: usize,
+    pivot_query: Option<Plan>,
 }
 
 /// A bound query, with a name for each column of its plan.

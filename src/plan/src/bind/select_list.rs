@@ -90,7 +90,7 @@ impl<'a> Binder<'a> {
     }
 
     /// A column keeps the spelling of its definition. Anything else is named by its text.
-    fn default_name(&self, syntax: &ast::Expr) -> Name {
+    pub(super) fn default_name(&self, syntax: &ast::Expr) -> Name {
         let parts = match without_parentheses(syntax) {
             ast::Expr::Identifier(name) => std::slice::from_ref(name),
             ast::Expr::CompoundIdentifier(parts) => parts,

@@ -32,6 +32,7 @@ use basalt_types::{Budget, Result};
 
 use crate::logical::{Ids, Plan};
 use estimate::Estimator;
+pub(crate) use exprs::substitute;
 pub(crate) use grouping_sets::GroupingSets;
 
 struct Context<'a> {

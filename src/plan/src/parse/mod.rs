@@ -8,6 +8,7 @@ mod clauses;
 mod dialect;
 mod height;
 mod mysql;
+mod pivot;
 mod respell;
 mod shape;
 mod statement;
@@ -40,13 +41,23 @@ const READING: &str = "reading the SQL text";
 
 /// One statement, not yet checked against a catalog. Cheap to clone.
 #[derive(Clone)]
-pub struct ParsedStatement(Arc<Parsed>);
+pub struct ParsedStatement(Arc<Parsed>, PivotValues);
+
+/// What a run has learnt about the columns that PIVOT has no list of values for.
+#[derive(Clone, Default)]
+pub struct PivotValues {
+    /// For the first such columns, in the order of binding.
+    pub found: Vec<Vec<String>>,
+    /// Makes the statement bind to a query for the values of the next column, or to nothing if there is none.
+    pub asks: bool,
+}
 
 struct Parsed {
     statement: Statement,
     text: String,
     start: Option<Position>,
     parameter_count: usize,
+    may_pivot: bool,
     /// Settings for this statement alone, by name and value.
     hints: Vec<(String, String)>,
     /// Where the first word of each parenthesised query is, and its place in `text`; in the order of the text.
@@ -90,6 +101,19 @@ impl ParsedStatement {
         &self.0.hints
     }
 
+    /// Whether binding it may take [`PivotValues`].
+    pub fn may_pivot(&self) -> bool {
+        self.0.may_pivot
+    }
+
+    pub fn with_pivot_values(&self, values: PivotValues) -> Self {
+        Self(self.0.clone(), values)
+    }
+
+    pub(crate) fn pivot_values(&self) -> &PivotValues {
+        &self.1
+    }
+
     pub(crate) fn statement(&self) -> &Statement {
         &self.0.statement
     }
@@ -121,6 +145,7 @@ fn parse_statement(source: StatementTokens) -> Result<ParsedStatement> {
     require_heap(READING, TREE_BYTES_PER_TOKEN * tokens.len() as u64)?;
     let start = position(tokens[0].span.start);
     let end = position(tokens[tokens.len() - 1].span.end);
+    let has_pivot = tokens.iter().any(pivot::is_pivot);
     let dialect = BasaltDialect::default();
     let mut parser = new_parser(&dialect, tokens);
     let statement = match statement::parse(&mut parser, text) {
@@ -132,14 +157,10 @@ fn parse_statement(source: StatementTokens) -> Result<ParsedStatement> {
     };
     let mut subqueries: Vec<_> = subqueries.into_iter().map(|query| (query.start, query.bytes)).collect();
     subqueries.sort_unstable_by_key(|(start, _)| *start);
-    Ok(ParsedStatement(Arc::new(Parsed {
-        statement,
-        text: text.to_owned(),
-        start,
-        parameter_count,
-        hints,
-        subqueries,
-    })))
+    // A view outlives the data that its columns would be made from.
+    let may_pivot = has_pivot && !matches!(statement, Statement::CreateView { .. });
+    let parsed = Parsed { statement, text: text.to_owned(), start, parameter_count, may_pivot, hints, subqueries };
+    Ok(ParsedStatement(Arc::new(parsed), PivotValues::default()))
 }
 
 pub(crate) fn type_alone(text: &str) -> Result<sqlparser::ast::DataType> {
