@@ -8,7 +8,6 @@ import { seeded } from "./random.mjs";
 import { randomDataset } from "./tables.mjs";
 
 const QUERIES_PER_SEED = 40;
-const ANALYTIC_QUERIES_PER_SEED = 15;
 const SPECIAL_FLOATS = { inf: "Infinity", "-inf": "-Infinity", nan: "NaN", "-nan": "NaN" };
 
 function cellText(value, type) {
@@ -47,15 +46,16 @@ async function secondOpinion(duckdb, sql) {
   return answer;
 }
 
-function generalWorkload(random) {
+function generalWorkload(random, write) {
   const dataset = randomDataset(random);
   const setUp = dataset.tables.flatMap((table) => table.setUp);
-  return { setUp, extreme: dataset.extreme, nextQuery: () => randomQuery(random, dataset) };
+  return { setUp, extreme: dataset.extreme, nextQuery: () => write(random, dataset) };
 }
 
 /** Gives `{ setUp, compared, failures }`, where a failure is `{ seed, sql, problem }`. */
 export async function compareSeed(seed, basalts) {
-  const { setUp, extreme, nextQuery } = (seed % 5 === 4 ? nestedWorkload : generalWorkload)(seeded(seed));
+  const write = seed % 5 === 3 ? randomAnalyticQuery : randomQuery;
+  const { setUp, extreme, nextQuery } = (seed % 5 === 4 ? nestedWorkload : generalWorkload)(seeded(seed), write);
   const duckdb = await openDuckdb();
   for (const engine of [duckdb, ...Object.values(basalts)]) await loadInto(engine, setUp);
   const outcome = { setUp, compared: 0, failures: [] };

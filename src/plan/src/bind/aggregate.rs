@@ -57,6 +57,10 @@ impl<'a> Binder<'a> {
         };
         let in_subqueries = frame.pending.iter_mut().flat_map(|pending| pending.exprs_mut());
         for expr in later.into_iter().chain(in_subqueries) {
+            // Unless a set leaves it out.
+            if let Some((id, key)) = keys.iter().find(|(_, key)| key == expr && !frame.sets.is_empty()) {
+                *expr = Expr::column(*id, key.data_type.clone());
+            }
             groups.rewrite(expr).map_err(|column| self.ungrouped(column))?;
         }
         let sets = match std::mem::take(&mut frame.sets) {

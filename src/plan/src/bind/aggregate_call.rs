@@ -56,6 +56,26 @@ impl<'a> Binder<'a> {
         Ok(bound)
     }
 
+    /// An aggregate or a window function. A quantile with a list of fractions is a list of quantiles.
+    pub(super) fn call_on_rows(&mut self, written: &WrittenCall<'a>) -> Result<Expr> {
+        let is_quantile = matches!(find_aggregate(&written.name), Some(QuantileCont | QuantileDisc));
+        let (Some((ast::Expr::Array(fractions), values)), true) = (written.arguments.split_last(), is_quantile) else {
+            return match written.over {
+                Some(over) => self.window_call(written, over),
+                None => self.aggregate(written),
+            };
+        };
+        let mut quantiles = Vec::new();
+        for fraction in &fractions.elem {
+            let (name, arguments) = (written.name.clone(), [values, &[fraction]].concat());
+            quantiles.push(self.call_on_rows(&WrittenCall { name, arguments, ..*written })?);
+        }
+        let Some(has_rows) = quantiles.first().map(has_value) else {
+            bail!(InvalidArgument, "The list of fractions of a quantile cannot be empty")
+        };
+        Ok(only_if(has_rows, self.call("list_value", quantiles)?))
+    }
+
     pub(super) fn aggregate_call(&mut self, written: &WrittenCall<'a>) -> Result<AggregateCall> {
         let name = written.name.as_str();
         let function = match find_aggregate(name) {

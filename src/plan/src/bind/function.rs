@@ -128,13 +128,11 @@ impl<'a> Binder<'a> {
         if let ("values", [ast::Expr::Identifier(column)]) = (name, &call.arguments[..]) {
             return self.column(Some(&ast::Ident::new(super::conflict::EXCLUDED)), column);
         }
-        match call.over {
-            Some(over) => return self.window_call(&call, over),
-            None if find_aggregate(name).is_some() => return self.aggregate(&call),
-            None if WindowFunction::find(name).is_some() => {
-                bail!(InvalidQuery, "{name} is a window function. Add OVER (ORDER BY …)")
-            }
-            None => {}
+        if call.over.is_some() || find_aggregate(name).is_some() {
+            return self.call_on_rows(&call);
+        }
+        if WindowFunction::find(name).is_some() {
+            bail!(InvalidQuery, "{name} is a window function. Add OVER (ORDER BY …)");
         }
         let is_grouping = matches!(name, "grouping" | "grouping_id");
         let special = SPECIAL_FORMS.iter().find(|(special, _)| *special == name);

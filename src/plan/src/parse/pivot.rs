@@ -114,7 +114,8 @@ fn group_by_within(own: Tokens) -> Option<(usize, Vec<TokenWithSpan>)> {
 fn statement(own: Tokens) -> Option<(usize, Vec<TokenWithSpan>)> {
     let (like, (all, _)) = (&own[0], split(own, &[ORDER, LIMIT, OFFSET]));
     let (source, rest) = split(&all[1..], &[ON]);
-    if source.is_empty() || rest.is_empty() || !split(source, &[JOIN]).1.is_empty() {
+    let is_cut_short = matches!(keyword(&all[all.len() - 1].token), USING | GROUP | INTO);
+    if source.is_empty() || rest.is_empty() || is_cut_short || !split(source, &[JOIN]).1.is_empty() {
         return None;
     }
     if keyword(&like.token) == UNPIVOT {

@@ -67,10 +67,12 @@ impl Respeller {
             (_, UNION | INTERSECT | EXCEPT) => self.start = QueryStart::Neither,
             (_, SELECT | DELETE | UPDATE | SHOW) => self.start = QueryStart::Verb,
             (_, FROM) if self.start == QueryStart::Neither => self.start = QueryStart::From,
-            (_, clause @ (WHERE | GROUP | HAVING | QUALIFY | USING))
+            (_, clause @ (WHERE | GROUP | HAVING | QUALIFY | USING | WINDOW))
                 if self.start == QueryStart::From
                     && (clause != GROUP || keyword(next) == BY)
-                    && (clause != USING || keyword(next) == SAMPLE) =>
+                    && (clause != USING || keyword(next) == SAMPLE)
+                    && (clause != WINDOW
+                        || self.tokens.last().is_some_and(|last| !is_reserved(keyword(&last.token)))) =>
             {
                 let implied = [Token::make_keyword("SELECT"), Token::Mul];
                 self.tokens.extend(implied.map(|implied| TokenWithSpan::new(implied, token.span)));
