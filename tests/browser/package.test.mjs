@@ -36,6 +36,17 @@ async function openDatabase(context, isolated, options = { threads: 2 }) {
 
 for (const isolated of [true, false]) {
   describe(isolated ? "with isolation headers" : "without isolation headers", () => {
+    test("a transaction and a column copy work on the page's own thread", async (context) => {
+      const page = await openDatabase(context, isolated, { worker: false });
+      const answer = await page.evaluate(async () => {
+        await db.exec("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t SELECT i, 1 FROM range(200000) r(i)");
+        await db.transaction((tx) => tx.load("t", [{ id: 7, n: 5 }], { onConflict: "replace" }));
+        const results = [await db.query("SELECT n FROM t WHERE id = 7"), await db.query("SELECT sum(n) AS n FROM t")];
+        return results.flatMap(({ engine, rows }) => [engine, rows[0].n]);
+      });
+      assert.deepEqual(answer, ["row", 5, "column", 200_004]);
+    });
+
     test("a file is loaded and queried on the threads that the page allows", async (context) => {
       const page = await openDatabase(context, isolated);
       const { info, rows, plan } = await page.evaluate(async () => {

@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { open } from "../support/database.mjs";
 
 const ROOT = new URL("../sql/", import.meta.url);
-const CONFIGURATIONS = [{ threads: 1 }, { threads: 1, tuning: "tiny" }, { threads: 2, tuning: "tiny" }];
+const CONFIGURATIONS = [{ threads: 1 }, { worker: false, tuning: "tiny" }, { threads: 2, tuning: "tiny" }];
 
 /** Records are separated by blank lines. Each has a header, SQL, and perhaps `----` and its expected lines. */
 function parseRecords(text) {
