@@ -51,16 +51,16 @@ async function freshness({ queries, update, repeats, ...settings }) {
   return results;
 }
 
-/** The least time of a few bursts, each long enough for the page's coarse clock. */
-async function shortestTime(statement, values) {
-  await statement.query(values);
-  let [shortest, count] = [Number.POSITIVE_INFINITY, 1];
-  for (let bursts = 0; bursts < 3; ) {
-    const { ms } = await timed(async () => {
-      for (let run = 0; run < count; run++) await statement.query(values);
-    });
-    if (ms < 1) count *= 4;
-    else [shortest, bursts] = [Math.min(shortest, ms / count), bursts + 1];
+/** The least time of each statement, over bursts taken in turn that are long enough for the page's coarse clock. */
+async function shortestTimes(statements, values) {
+  const shortest = statements.map(() => Number.POSITIVE_INFINITY);
+  for (let burst = 0; burst < 5; burst++) {
+    for (const [at, statement] of statements.entries()) {
+      const start = performance.now();
+      let runs = 0;
+      for (; runs === 0 || performance.now() < start + 1; runs++) await statement.query(values);
+      shortest[at] = Math.min(shortest[at], (performance.now() - start) / runs);
+    }
   }
   return shortest;
 }
@@ -77,7 +77,7 @@ async function routing({ sizes, shares, queries }) {
       const [off, forced, on] = [await hinted("OFF"), await hinted("FORCED"), await hinted("ON")];
       for (const matches of new Set(shares.map((share) => Math.ceil(share * rows)))) {
         const values = [(rows - matches) >> 1, (rows + matches) >> 1];
-        const [row, column] = [await shortestTime(off, values), await shortestTime(forced, values)];
+        const [row, column] = await shortestTimes([off, forced], values);
         cases.push({ name, rows, matches, row, column, chosen: (await on.query(values)).engine });
       }
     }

@@ -2,7 +2,7 @@
 
 import { convertBack, decimalNumbers, decimalText } from "./decimals.js";
 import { BasaltError } from "./errors.js";
-import { type Chunk, ColumnReader } from "./layouts.js";
+import { type Chunk, ColumnReader, readOnly } from "./layouts.js";
 import { lists, structs } from "./nested.js";
 import type { QueryOptions } from "./options.js";
 import { PreciseDate } from "./precise-date.js";
@@ -50,6 +50,12 @@ export function decodeValues(type: string, chunks: readonly Chunk[], options: Qu
   const values = Array.isArray(decoded) ? decoded : map(decoded, (number) => number);
   for (let row = 0; row < values.length; row++) if (validity[row] === 0) values[row] = null;
   return values;
+}
+
+/** The value of a result with one row, if its type needs no conversion. */
+export function decodeOnly(type: string, chunk: Chunk | undefined, options: QueryOptions): Value | undefined {
+  const isNumber = type in SMALL_NUMBERS || type === "DOUBLE" || (type === "BIGINT" && !options.bigint);
+  return chunk && (isNumber || type === "VARCHAR") ? readOnly(chunk) : undefined;
 }
 
 /** The values as `Result.column` gives them: in the type's own typed array where they all fit one. */

@@ -81,6 +81,20 @@ export class ColumnReader {
   }
 }
 
+/** The value in a chunk of one row, if it is a plain number or string. Arrays would cost several times as much. */
+export function readOnly({ open }: Chunk): number | string | undefined {
+  const reader = open();
+  if (reader.u8()) return undefined;
+  const layout = reader.u8();
+  if (layout === Layout.f64) return reader.aligned().f64();
+  if (layout === Layout.u8) return reader.f64() + reader.aligned().u8();
+  if (layout === Layout.u16) return reader.f64() + reader.aligned().u16();
+  if (layout === Layout.u32) return reader.f64() + reader.aligned().u32();
+  if (layout !== Layout.strings || reader.u32() !== 1) return undefined;
+  const length = reader.aligned().u32();
+  return reader.aligned().text(length);
+}
+
 function isWide({ layout }: Piece): boolean {
   return layout === Layout.i64 || layout === Layout.i128;
 }

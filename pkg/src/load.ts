@@ -124,7 +124,7 @@ export async function load(
     void pump.run(connection, token, async (signal) => records ?? openFile(source as Source, options.encoding, signal));
   });
   const [loaded, findings] = (await outputs.finally(() => pump.stop())) as [Output, Output?];
-  const { affectedRows: rows, fields } = loaded;
+  const [rows, { fields }] = [loaded.affectedRows, loaded.header];
   if (!findings) return { rows, fields, rejected: 0, notes: [] };
   const [{ notes, ...dialect }] = new Result<Findings>(findings, {}).rows as [Findings];
   return { rows, fields, rejected: 0, dialect, notes: notes ? notes.split("\n") : [] };

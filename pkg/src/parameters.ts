@@ -21,6 +21,7 @@ type Problem = string | undefined;
 
 /** `depth` counts the arrays and objects around the value. */
 export function writeParameter(out: Writer, value: unknown, depth = 0): Problem {
+  if (typeof value !== "object") return writeScalar(out, value);
   const isList = Array.isArray(value) || (ArrayBuffer.isView(value) && "length" in value && !isBlob(value));
   if (!isList && (!isPlainObject(value) || isInterval(value))) return writeScalar(out, value);
   if (depth === MAX_NESTING) return TOO_DEEP;

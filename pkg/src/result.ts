@@ -1,4 +1,4 @@
-import { type Column, decodeValues, toColumn } from "./columns.js";
+import { type Column, decodeOnly, decodeValues, toColumn } from "./columns.js";
 import { BasaltError, describe } from "./errors.js";
 import type { Chunk } from "./layouts.js";
 import type { QueryOptions } from "./options.js";
@@ -14,9 +14,34 @@ export interface Field {
 
 export type Engine = "row" | "column" | "mixed" | "remote";
 
+/** A result's columns. Statements that are run over and over share one. */
+interface Header {
+  /** As it came from the engine. */
+  bytes: Uint8Array;
+  fields: readonly Field[];
+  /** Copying it gives every row its final shape at once, and makes even `__proto__` an ordinary key. */
+  template: Row;
+}
+
+const NO_HEADER: Header = { bytes: new Uint8Array(4), fields: Object.freeze([]), template: {} };
+const RECENT_HEADERS = 16;
+const LONGEST_KEPT_HEADER = 1024;
+const recentHeaders = [NO_HEADER];
+
+function readHeader(reader: Reader): Header {
+  for (const known of recentHeaders) if (reader.skipIfNext(known.bytes)) return known;
+  const [written, bytes] = reader.withBytes(() =>
+    Array.from({ length: reader.u32() }, () => ({ name: reader.text(), type: reader.text() })),
+  );
+  const fields = Object.freeze(withDistinctNames(written).map((field) => Object.freeze(field)));
+  const header = { bytes, fields, template: Object.fromEntries(fields.map(({ name }) => [name, null])) };
+  if (bytes.length <= LONGEST_KEPT_HEADER && recentHeaders.unshift(header) > RECENT_HEADERS) recentHeaders.pop();
+  return header;
+}
+
 /** A statement's output as it came from the worker, not yet decoded. */
 export class Output {
-  fields: Field[] = [];
+  header = NO_HEADER;
   /** For each column, its batches. */
   chunks: Chunk[][] = [];
   rowCount = 0;
@@ -24,9 +49,8 @@ export class Output {
   engine: Engine = "column";
 
   readHeader(reader: Reader): void {
-    const fields = Array.from({ length: reader.u32() }, () => ({ name: reader.text(), type: reader.text() }));
-    this.fields = withDistinctNames(fields);
-    this.chunks = fields.map(() => []);
+    this.header = readHeader(reader);
+    this.#clearRows();
   }
 
   readBatch(reader: Reader): void {
@@ -43,9 +67,14 @@ export class Output {
   /** Moves the rows so far into an output of their own. */
   takeRows(): Output {
     const taken = Object.assign(new Output(), this);
-    this.chunks = this.fields.map(() => []);
-    this.rowCount = 0;
+    this.#clearRows();
     return taken;
+  }
+
+  #clearRows(): void {
+    this.chunks = [];
+    for (let column = this.header.fields.length; column > 0; column--) this.chunks.push([]);
+    this.rowCount = 0;
   }
 }
 
@@ -70,13 +99,15 @@ export class Result<R = Row> {
   /** The store that answered. */
   readonly engine: Engine;
   readonly #chunks: Chunk[][];
+  readonly #template: Row;
   readonly #options: QueryOptions;
   readonly #columns: (Column | undefined)[] = [];
   #rows: R[] | undefined;
 
   /** @internal */
   constructor(output: Output, options: QueryOptions) {
-    this.fields = output.fields;
+    this.fields = output.header.fields;
+    this.#template = output.header.template;
     this.rowCount = output.rowCount;
     this.affectedRows = output.affectedRows;
     this.engine = output.engine;
@@ -116,15 +147,21 @@ export class Result<R = Row> {
   }
 
   #buildRows(): R[] {
-    const columns = this.fields.map((field, index) => this.#values(field, index));
+    const { fields } = this;
+    const columns: ArrayLike<Value>[] = [];
+    for (let index = 0; index < fields.length; index++) {
+      const field = fields[index] as Field;
+      const only = this.rowCount === 1 ? decodeOnly(field.type, this.#chunks[index]?.[0], this.#options) : undefined;
+      columns.push(only === undefined ? this.#values(field, index) : [only]);
+    }
     const rows = new Array<unknown>(this.rowCount);
     if (this.#options.rowMode === "array") {
       for (let row = 0; row < rows.length; row++) rows[row] = columns.map((column) => column[row]);
       return rows as R[];
     }
-    // Copying a template gives every row its final shape at once, and makes even `__proto__` an ordinary key.
-    const names = this.fields.map((field) => field.name);
-    const template: Row = Object.fromEntries(names.map((name) => [name, null]));
+    const names: string[] = [];
+    for (const { name } of fields) names.push(name);
+    const template = this.#template;
     for (let row = 0; row < rows.length; row++) {
       const object = { ...template };
       for (let index = 0; index < names.length; index++) {

@@ -168,6 +168,10 @@ export class Reader {
     return this.#view.getUint8(this.#advance(1));
   }
 
+  u16(): number {
+    return this.#view.getUint16(this.#advance(2), true);
+  }
+
   u32(): number {
     return this.#view.getUint32(this.#advance(4), true);
   }
@@ -176,8 +180,27 @@ export class Reader {
     return this.#view.getFloat64(this.#advance(8), true);
   }
 
-  text(): string {
-    const length = this.u32();
+  /** Moves to where an array would start. */
+  aligned(): this {
+    this.#advance(-this.#offset & 7);
+    return this;
+  }
+
+  /** Skips these very bytes, if they come next. */
+  skipIfNext(bytes: Uint8Array): boolean {
+    if (this.#offset + bytes.length > this.#end) return false;
+    for (let at = 0; at < bytes.length; at++) if (this.#view.getUint8(this.#offset + at) !== bytes[at]) return false;
+    this.#advance(bytes.length);
+    return true;
+  }
+
+  /** What `read` gives, and a copy of the bytes that it took. */
+  withBytes<T>(read: () => T): [T, Uint8Array] {
+    const start = this.#offset;
+    return [read(), new Uint8Array(this.#view.buffer.slice(start, this.#offset))];
+  }
+
+  text(length = this.u32()): string {
     const start = this.#advance(length);
     let text = "";
     for (let at = 0; at < length && length <= SHORT_TEXT && this.#view.getUint8(start + at) < 0x80; at++) {
@@ -188,7 +211,7 @@ export class Reader {
 
   /** A view of the frame, not a copy. Arrays start at multiples of eight. */
   array<T>(type: ArrayType<T>, length: number): T {
-    this.#advance(-this.#offset & 7);
+    this.aligned();
     return new type(this.#view.buffer, this.#advance(length * type.BYTES_PER_ELEMENT), length);
   }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use basalt_plan::{Action, Alter, Change, Definition, IfExists, ObjectKind, Write};
 use basalt_storage::{Catalog, CopyPolicy, Schema, Table, TableId, View};
 use basalt_types::task::pause;
-use basalt_types::{Result, bail};
+use basalt_types::{ErrorCode, Result, bail};
 
 use crate::insert::{encode_rows, takes_packs};
 use crate::run::{Input, Prepared, Run};
@@ -162,7 +162,7 @@ impl Run {
         let Some(table) = destination.snapshot().table_by_id(id).cloned() else { return Ok(()) };
         let columns = Vec::from_iter((0..table.columns.len()).filter(|&column| !table.columns[column].not_secondary));
         let Err(error) = table.column_copy(&columns, &self.context).await else { return Ok(()) };
-        if old_policy == CopyPolicy::Loaded {
+        if old_policy == CopyPolicy::Loaded && error.code == ErrorCode::OutOfMemory {
             return Ok(());
         }
         let mut writer =

@@ -102,8 +102,10 @@ impl Run {
                 output.send(batch).await;
             }
         }
-        if let Some(loaded) = loaded {
-            Box::pin(self.load_copy(loaded, destination)).await?;
+        match loaded {
+            Some(loaded) => Box::pin(self.load_copy(loaded, destination)).await?,
+            None if destination.is_transaction() => {}
+            None => self.session.database.follow_write(rows).await?,
         }
         Ok(rows)
     }

@@ -51,6 +51,10 @@ impl Destination {
         self.state.snapshot()
     }
 
+    pub fn is_transaction(&self) -> bool {
+        self.transaction.is_some()
+    }
+
     pub fn queue(&self) -> Ticket {
         self.state.queue_to_write()
     }

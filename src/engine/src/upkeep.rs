@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use basalt_storage::{ChangeRecord, CopyPolicy, Table};
-use basalt_types::Clock;
 use basalt_types::task::{lock, work};
+use basalt_types::{Clock, ErrorCode, Result};
 
 use crate::{Database, Summary, Task};
 
@@ -52,20 +52,35 @@ impl Database {
     /// Queries are right without it. The blocking calls run it by themselves.
     pub fn upkeep(&self) -> Option<Task> {
         self.upkeep_due_in().filter(Duration::is_zero)?;
-        lock(&self.upkeep_state().due).take();
         let (database, context) = (self.clone(), self.task_context());
-        let refresh = work(async move {
-            let context = database.task_context();
-            for id in Vec::from_iter(database.state().snapshot().tables().map(|table| table.id)) {
-                let table = database.state().snapshot().table_by_id(id).cloned();
-                let Some(table) = table.filter(|table| pending(table).is_some()) else { continue };
-                let is_wanted = table.latest_copy().is_some() || table.schema.copy_policy == CopyPolicy::Loaded;
-                if is_wanted && table.column_copy(&[], &context).await.is_err() {
-                    table.drop_automatic_copy();
+        let refresh = work(async move { database.refresh_copies().await.map(|()| Summary::default()) });
+        Some(Task::new(&context, Arc::default(), refresh))
+    }
+
+    /// A write of many rows applies them to the column copies before it returns, so that the next query is not the one
+    /// to pay for it. It holds up nobody meanwhile.
+    pub(crate) async fn follow_write(&self, rows: u64) -> Result<()> {
+        const SHARE_OF_FULL: u64 = 8;
+        let upkeep = self.upkeep_state();
+        if rows > (upkeep.full_at / SHARE_OF_FULL).max(1) && lock(&upkeep.due).is_some() {
+            Box::pin(self.refresh_copies()).await?;
+        }
+        Ok(())
+    }
+
+    async fn refresh_copies(&self) -> Result<()> {
+        lock(&self.upkeep_state().due).take();
+        let context = self.task_context();
+        for id in Vec::from_iter(self.state().snapshot().tables().map(|table| table.id)) {
+            let table = self.state().snapshot().table_by_id(id).cloned();
+            let Some(table) = table.filter(|table| pending(table).is_some()) else { continue };
+            if table.latest_copy().is_some() || table.schema.copy_policy == CopyPolicy::Loaded {
+                match table.column_copy(&[], &context).await {
+                    Err(error) if error.code == ErrorCode::OutOfMemory => _ = table.drop_automatic_copy(),
+                    outcome => drop(outcome?),
                 }
             }
-            Ok(Summary::default())
-        });
-        Some(Task::new(&context, Arc::default(), refresh))
+        }
+        Ok(())
     }
 }

@@ -16,7 +16,7 @@ pub struct Tuning {
     pub partition_rows: usize,
     /// Bytes of a file that a thread parses at a time.
     pub file_chunk_bytes: usize,
-    /// Children of a full node of a B-tree.
+    /// Children of a full node of a B-tree. A write touches the reference count of every child on its path.
     pub tree_fanout: usize,
     /// Changed rows at which a column copy is brought up to date without waiting for its timer.
     pub pending_rows: u64,
@@ -32,7 +32,7 @@ impl Default for Tuning {
             local_groups: 1 << 19,
             partition_rows: 65_536,
             file_chunk_bytes: 128 << 10,
-            tree_fanout: 32,
+            tree_fanout: 16,
             pending_rows: 16_384,
         }
     }

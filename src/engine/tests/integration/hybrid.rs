@@ -65,8 +65,13 @@ fn writes_go_on_during_a_load_and_many_changes_are_applied_at_once() {
     assert_eq!(connection.database().upkeep_due_in().map(|rest| rest.as_millis() <= 200), Some(true));
     assert_eq!(lines(&connection, "SELECT count(word) FROM t"), ["19999"]);
 
-    finish(start(&connection, "UPDATE t SET word = 'other' WHERE id < 150")).unwrap();
+    finish(start(&connection, "UPDATE t SET word = 'other' WHERE id < 50")).unwrap();
     assert_eq!(state(&connection), "loaded 0");
+    for id in 100..200 {
+        finish(start(&connection, &format!("UPDATE t SET g = 0 WHERE id = {id}"))).unwrap();
+    }
+    finish(connection.database().upkeep().unwrap()).unwrap();
+    assert_eq!((state(&connection), connection.database().upkeep_due_in()), ("loaded 0".into(), None));
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub struct Draft {
     /// What each column gets from an old row. Absent for a new column, which gets its default.
     sources: Vec<Option<Expr>>,
     pub needs_refill: bool,
+    /// Whether the statement itself says `ENGINE = column`.
+    asks_for_columns: bool,
 }
 
 impl Draft {
@@ -34,7 +36,7 @@ impl Draft {
         let positions = columns.iter().map(|column| fold_name(&column.name)).zip(0..).collect();
         let sources = vec![None; columns.len()];
         let definition = Definition { name, columns, schema, next_auto_value: None };
-        Self { id, definition, positions, sources, needs_refill: false }
+        Self { id, definition, positions, sources, needs_refill: false, asks_for_columns: false }
     }
 
     pub fn position(&self, name: &Ident) -> Result<usize> {
@@ -122,8 +124,18 @@ impl Draft {
             bail!(InvalidQuery, "Table \"{name}\" cannot be loaded: all columns are marked as NOT SECONDARY");
         }
         let has_secondary = schema.secondary_engine.is_some() || columns.iter().any(|column| column.not_secondary);
+        if has_secondary && self.asks_for_columns {
+            bail!(
+                InvalidQuery,
+                "ENGINE = column excludes SECONDARY_ENGINE and NOT SECONDARY, which are for row tables"
+            );
+        }
         if has_secondary || (!schema.is_store_chosen && !schema.indexes.is_empty()) {
             schema.store = Store::Row;
+        }
+        // The columns of a column table are its only copy: always loaded, and never dropped.
+        if schema.store == Store::Column {
+            schema.copy_policy = CopyPolicy::Automatic;
         }
         Ok(())
     }
@@ -217,10 +229,9 @@ impl<'a> Binder<'a> {
             Alteration::Engine(name) => {
                 let unknown = || error!(InvalidArgument, "There is no engine \"{}\". Write row or column", name.value);
                 (schema.store, schema.is_store_chosen) = (store_named(&name.value).ok_or_else(unknown).at(name)?, true);
+                draft.asks_for_columns = schema.store == Store::Column;
             }
             Alteration::SecondaryEngine(engine) => draft.set_secondary_engine(engine.as_ref())?,
-            // The columns of a column table are its only copy: always loaded, and never dropped.
-            Alteration::Copy(_) if schema.store == Store::Column => {}
             Alteration::Copy(policy) => schema.copy_policy = *policy,
             Alteration::NextAutoValue(next) => draft.definition.next_auto_value = Some((*next).into()),
         }

@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use basalt_compute::kernels::bytes::bytes_equal;
+
 use super::{Child, Content, Entry, Tree};
 
 pub(crate) struct Diff<'a> {
@@ -48,6 +50,13 @@ impl<'a> Iterator for Diff<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         let [before, after] = &mut self.sides;
         loop {
+            while let (Some(old), Some(new)) = (before.entries.last(), after.entries.last())
+                && old.head == new.head
+                && bytes_equal(old.tail, new.tail)
+            {
+                before.entries.pop();
+                after.entries.pop();
+            }
             if before.entries.is_empty()
                 && after.entries.is_empty()
                 && let (Some(old), Some(new)) = (before.subtrees.last(), after.subtrees.last())
@@ -64,9 +73,7 @@ impl<'a> Iterator for Diff<'a> {
                 (None, None) => {
                     let old = before.entries.pop_if(|_| in_before).map(|entry| entry.tail);
                     let new = after.entries.pop_if(|_| in_after).map(|entry| entry.tail);
-                    if old != new {
-                        return Some((head, old, new));
-                    }
+                    return Some((head, old, new));
                 }
                 (old, new) if old >= new => before.open(),
                 _ => after.open(),

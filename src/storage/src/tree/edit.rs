@@ -8,10 +8,8 @@ use basalt_types::{Result, TaskContext};
 use super::{Child, Content, Entries, Entry, Node, Tree};
 
 const PURPOSE: &str = "storing rows";
-/// A single write copies one leaf, and touches the count of each child on its path. At these sizes that takes about
-/// half a microsecond, and five million rows need five levels.
+/// A single write copies one leaf, so leaves are small.
 const LEAF_TAIL_BYTES: usize = 3072;
-const LEAF_ENTRIES_PER_CHILD: usize = 4;
 /// What the allocator and the `Arc` add to a node.
 const NODE_OVERHEAD: usize = 80;
 
@@ -88,8 +86,9 @@ impl Content {
     /// The share of a full node that it takes, in 1024ths.
     fn fill(&self, fanout: usize) -> usize {
         match self {
-            Self::Leaf(entries) => (1024 * entries.len() / (LEAF_ENTRIES_PER_CHILD * fanout))
-                .max(entries.tail_bytes() / (LEAF_TAIL_BYTES / 1024)),
+            Self::Leaf(entries) => {
+                (1024 * entries.len() / (fanout * fanout / 2)).max(entries.tail_bytes() / (LEAF_TAIL_BYTES / 1024))
+            }
             Self::Inner { children, .. } => 1024 * children.len() / fanout,
         }
     }

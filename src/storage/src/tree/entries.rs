@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use basalt_compute::kernels::bytes::bytes_compare;
+
 /// A byte string whose first eight bytes are held as a number, so that most comparisons read nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Entry<'a> {
@@ -53,16 +55,24 @@ impl Entries {
         Entry { head: self.heads[index], tail: &self.tails[self.start(index)..self.ends[index] as usize] }
     }
 
+    /// A binary search would wait for one cache line after another. These loads do not depend on each other.
+    fn heads_below(&self, probe: u64) -> usize {
+        const PER_LINE: usize = 8;
+        let line = self.heads.as_chunks::<PER_LINE>().0.iter().filter(|line| line[PER_LINE - 1] < probe).count();
+        let rest = self.heads[line * PER_LINE..].iter().take(PER_LINE);
+        line * PER_LINE + rest.filter(|&&head| head < probe).count()
+    }
+
     /// How many entries are below `probe`, or with `or_equal` not above it.
     pub fn count_below(&self, probe: Entry, or_equal: bool) -> usize {
-        let mut low = self.heads.partition_point(|&head| head < probe.head);
+        let mut low = self.heads_below(probe.head);
         if self.heads.get(low) != Some(&probe.head) || (probe.tail.is_empty() && !or_equal) {
             return low;
         }
-        let mut high = low + self.heads[low..].partition_point(|&head| head == probe.head);
+        let mut high = low + self.heads[low..].iter().take_while(|&&head| head == probe.head).count();
         while low < high {
             let middle = low.midpoint(high);
-            let order = self.get(middle).tail.cmp(probe.tail);
+            let order = bytes_compare(self.get(middle).tail, probe.tail);
             (low, high) = if order.is_lt() || (or_equal && order.is_eq()) { (middle + 1, high) } else { (low, middle) };
         }
         low
