@@ -123,7 +123,7 @@ test("a large value makes the round trip", async () => {
 });
 
 test("a value without a SQL type is refused by its position", async () => {
-  for (const value of [undefined, {}, Symbol("s"), new Date(Number.NaN), 2n ** 127n, [[1]], { days: 0.5 }]) {
+  for (const value of [undefined, {}, Symbol("s"), new Date(Number.NaN), 2n ** 127n, [[undefined]], { days: 0.5 }]) {
     await assert.rejects(db.query("SELECT ?, ?", [1, value]), { code: "INVALID_ARGUMENT", message: /^Parameter 2 / });
   }
 });

@@ -252,7 +252,7 @@ impl<'a> Binder<'a> {
                 column.data_type = data_type.clone();
                 self.default_of(column)?;
                 let source = match using {
-                    Some(syntax) => Some(self.old_row_value(draft, syntax)?),
+                    Some(syntax) => Some(self.old_row_value(draft, position, syntax)?),
                     None => draft.sources[position].take(),
                 };
                 draft.sources[position] = source.map(|source| cast_now(source, &data_type)).transpose()?;
@@ -271,7 +271,14 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn old_row_value(&mut self, draft: &Draft, syntax: &'a ast::Expr) -> Result<Expr> {
+    /// The rows of other tables are not looked at again, so a key that they refer to must keep its values.
+    fn old_row_value(&mut self, draft: &Draft, position: usize, syntax: &'a ast::Expr) -> Result<Expr> {
+        let schema = &draft.definition.schema;
+        let has_column =
+            |name: &str| schema.index_named(name).is_some_and(|at| schema.indexes[at].has_any(&[position]));
+        if let Some((_, key)) = self.catalog.references_to(draft.id).find(|(_, key)| has_column(&key.parent_key)) {
+            bail!(Constraint, "The foreign key \"{}\" refers to this column. Change its values with UPDATE", key.name);
+        }
         let old = draft.definition.columns.iter().zip(&draft.sources);
         let (names, exprs): (Vec<_>, _) =
             old.filter_map(|(column, source)| Some((column.name.clone(), source.clone()?))).unzip();
