@@ -25,7 +25,7 @@ const CASES = [
   ["BIGINT[][]", "[[9007199254740993, 1], [], NULL]", [[9007199254740993n, 1], [], null]],
   ["DECIMAL(30,2)[]", "[1.5, 123456789012345678.91]", ["1.50", "123456789012345678.91"]],
   ["DECIMAL(5,2)[]", "[7.05, 2]", [7.05, 2]],
-  ["FLOAT[]", "[0.1, 'nan']", [Math.fround(0.1), Number.NaN]],
+  ["FLOAT[]", "[0.1::FLOAT, 'nan']", [Math.fround(0.1), Number.NaN]],
   ["BLOB[]", "['\\x00\\x01']", [Uint8Array.of(0, 1)]],
   ["UUID[]", `['${ID}', NULL]`, [ID, null]],
   ["JSON[]", `['"a"', '[1]']`, ['"a"', "[1]"]],
@@ -59,7 +59,7 @@ test("a struct without names has its positions for keys", async () => {
 });
 
 test("lists and structs are right across batches", async (context) => {
-  const tiny = await open(context, { tiny: true });
+  const tiny = await open(context, { tuning: "tiny" });
   const sql = "SELECT CASE WHEN i % 4 > 0 THEN {i: i, l: range(i % 3)} END FROM range(20) r(i)";
   const expected = Array.from({ length: 20 }, (_, i) => [i % 4 > 0 ? { i, l: [0, 1].slice(0, i % 3) } : null]);
   assert.deepEqual(await arrays(tiny, sql), expected);
