@@ -137,6 +137,8 @@ pub fn comparison_types(left: &Argument, right: &Argument) -> Option<(DataType, 
         (DataType::Date, _) if is_midnight(right) => DataType::Date,
         (_, DataType::Date) if is_midnight(left) => DataType::Date,
         (DataType::Varchar, other) | (other, DataType::Varchar) if *other != DataType::Null => other.clone(),
+        // Compared as text, 10 would be less than 5.
+        (DataType::Json, other) | (other, DataType::Json) if *other != DataType::Null => other.clone(),
         _ => common_type(left, right)?,
     };
     Some((common.clone(), common))

@@ -162,7 +162,7 @@ impl Run {
             }
         };
         for (value, data_type) in parameters.iter_mut().zip(&planned.statement.parameter_types) {
-            *value = cast_parameter(value, data_type)?;
+            *value = cast_parameter(&planned.statement.settings.time_zone, value, data_type)?;
         }
         let now = self.context.clock.unix_micros();
         // Each `RandomState` differs from the last, also where the host has no source of randomness.

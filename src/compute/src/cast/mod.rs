@@ -47,17 +47,17 @@ pub fn cast_value_in(zone: &Zone, value: &Value, from: &DataType, to: &DataType)
 }
 
 /// Casts a value from outside, whose items need not agree in type. For a list after IN, `to` is the items' type.
-pub fn cast_parameter(value: &Value, to: &DataType) -> Result<Value> {
+pub fn cast_parameter(zone: &Zone, value: &Value, to: &DataType) -> Result<Value> {
     if let (Value::List(items), None) = (value, to.item()) {
-        return items.iter().map(|item| conform(item, to)).collect::<Result<_>>().map(Value::List);
+        return items.iter().map(|item| conform(zone, item, to)).collect::<Result<_>>().map(Value::List);
     }
-    conform(value, to)
+    conform(zone, value, to)
 }
 
-fn conform(value: &Value, to: &DataType) -> Result<Value> {
+fn conform(zone: &Zone, value: &Value, to: &DataType) -> Result<Value> {
     match (value, to) {
         (Value::List(items), DataType::List(item_type)) => {
-            items.iter().map(|item| conform(item, item_type)).collect::<Result<_>>().map(Value::List)
+            items.iter().map(|item| conform(zone, item, item_type)).collect::<Result<_>>().map(Value::List)
         }
         (Value::List(_) | Value::Struct(_), DataType::Varchar) => {
             bail!(TypeMismatch, "an array mixes arrays or objects with other values. Pass it as JSON text")
@@ -66,10 +66,15 @@ fn conform(value: &Value, to: &DataType) -> Result<Value> {
             let field = |(position, field): (usize, &Field)| {
                 let is_same = |(name, _): &&(String, Value)| name.eq_ignore_ascii_case(&field.name);
                 let found = given.get(position).filter(is_same).or_else(|| given.iter().find(is_same));
-                Ok((field.name.clone(), conform(found.map_or(&Value::Null, |(_, value)| value), &field.data_type)?))
+                Ok((
+                    field.name.clone(),
+                    conform(zone, found.map_or(&Value::Null, |(_, value)| value), &field.data_type)?,
+                ))
             };
             fields.iter().enumerate().map(field).collect::<Result<_>>().map(Value::Struct)
         }
+        (Value::Text(_), _) => cast_value_in(zone, value, &DataType::Varchar, to),
+        // A timestamp from outside is in UTC.
         _ => cast_value(value, &natural_type(value), to),
     }
 }

@@ -129,12 +129,15 @@ fn extract_all(call: &Call) -> Result<Vector> {
     })
 }
 
+/// As in DuckDB, a list of only NULLs gives NULL, but an empty one empty text.
 fn join(call: &Call) -> Result<Vector> {
     let list = unpack_list(&call.arguments[0], &DataType::Varchar, &call.statement.budget)?;
-    call.texts(&mut |row, out| {
+    let joined = call.texts(&mut |row, out| {
         list.range(row.index).filter(|&item| list.items.is_valid(item)).enumerate().try_for_each(|(index, item)| {
             out.push(if index > 0 { row.bytes(1) } else { &[] })?;
             out.push(list.items.texts().get(item))
         })
-    })
+    })?;
+    let has_text = |row| list.range(row).is_empty() || list.range(row).any(|item| list.items.is_valid(item));
+    Ok(joined.with_validity(Some((0..call.rows).map(|row| has_text(row).into()).collect())))
 }

@@ -14,6 +14,17 @@ fn values_of(names: &[Ident]) -> Vec<String> {
     names.iter().map(|name| name.value.clone()).collect()
 }
 
+/// A column that has only NULLs or empty lists still needs a type that later rows can have.
+fn storable(data_type: &DataType) -> DataType {
+    let field = |field: &Field| Field { name: field.name.clone(), data_type: storable(&field.data_type) };
+    match data_type {
+        DataType::Null => DataType::Integer,
+        DataType::List(item) => DataType::list_of(storable(item)),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(field).collect()),
+        other => other.clone(),
+    }
+}
+
 impl<'a> Binder<'a> {
     pub(super) fn statement(&mut self, statement: &'a Statement) -> Result<Action> {
         let relation = match statement {
@@ -113,9 +124,6 @@ impl<'a> Binder<'a> {
         let Relation { plan, mut names } = self.query(query)?;
         rename(&mut names, values_of(column_names).iter(), &name).at(&create.name)?;
         let (names, exprs) = (distinct_names(names), column_exprs(&plan));
-        // A column that has only NULLs still needs a type that later rows can have.
-        let storable =
-            |data_type: &DataType| if *data_type == DataType::Null { DataType::Integer } else { data_type.clone() };
         let types: Vec<_> = exprs.iter().map(|expr| storable(&expr.data_type)).collect();
         let plan = self.project(plan, self.cast_each(exprs, &types)?, &names)?;
         let columns = names.iter().zip(types).map(|(name, data_type)| ColumnDefinition::new(name, data_type)).collect();

@@ -1,10 +1,32 @@
 //! `x -> x + 1` is a lambda function where one is expected, and JSON access everywhere else.
 
+use basalt_types::Result;
+use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::dialect::keyword;
+use super::{position, unsupported};
 
 /// The functions whose second argument is a lambda function.
 pub const TRANSFORMS: [&str; 5] = ["list_transform", "list_apply", "array_transform", "array_apply", "apply"];
 pub const FILTERS: [&str; 3] = ["list_filter", "array_filter", "filter"];
+
+/// sqlparser would call `[x FOR x IN list]` a syntax error.
+pub fn refuse_comprehensions(tokens: &[TokenWithSpan]) -> Result<()> {
+    let mut open = Vec::new();
+    for token in tokens {
+        match &token.token {
+            Token::LParen | Token::LBracket => open.push(&token.token),
+            Token::RParen | Token::RBracket => drop(open.pop()),
+            word if keyword(word) == Keyword::FOR && open.last() == Some(&&Token::LBracket) => {
+                let error = unsupported("A list comprehension (write list_transform or list_filter)");
+                return Err(error.at(position(token.span.start)));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
 
 /// Respells such lambda functions as `LAMBDA x : x + 1`.
 pub fn respell_lambdas(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {

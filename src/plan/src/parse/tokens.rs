@@ -79,6 +79,7 @@ pub fn split(sql: &str) -> Result<Vec<StatementTokens<'_>>> {
             respeller.push(token, all.peek().map_or(&Token::EOF, |next| &next.token))?;
         }
         let mut tokens = super::arrows::respell_lambdas(respeller.tokens);
+        super::arrows::refuse_comprehensions(&tokens)?;
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { continue };
         let text = &sql[offsets.advance_to(first.span.start)..offsets.advance_to(last.span.end)];
         let mut hints = Vec::new();
