@@ -176,6 +176,17 @@ fn plans_share_sorts_and_cut_groups_short() {
 }
 
 #[test]
+fn the_number_of_windows_is_limited() {
+    let connection = prepared_with("");
+    let query = |windows| {
+        let ranks = Vec::from_iter((0..windows).map(|shift| format!("rank() OVER (ORDER BY range + {shift})")));
+        connection.query(format!("SELECT {} FROM range(2)", ranks.join(", ")), &[])
+    };
+    assert_eq!(query(256).unwrap().len(), 2);
+    assert_eq!(query(257).unwrap_err().code, ErrorCode::LimitExceeded);
+}
+
+#[test]
 fn a_runaway_recursion_can_be_cancelled_and_stops_at_the_memory_limit() {
     let connection = Database::open(Options { memory_limit: 8 << 20, ..Options::default() }).connect();
     let endless = |step: &str| format!("WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL {step}) SELECT count(*) FROM r");

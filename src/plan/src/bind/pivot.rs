@@ -45,7 +45,7 @@ impl<'a> Pivot<'a> {
     fn axes(&self) -> Result<Vec<Axis<'a>>> {
         let written = self.columns.iter().skip(usize::from(marker_text(&self.columns[0]).is_some()));
         let unlisted = |column| match without_parentheses(column) {
-            ast::Expr::In { expr, target, negated: false, .. } if let InTarget::List(items) = target => {
+            ast::Expr::In { expr, target: InTarget::List(items), negated: false, .. } => {
                 (row_of(expr), Some(items.iter().map(|item| (item, None)).collect()))
             }
             column => (vec![column], None),

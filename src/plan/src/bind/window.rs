@@ -15,6 +15,9 @@ use super::{Binder, refuse};
 use crate::logical::{Node, Plan, PositionalCall, SortKey, Window, WindowCall, Windowed};
 use crate::parse::marker_text;
 
+/// Each is an operator, and later stages recurse over those.
+const MOST_WINDOWS: usize = 256;
+
 /// A window as written, with what it takes from a named one.
 #[derive(Default)]
 pub struct Definition<'a> {
@@ -108,6 +111,9 @@ impl<'a> Binder<'a> {
                 && (!window.order.is_empty() || known.calls[0].1.of_whole_partition().is_some() == is_grouped)
         };
         let Some(known) = frame.windows.iter_mut().find(shares) else {
+            if frame.windows.len() == MOST_WINDOWS {
+                bail!(LimitExceeded, "A SELECT can have at most {MOST_WINDOWS} different windows");
+            }
             frame.windows.push(window);
             return Ok(column.to_expr());
         };
