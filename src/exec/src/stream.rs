@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
 use basalt_types::task::{Work, lock, pause, wait_for, work};
-use basalt_types::{Batch, Reservation, Result, TaskContext};
+use basalt_types::vector::Picks;
+use basalt_types::{Batch, Data, Reservation, Result, TaskContext, Vector};
 
 use crate::flow::Flow;
 use crate::limit::Window;
@@ -58,6 +59,14 @@ impl Queue {
     }
 }
 
+/// Copies text that is scattered over its source, which every later pass over it would have to chase.
+fn lay_out(column: &Vector) -> Vector {
+    match column.data() {
+        Data::Texts(texts) if matches!(texts.picks(), Picks::Codes(_)) => column.compact(),
+        _ => column.clone(),
+    }
+}
+
 struct Producer {
     queue: Arc<Mutex<Queue>>,
     context: TaskContext,
@@ -77,6 +86,7 @@ impl Sink for Producer {
     async fn push(&mut self, batch: Batch, morsel: u64) -> Result<()> {
         // Counting the bytes gathers the columns, here on the producing thread.
         let memory = self.context.budget.reserve_buffer("handing over rows", batch.bytes())?;
+        let batch = Batch::new(batch.columns().map(lay_out), batch.len());
         self.wait_for_room(morsel).await;
         {
             let mut queue = lock(&self.queue);

@@ -3,10 +3,12 @@
 //! The result owns exactly the memory that it needs and depends on no table. Repetitive text gets a dictionary of its
 //! own here, which is exchanged for the table's when the pack is appended.
 
+use std::sync::Arc;
+
 use basalt_compute::hash::{Interner, hash_bytes};
 use basalt_types::vector::{Code, Concat, Picks, bounds};
 use basalt_types::{
-    Budget, Data, DataType, Ints, Reservation, Result, Selection, StringsBuilder, Texts, Vector, with_codes,
+    Budget, Data, DataType, Ints, Reservation, Result, Selection, Strings, StringsBuilder, Texts, Vector, with_codes,
 };
 
 use crate::pack::PackColumn;
@@ -175,12 +177,12 @@ async fn code_text(
         return Ok(None);
     }
     let mut distinct = Interner::default();
-    let mut codes = Vec::with_capacity(rows);
+    let (mut codes, mut known) = (Vec::with_capacity(rows), None);
     for step in steps(parts) {
         let strings = step.texts().strings();
         let most_added = if strings.len() <= step.len() { strings.bytes() } else { step.texts().text_bytes() };
         reservation.resize(2 * (distinct.strings().text_bytes() as u64 + most_added) + 16 * rows as u64)?;
-        intern_rows(&step, &mut distinct, &mut codes);
+        intern_rows(&step, rows, &mut known, &mut distinct, &mut codes);
         if distinct.len() > SMALL_DICTIONARY && !is_repetitive(distinct.len(), rows) {
             reservation.resize(0)?;
             return Ok(None);
@@ -191,20 +193,24 @@ async fn code_text(
     Ok(Some(Texts::coded(distinct.into_strings().finish(), codes)))
 }
 
-/// Appends a code for each row. NULLs get code 0 and add no entry.
-fn intern_rows(step: &Vector, distinct: &mut Interner, codes: &mut Vec<u32>) {
+/// Some strings, and the code of each that has been met.
+type KnownCodes = Option<(Arc<Strings>, Vec<u32>)>;
+
+/// Appends a code for each row of a step of a pack of `rows` rows. NULLs get code 0 and add no entry.
+fn intern_rows(step: &Vector, rows: usize, known: &mut KnownCodes, distinct: &mut Interner, codes: &mut Vec<u32>) {
     const UNSEEN: u32 = u32::MAX;
     let (texts, strings) = (step.texts(), step.texts().strings());
     match texts.picks() {
-        Picks::Codes(picks) if picks.span() < 4 * step.len() as u64 => {
-            let mut known = vec![UNSEEN; picks.span() as usize + 1];
-            codes.extend(picks.offsets_from(picks.min()).iter().enumerate().map(|(row, &offset)| {
-                let code = &mut known[offset as usize];
+        Picks::Codes(picks) if strings.len() < 4 * rows.min(16 * step.len()) => {
+            known.take_if(|(known, _)| !Arc::ptr_eq(known, strings));
+            let (_, known) = known.get_or_insert_with(|| (strings.clone(), vec![UNSEEN; strings.len()]));
+            codes.extend(picks.offsets_from(0).iter().enumerate().map(|(row, &pick)| {
+                let code = &mut known[pick as usize];
                 if !step.is_valid(row) {
                     return 0;
                 }
                 if *code == UNSEEN {
-                    *code = distinct.intern(strings.get(picks.min() as usize + offset as usize));
+                    *code = distinct.intern(strings.get(pick as usize));
                 }
                 *code
             }));

@@ -24,11 +24,23 @@ impl KeyColumn {
     }
 
     pub fn hashes_text(&self) -> bool {
-        self.texts.interner.is_some()
+        matches!(self.texts, TextIds::Interned(..))
+    }
+
+    /// Whether the ids so far are codes into a dictionary that `key` does not use.
+    pub fn is_outgrown_by(&self, key: &Vector) -> bool {
+        matches!(&self.texts, TextIds::Adopted(dictionary) if !Arc::ptr_eq(dictionary, key.texts().strings()))
+    }
+
+    /// An empty column that can take both the keys so far and `key`.
+    pub fn renewed_for(&self, key: &Vector) -> Self {
+        let interns = self.hashes_text() || self.is_outgrown_by(key);
+        Self { texts: if interns { TextIds::interning() } else { TextIds::Unused }, ..Self::new(&self.data_type) }
     }
 
     pub fn bytes(&self) -> u64 {
-        self.texts.interner.as_ref().map_or(0, Interner::bytes) + 16 * self.intervals.len() as u64
+        let text = if let TextIds::Interned(interner, _) = &self.texts { interner.bytes() } else { 0 };
+        text + 16 * self.intervals.len() as u64
     }
 
     pub fn encode(&mut self, key: &Vector, words: &mut Vec<Ints>) {
@@ -77,14 +89,14 @@ fn fill_nulls(ints: &Ints, validity: &[u8], filler: i64) -> Ints {
     Ints::from_codes(Vec::from_iter(filled), ints.min().min(filler), ints.max().max(filler))
 }
 
-/// Numbers strings. If the first rows come with a dictionary, its codes are the ids, and nothing is hashed until
-/// rows come without it.
+/// Numbers strings.
 #[derive(Default)]
-struct TextIds {
-    adopted: Option<Arc<Strings>>,
-    /// Starts with the adopted strings.
-    interner: Option<Interner>,
-    translation: Option<Translation>,
+enum TextIds {
+    #[default]
+    Unused,
+    /// All rows so far have come with this dictionary, whose codes are the ids.
+    Adopted(Arc<Strings>),
+    Interned(Interner, Option<Translation>),
 }
 
 /// The ids of the strings that recent batches picked from, found as they are needed.
@@ -96,49 +108,58 @@ struct Translation {
 }
 
 const UNKNOWN: u32 = u32::MAX;
+/// A dictionary is shared and not counted as part of the rows, so only a small one may stay one.
+const MOST_DICTIONARY_BYTES: usize = 1 << 20;
 
 impl TextIds {
+    fn interning() -> Self {
+        Self::Interned(Interner::default(), None)
+    }
+
     fn ids(&mut self, texts: &Texts) -> Ints {
         let strings = texts.strings();
-        if self.adopted.is_none() && self.interner.is_none() && strings.is_dictionary() {
-            self.adopted = Some(strings.clone());
+        if let Self::Unused = self {
+            *self = if strings.is_dictionary() { Self::Adopted(strings.clone()) } else { Self::interning() };
         }
-        if self.adopted.as_ref().is_some_and(|adopted| Arc::ptr_eq(adopted, strings)) {
-            return texts.codes();
-        }
-        let interner = self.interner.get_or_insert_with(|| {
-            let mut interner = Interner::default();
-            for text in self.adopted.iter().flat_map(|adopted| (0..adopted.len()).map(|code| adopted.get(code))) {
-                interner.intern(text);
+        let Self::Interned(interner, translation) = self else { return texts.codes() };
+        let translated = match texts.picks() {
+            Picks::Codes(codes) => {
+                translation.take_if(|known| !Arc::ptr_eq(&known.strings, strings));
+                let fresh = || Translation { strings: strings.clone(), rows_seen: 0, ids: Vec::new() };
+                translation.get_or_insert_with(fresh).ids(codes, interner)
             }
-            interner
-        });
-        self.translation.take_if(|known| !Arc::ptr_eq(&known.strings, strings));
-        let known = self.translation.get_or_insert_with(|| Translation {
-            strings: strings.clone(),
-            rows_seen: 0,
-            ids: Vec::new(),
-        });
-        known.rows_seen = known.rows_seen.saturating_add(texts.len());
-        let ids: Vec<u32> = match texts.picks() {
-            Picks::Codes(codes) if known.rows_seen >= strings.len() / 4 => {
-                known.ids.resize(strings.len(), UNKNOWN);
-                let translate = |&code: &u32| {
-                    let id = &mut known.ids[code as usize];
-                    if *id == UNKNOWN {
-                        *id = interner.intern(strings.get(code as usize));
-                    }
-                    *id
-                };
-                codes.offsets_from(0).iter().map(translate).collect()
-            }
-            _ => texts.iter().map(|text| interner.intern(text)).collect(),
+            Picks::Run(_) => None,
         };
+        let ids = translated.unwrap_or_else(|| interner.intern_all(texts));
         Ints::from_codes(ids, 0, interner.len() as i64 - 1)
     }
 
     fn finish(self) -> Arc<Strings> {
-        let interned = self.interner.map(|interner| interner.into_strings().finish_dictionary());
-        interned.or(self.adopted).expect("a group has a key")
+        match self {
+            Self::Unused => unreachable!("a group has a key"),
+            Self::Adopted(dictionary) => dictionary,
+            Self::Interned(interner, _) if interner.strings().text_bytes() > MOST_DICTIONARY_BYTES => {
+                interner.into_strings().finish()
+            }
+            Self::Interned(interner, _) => interner.into_strings().finish_dictionary(),
+        }
+    }
+}
+
+impl Translation {
+    fn ids(&mut self, codes: &Ints, interner: &mut Interner) -> Option<Vec<u32>> {
+        self.rows_seen = self.rows_seen.saturating_add(codes.len());
+        if self.rows_seen < self.strings.len() / 2 {
+            return None;
+        }
+        self.ids.resize(self.strings.len(), UNKNOWN);
+        let translate = |&code: &u32| {
+            let id = &mut self.ids[code as usize];
+            if *id == UNKNOWN {
+                *id = interner.intern(self.strings.get(code as usize));
+            }
+            *id
+        };
+        Some(codes.offsets_from(0).iter().map(translate).collect())
     }
 }

@@ -53,6 +53,11 @@ impl Grouper {
         self.len == 0
     }
 
+    /// Whether most rows so far have been the only one in their group.
+    pub fn is_mostly_unique(&self) -> bool {
+        3 * self.len as u64 > 2 * self.rows_seen
+    }
+
     pub fn is_ascending(&self) -> bool {
         matches!(self.index, Index::Ascending)
     }
@@ -78,6 +83,9 @@ impl Grouper {
     pub fn assign(&mut self, keys: &[Vector], rows: usize) -> Groups {
         if keys.is_empty() {
             return Groups::runs(0, vec![rows as u32]);
+        }
+        if self.columns.iter().zip(keys).any(|(column, key)| column.is_outgrown_by(key)) {
+            self.encode_again(keys);
         }
         let mut batch = Vec::new();
         self.columns.iter_mut().zip(keys).for_each(|(column, key)| column.encode(key, &mut batch));
@@ -118,6 +126,15 @@ impl Grouper {
             }
         }
         (numbers, Selection::new(new_rows))
+    }
+
+    /// Starts afresh with the keys so far. They are distinct, so every group keeps its number.
+    fn encode_again(&mut self, next_keys: &[Vector]) {
+        let columns = self.columns.iter().zip(next_keys).map(|(column, key)| column.renewed_for(key)).collect();
+        let (groups, rows_seen) = (self.len, self.rows_seen);
+        let fresh = Self { columns, words: Vec::new(), index: Index::Ascending, len: 0, rows_seen };
+        let keys = std::mem::replace(self, fresh).finish();
+        self.assign(&keys, groups);
     }
 
     /// The groups and the first rows of the new ones, if the keys go on ascending.

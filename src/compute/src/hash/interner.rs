@@ -1,8 +1,8 @@
 //! Gives each distinct string the next free id.
 
-use basalt_types::StringsBuilder;
+use basalt_types::{StringsBuilder, Texts};
 
-use super::hash_bytes;
+use super::{CACHED_BYTES, PRELOADED_ROWS, hash_bytes, preload};
 use crate::kernels::bytes::bytes_equal;
 
 /// The top half of a string's hash, so that most mismatches, and growing, never touch the strings.
@@ -13,6 +13,11 @@ struct Slot {
 }
 
 const VACANT: Slot = Slot { tag: 0, id: u32::MAX };
+
+#[inline(always)]
+fn tag_of(string: &[u8]) -> u32 {
+    (hash_bytes(string) >> 32) as u32
+}
 
 #[derive(Clone, Debug)]
 pub struct Interner {
@@ -54,12 +59,31 @@ impl Interner {
     }
 
     pub fn find(&self, string: &[u8]) -> Option<u32> {
-        self.search(string).ok()
+        self.search(string, tag_of(string)).ok()
     }
 
     #[inline]
     pub fn intern(&mut self, string: &[u8]) -> u32 {
-        self.search(string).unwrap_or_else(|(position, tag)| self.insert(string, position, tag))
+        self.intern_tagged(string, tag_of(string))
+    }
+
+    /// The id of each row.
+    #[inline(never)]
+    pub fn intern_all(&mut self, texts: &Texts) -> Vec<u32> {
+        let strings = Vec::from_iter(texts.iter());
+        let mut ids = Vec::from_iter(strings.iter().map(|string| tag_of(string)));
+        for (strings, tags) in strings.chunks(PRELOADED_ROWS).zip(ids.chunks_mut(PRELOADED_ROWS)) {
+            if size_of_val(&self.slots[..]) > CACHED_BYTES {
+                preload(tags.iter().map(|&tag| self.slots[self.home(tag)].id));
+            }
+            strings.iter().zip(tags).for_each(|(string, tag)| *tag = self.intern_tagged(string, *tag));
+        }
+        ids
+    }
+
+    #[inline(always)]
+    fn intern_tagged(&mut self, string: &[u8], tag: u32) -> u32 {
+        self.search(string, tag).unwrap_or_else(|position| self.insert(string, position, tag))
     }
 
     #[inline(always)]
@@ -67,15 +91,14 @@ impl Interner {
         ((u64::from(tag) * self.slots.len() as u64) >> 32) as usize
     }
 
-    /// The string's id, or else the vacant position and the tag for it.
-    #[inline]
-    fn search(&self, string: &[u8]) -> Result<u32, (usize, u32)> {
-        let tag = (hash_bytes(string) >> 32) as u32;
+    /// The string's id, or else the vacant position for it.
+    #[inline(always)]
+    fn search(&self, string: &[u8], tag: u32) -> Result<u32, usize> {
         let mut position = self.home(tag);
         loop {
             let slot = self.slots[position];
             if slot.id == VACANT.id {
-                return Err((position, tag));
+                return Err(position);
             }
             if slot.tag == tag && bytes_equal(self.get(slot.id), string) {
                 return Ok(slot.id);

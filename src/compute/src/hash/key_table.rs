@@ -1,5 +1,7 @@
 //! Gives each distinct fixed-width key the next free id.
 
+use super::{CACHED_BYTES, PRELOADED_ROWS, preload};
+
 /// Differs from the multipliers of `hash_rows`, whose top bits are all alike within one partition.
 const MULTIPLIER: u64 = 0xbf58_476d_1ce4_e5b9;
 
@@ -41,25 +43,37 @@ impl KeyTable {
     pub fn assign(&mut self, words: &[i64], ids: &mut [u32]) -> Vec<u32> {
         self.make_room(words.len());
         let mut new_rows = Vec::new();
-        for (row, (&word, id)) in words.iter().zip(ids).enumerate() {
-            let position = self.position(word as u64, *id);
-            let entry = &mut self.entries[position];
-            if entry.id == VACANT.id {
-                *entry = Entry { word: word as u64, prefix: *id, id: (self.len + new_rows.len()) as u32 };
-                new_rows.push(row as u32);
+        let uncached = size_of_val(&self.entries[..]) > CACHED_BYTES;
+        let chunks = words.chunks(PRELOADED_ROWS).zip(ids.chunks_mut(PRELOADED_ROWS));
+        for (first_row, (words, ids)) in (0..).step_by(PRELOADED_ROWS).zip(chunks) {
+            if uncached {
+                preload(words.iter().zip(&*ids).map(|(&word, &id)| self.entries[self.home(word as u64, id)].id));
             }
-            *id = entry.id;
+            for (row, (&word, id)) in (first_row..).zip(words.iter().zip(ids)) {
+                let position = self.position(word as u64, *id);
+                let entry = &mut self.entries[position];
+                if entry.id == VACANT.id {
+                    *entry = Entry { word: word as u64, prefix: *id, id: (self.len + new_rows.len()) as u32 };
+                    new_rows.push(row);
+                }
+                *id = entry.id;
+            }
         }
         self.len += new_rows.len();
         new_rows
     }
 
+    #[inline(always)]
+    fn home(&self, word: u64, prefix: u32) -> usize {
+        let mixed = word.wrapping_mul(MULTIPLIER).wrapping_add(prefix.into());
+        let hash = (mixed ^ (mixed >> 32)).wrapping_mul(MULTIPLIER);
+        (((hash >> 32) * self.entries.len() as u64) >> 32) as usize
+    }
+
     /// Where the key is, or would go.
     #[inline(always)]
     fn position(&self, word: u64, prefix: u32) -> usize {
-        let mixed = word.wrapping_mul(MULTIPLIER).wrapping_add(prefix.into());
-        let hash = (mixed ^ (mixed >> 32)).wrapping_mul(MULTIPLIER);
-        let mut position = (((hash >> 32) * self.entries.len() as u64) >> 32) as usize;
+        let mut position = self.home(word, prefix);
         loop {
             let entry = &self.entries[position];
             if entry.id == VACANT.id || (entry.word == word && entry.prefix == prefix) {

@@ -18,6 +18,17 @@ const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 const FINISHER: u64 = 0xd6e8_feb8_6659_fd93;
 const NULL_WORD: u64 = 0x6e75_6c6c_6e75_6c6c;
 
+/// Rows whose slots are loaded together before any is searched.
+const PRELOADED_ROWS: usize = 128;
+/// A table up to this size stays in the cache.
+const CACHED_BYTES: usize = 256 << 10;
+
+/// WebAssembly has no prefetch instruction. But loads that no branch waits for overlap, and leave their slots cached.
+#[inline(always)]
+fn preload(loads: impl Iterator<Item = u32>) {
+    std::hint::black_box(loads.fold(0, |all, value| all ^ value));
+}
+
 #[inline(always)]
 fn absorb(state: u64, word: u64) -> u64 {
     let mixed = (state ^ word).wrapping_mul(MULTIPLIER);

@@ -2,6 +2,7 @@
 
 use basalt_types::task::pause;
 use basalt_types::{Buffer, Codes, Data, Ints, Reservation, Result, TaskContext, Vector, vector::Code, with_codes};
+use wide::{i16x8, i32x8, u8x16};
 
 use crate::hash::hash_rows;
 use crate::kernels::mask;
@@ -139,6 +140,9 @@ impl KeySet {
         let covered = origin <= ints.min() && ints.max() <= last;
         Vector::from_mask(match ints.codes() {
             _ if covered && !self.bytes.is_empty() => mask::look_up(ints, &self.bytes, origin),
+            Codes::U32(codes) if ints.span() < MOST_SLOTS && is_clustered(codes) => {
+                self.test_clustered(codes, ints.min().wrapping_sub(origin) as u32).into()
+            }
             Codes::U8(_) | Codes::U16(_) | Codes::U32(_) if ints.span() < MOST_SLOTS => {
                 let shift = ints.min().wrapping_sub(origin) as u32;
                 with_codes!(ints.codes(), |codes| self.test(codes, shift)).into()
@@ -148,7 +152,44 @@ impl KeySet {
     }
 
     pub(super) fn taken(&self, slots: &[u32]) -> Vec<u8> {
-        self.test(slots, 0)
+        if is_clustered(slots) { self.test_clustered(slots, 0) } else { self.test(slots, 0) }
+    }
+
+    /// [`KeySet::test`] for keys that come nearly in order. Sixteen that lie within 128 slots share one register of the
+    /// bitmap, from which two shuffles pick their bits.
+    #[inline(never)]
+    fn test_clustered(&self, codes: &[u32], shift: u32) -> Vec<u8> {
+        let bitmap: &[u8] = bytemuck::cast_slice(&self.words);
+        let bit_of = u8x16::from_array(std::array::from_fn(|lane| 1 << (lane % 8)));
+        let test_block = |block: &[u32; 16]| {
+            let first_byte = block[0].wrapping_add(shift) / 8;
+            let start = i32x8::splat((8 * first_byte).wrapping_sub(shift) as i32);
+            let offsets =
+                bytemuck::cast::<_, [i32x8; 2]>(*block).map(|codes| i16x8::from_i32x8_saturate(codes - start));
+            // A negative offset has its sign set; saturation keeps a large one at 128 or more.
+            let outside = bytemuck::cast::<_, u8x16>((offsets[0] | offsets[1]) & i16x8::splat(!127));
+            match bitmap.get(first_byte as usize..).and_then(|bytes| bytes.first_chunk()) {
+                Some(&window) if outside.simd_eq(u8x16::splat(0)).to_bitmask() == 0xffff => {
+                    let offsets = u8x16::narrow_i16x8(offsets[0], offsets[1]);
+                    let places =
+                        bytemuck::cast::<_, u8x16>(bytemuck::cast::<_, i16x8>(offsets) >> 3) & u8x16::splat(15);
+                    let bits = u8x16::from_array(window).shuffle(places) & bit_of.shuffle(offsets & u8x16::splat(7));
+                    bits.min(u8x16::splat(1)).to_array()
+                }
+                _ => block.map(|code| self.bit(code.wrapping_add(shift).min(self.slots.count))),
+            }
+        };
+        let (blocks, rest) = codes.as_chunks::<16>();
+        let mut taken = Vec::with_capacity(blocks.len() + 1);
+        taken.extend(blocks.iter().map(test_block));
+        let mut taken = taken.into_flattened();
+        taken.extend(self.test(rest, shift));
+        taken
+    }
+
+    #[inline(always)]
+    fn bit(&self, slot: u32) -> u8 {
+        (self.words[slot as usize / 32] >> (slot % 32)) as u8 & 1
     }
 
     /// Whether slot `code + shift` is taken, where slots out of range are not.
@@ -157,9 +198,15 @@ impl KeySet {
         let slots = codes.iter().map(|code| (code.widen() as u32).wrapping_add(shift).min(self.slots.count));
         match self.bytes.get(..=self.slots.count as usize) {
             Some(bytes) => slots.map(|slot| bytes[slot as usize]).collect(),
-            None => slots.map(|slot| (self.words[slot as usize / 32] >> (slot % 32)) as u8 & 1).collect(),
+            None => slots.map(|slot| self.bit(slot)).collect(),
         }
     }
+}
+
+/// Judges by three blocks whether most would fit a window of the bitmap.
+fn is_clustered(codes: &[u32]) -> bool {
+    let fits = |start: usize| codes[start..start + 16].iter().all(|code| code.wrapping_sub(codes[start]) < 120);
+    codes.len() >= 16 && [0, (codes.len() - 16) / 2, codes.len() - 16].into_iter().all(fits)
 }
 
 #[inline(never)]

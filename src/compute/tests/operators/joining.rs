@@ -1,5 +1,6 @@
-use basalt_compute::join::JoinIndex;
+use basalt_compute::join::{JoinIndex, KeySet};
 use basalt_types::task::{run_to_end, work};
+use basalt_types::{Ints, Vector};
 use proptest::prelude::*;
 
 use crate::columns::{columns_alike, config, context, order};
@@ -36,5 +37,26 @@ proptest! {
             let passed = index.keys().may_contain(&sides[1].vector()).mask();
             prop_assert!(expected.iter().all(|&(left, _)| passed[left] == 1));
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn keys_that_come_nearly_in_order_are_filtered_exactly(
+        build in proptest::collection::btree_set(300..2500i64, 1..400),
+        steps in proptest::collection::vec(prop_oneof![200 => 0..6i64, 1 => -200..200i64, 1 => Just(70_000)], 1..1200),
+    ) {
+        let (keys, context) = (Vector::from(Ints::from_values(&Vec::from_iter(build.iter().copied()))), context());
+        let keys = run_to_end(work(KeySet::build(&context, &keys, 1000))).unwrap();
+        let probe = Vec::from_iter(steps.iter().scan(0, |key, &step| {
+            *key += step % 70_000;
+            Some(*key + step / 70_000 * 70_000)
+        }));
+        let min = *probe.iter().min().unwrap();
+        let codes = Vec::from_iter(probe.iter().map(|key| (key - min) as u32));
+        let passed = keys.may_contain(&Ints::from_codes(codes, min, 100_000).into()).mask();
+        prop_assert_eq!(&passed[..], Vec::from_iter(probe.iter().map(|key| u8::from(build.contains(key)))));
     }
 }

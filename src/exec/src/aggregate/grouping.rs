@@ -56,7 +56,7 @@ impl Sink for Groupings {
         let _timing = self.meter.start();
         for local in &mut self.locals {
             local.table.add(&batch)?;
-            let full = local.table.grouper().len() >= local.merger.context.tuning.local_groups;
+            let full = local.table.grouper().len() >= local.most_groups;
             if full || local.table.bytes() > MOST_TABLE_BYTES {
                 local.hand_over().await?;
             }
@@ -80,6 +80,8 @@ impl Sink for Groupings {
 struct Local {
     shape: GroupShape,
     table: GroupTable,
+    /// The table is handed over at this size.
+    most_groups: usize,
     merger: Arc<Merger>,
     /// Whether the tables so far have had one integer key, which has only gone up.
     ascending: bool,
@@ -91,7 +93,8 @@ impl Local {
     fn new(shape: &GroupShape, merger: &Arc<Merger>) -> Self {
         let table = GroupTable::new(shape, &merger.context.budget);
         let ascending = matches!(&shape.keys[..], [(_, data_type)] if data_type.integer_range().is_some());
-        Self { shape: shape.clone(), table, merger: merger.clone(), ascending, ordered: Vec::new() }
+        let most_groups = merger.context.tuning.local_groups;
+        Self { shape: shape.clone(), table, most_groups, merger: merger.clone(), ascending, ordered: Vec::new() }
     }
 
     fn take_table(&mut self) -> Result<Partial> {
@@ -107,6 +110,9 @@ impl Local {
     }
 
     async fn hand_over(&mut self) -> Result<()> {
+        // A large table that finds few repeats is not worth its cache misses.
+        let (grouper, most) = (self.table.grouper(), self.merger.context.tuning.local_groups);
+        self.most_groups = if grouper.is_mostly_unique() && grouper.is_hashed() { most / 32 } else { most };
         let partial = self.take_table()?;
         let last = self.ordered.last().and_then(|earlier| earlier.keys).map_or(i64::MIN, |(_, last)| last);
         self.ascending &= partial.keys.is_some_and(|(first, _)| last <= first);

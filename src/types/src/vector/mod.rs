@@ -127,16 +127,14 @@ impl Vector {
 
     /// The same rows, copied if they would keep much more text alive than [`Vector::bytes`] counts.
     pub fn compact(&self) -> Self {
-        match &self.data {
-            Data::Texts(texts)
-                if !texts.strings().is_dictionary() && texts.strings().bytes() > 2 * self.bytes() + 1024 =>
-            {
-                let mut strings = StringsBuilder::with_capacity(texts.len(), texts.text_bytes() as usize);
-                strings.append(texts);
-                Self { data: Data::Texts(Texts::plain(strings.finish())), ..self.clone() }
-            }
-            _ => self.clone(),
+        let Data::Texts(texts) = &self.data else { return self.clone() };
+        let text_bytes = if texts.strings().is_dictionary() { return self.clone() } else { texts.text_bytes() };
+        if texts.strings().bytes() <= 2 * (text_bytes + 4 * texts.len() as u64) + 1024 {
+            return self.clone();
         }
+        let mut strings = StringsBuilder::with_capacity(texts.len(), text_bytes as usize);
+        strings.append(texts);
+        Self { data: Data::Texts(Texts::plain(strings.finish())), ..self.clone() }
     }
 
     /// Replaces the validity. A mask without NULLs is dropped, so that later kernels take their fast paths.
