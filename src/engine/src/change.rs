@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use basalt_plan::{Action, Alter, Change, Definition, IfExists, ObjectKind, Write};
+use basalt_plan::{Action, Alter, Change, Definition, IfExists, Write};
 use basalt_storage::{Catalog, CopyPolicy, Schema, Table, TableId, View};
 use basalt_types::task::pause;
 use basalt_types::{ErrorCode, Result, bail};
@@ -94,15 +94,7 @@ impl Run {
                     sql: sql.clone(),
                 })?;
             }
-            Action::Drop { kind, names, if_exists } => {
-                for name in names {
-                    match kind {
-                        _ if *if_exists && !catalog.contains(name) => {}
-                        ObjectKind::Table => catalog.drop_table(name)?,
-                        ObjectKind::View => catalog.drop_view(name)?,
-                    }
-                }
-            }
+            Action::Redefine(changed) => *catalog = changed.clone(),
             Action::Alter(alter) => return self.alter(prepared, alter, catalog).await,
             Action::Truncate { table, restarts } => return self.truncate(*table, *restarts, catalog),
             Action::Nothing => {}

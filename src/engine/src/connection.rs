@@ -1,14 +1,14 @@
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use basalt_types::task::work;
 use basalt_types::{Result, Value};
 
 use crate::run::Run;
-use crate::session::{Configuration, Session};
+use crate::session::Session;
 use crate::task::{Output, without_panic};
 use crate::{Database, Statement, Task};
 
-/// A session with its own settings and transaction. Any number of its tasks may be in progress at once. Dropping it
+/// A session with its own settings, temporary objects and transaction. Any number of its tasks may be in progress at once. Dropping it
 /// rolls back a transaction that is still open.
 pub struct Connection {
     pub(crate) session: Arc<Session>,
@@ -21,13 +21,13 @@ impl Drop for Connection {
 }
 
 impl Connection {
-    pub(crate) fn new(database: Database, configuration: Arc<Mutex<Configuration>>) -> Self {
-        Self { session: Arc::new(Session::new(database, configuration)) }
+    pub(crate) fn new(database: Database) -> Self {
+        Self { session: Arc::new(Session::new(database)) }
     }
 
-    /// A connection that shares this one's settings, but not its transaction.
+    /// A connection that shares this one's settings and temporary objects, but not its transaction.
     pub(crate) fn sibling(&self) -> Self {
-        Self::new(self.database().clone(), self.session.configuration.clone())
+        Self { session: Arc::new(self.session.sibling()) }
     }
 
     pub fn database(&self) -> &Database {

@@ -43,7 +43,7 @@ impl Database {
     }
 
     pub fn connect(&self) -> Connection {
-        Connection::new(self.clone(), Arc::default())
+        Connection::new(self.clone())
     }
 
     /// Bytes held by tables, running statements and collected results.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use basalt_formats::{CsvOptions, Dialect, Feed, LoadedCsv};
 use basalt_plan::{Action, Definition};
-use basalt_storage::{Catalog, ColumnDefinition, NewPacks, Schema, Store, Table};
+use basalt_storage::{Catalog, ColumnDefinition, NewPacks, Schema, Store, Table, full_name, split_name};
 use basalt_types::task::{Work, lock, work};
 use basalt_types::{Field, Result, TaskContext, bail};
 
@@ -81,13 +81,22 @@ impl Connection {
         self.load(table, &options, csv_reader(options.csv.clone()))
     }
 
+    /// The full name for `name`, which is taken as it is unless it starts with a schema and a period.
+    fn loaded_name(&self, name: &str) -> String {
+        let (catalog, settings) =
+            (self.session.destination().snapshot(), lock(&self.session.configuration).settings.clone());
+        let in_schema = |(schema, name)| Some(full_name(catalog.schema(schema).ok()?, name));
+        let known = || catalog.search(&settings.schema, name, Catalog::contains);
+        name.split_once('.').and_then(in_schema).or_else(known).unwrap_or_else(|| full_name(&settings.schema, name))
+    }
+
     pub(crate) fn load(&self, table: &str, options: &LoadOptions, reader: Reader) -> (Task, Feed) {
         let (context, feed) = (self.database().task_context(), Feed::new());
         let load = Load {
             session: self.session.clone(),
             destination: self.session.destination(),
             context: context.clone(),
-            name: table.into(),
+            name: self.loaded_name(table),
             if_exists: options.if_exists,
             on_conflict: options.on_conflict,
         };
@@ -115,7 +124,9 @@ impl Load {
     /// The table to append to, if there is one.
     fn target(&self, catalog: &Catalog) -> Result<Option<Arc<Table>>> {
         let name = &self.name;
-        if name.is_empty() {
+        let (schema, bare_name) = split_name(name);
+        catalog.schema(&schema)?;
+        if bare_name.is_empty() {
             bail!(InvalidArgument, "a load needs the name of a table");
         }
         if catalog.view(name).is_some() {
@@ -188,7 +199,9 @@ impl Load {
             OnConflict::Replace => "INSERT OR REPLACE",
             OnConflict::Ignore => "INSERT OR IGNORE",
         };
-        let sql = format!("{verb} INTO {} ({names}) SELECT {names} FROM system.load", quoted(&self.name));
+        let (schema, table) = split_name(&self.name);
+        let sql =
+            format!("{verb} INTO {}.{} ({names}) SELECT {names} FROM system.load", quoted(&schema), quoted(&table));
         let mut source = catalog.clone();
         let columns = columns.into_iter().map(|column| ColumnDefinition::new(column.name, column.data_type));
         let staging = source.create_table("system.load", columns.collect())?;

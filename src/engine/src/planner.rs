@@ -11,7 +11,7 @@ use basalt_compute::scalar::StatementContext;
 use basalt_exec::Shortcut;
 use basalt_plan::logical::{Node, Plan};
 use basalt_plan::{Action, BoundStatement, ParameterShape, ParsedStatement, Query, Settings};
-use basalt_storage::{Catalog, TableId};
+use basalt_storage::{Catalog, Owner, TableId};
 use basalt_types::task::lock;
 use basalt_types::{Budget, Result, Value, bail};
 
@@ -47,6 +47,8 @@ pub(crate) struct Shape {
 #[derive(PartialEq, Eq)]
 struct PlanKey {
     schema_version: u64,
+    /// Present if names may mean other objects than they do for others.
+    viewer: Option<Owner>,
     is_lifted: bool,
     parameters: Vec<ParameterShape>,
     settings: Arc<Settings>,
@@ -87,6 +89,7 @@ impl Statement {
     ) -> Result<Option<Arc<Planned>>> {
         let key = PlanKey {
             schema_version: catalog.schema_version(),
+            viewer: catalog.has_temporary_objects().then(|| catalog.viewer()),
             is_lifted: self.lifted.is_some(),
             parameters: basalt_plan::parameter_shapes(parameters)?,
             settings: settings.clone(),
@@ -175,7 +178,7 @@ fn query_of(action: &mut Action) -> Option<&mut Query> {
         Action::Alter(alter) => alter.refill.as_mut().map(|refill| &mut refill.query),
         Action::CreateTable { query, .. } => query.as_mut(),
         Action::CreateView { .. }
-        | Action::Drop { .. }
+        | Action::Redefine(_)
         | Action::Truncate { .. }
         | Action::Set(_)
         | Action::Nothing => None,

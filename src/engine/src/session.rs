@@ -7,7 +7,7 @@
 use std::sync::{Arc, Mutex};
 
 use basalt_plan::{Control, Settings};
-use basalt_storage::Catalog;
+use basalt_storage::{Catalog, Owner};
 use basalt_types::task::lock;
 use basalt_types::{Budget, Clock, Result, bail, error};
 
@@ -17,7 +17,20 @@ use crate::state::{State, Ticket, Writer};
 pub(crate) struct Session {
     pub database: Database,
     pub configuration: Arc<Mutex<Configuration>>,
+    temporaries: Arc<Temporaries>,
     transaction: Mutex<Option<Arc<Transaction>>>,
+}
+
+/// Drops the temporary objects of a connection and its siblings when the last of them has gone.
+struct Temporaries {
+    owner: Owner,
+    state: Arc<State>,
+}
+
+impl Drop for Temporaries {
+    fn drop(&mut self) {
+        self.state.drop_temporary_objects(self.owner);
+    }
 }
 
 #[derive(Clone, Default)]
@@ -44,11 +57,12 @@ struct Open {
 pub(crate) struct Destination {
     state: Arc<State>,
     transaction: Option<Arc<Transaction>>,
+    viewer: Owner,
 }
 
 impl Destination {
     pub fn snapshot(&self) -> Catalog {
-        self.state.snapshot()
+        self.state.snapshot().seen_by(self.viewer)
     }
 
     pub fn is_transaction(&self) -> bool {
@@ -60,7 +74,8 @@ impl Destination {
     }
 
     pub async fn turn(&self, ticket: Ticket, clock: &dyn Clock, settings: &Settings) -> Result<Writer> {
-        let writer = ticket.turn(clock, settings.lock_wait_ms).await?;
+        let mut writer = ticket.turn(clock, settings.lock_wait_ms).await?;
+        writer.catalog = writer.catalog.seen_by(self.viewer);
         match &self.transaction {
             Some(transaction) if lock(&transaction.open).is_none() => Err(has_ended()),
             Some(transaction) if transaction.read_only => {
@@ -76,14 +91,21 @@ pub(crate) fn has_ended() -> basalt_types::Error {
 }
 
 impl Session {
-    pub fn new(database: Database, configuration: Arc<Mutex<Configuration>>) -> Self {
-        Self { database, configuration, transaction: Mutex::default() }
+    pub fn new(database: Database) -> Self {
+        let temporaries = Arc::new(Temporaries { owner: Owner::unique(), state: database.state().clone() });
+        Self { database, configuration: Arc::default(), temporaries, transaction: Mutex::default() }
+    }
+
+    /// Shares all but the transaction.
+    pub fn sibling(&self) -> Self {
+        let (configuration, temporaries) = (self.configuration.clone(), self.temporaries.clone());
+        Self { database: self.database.clone(), configuration, temporaries, transaction: Mutex::default() }
     }
 
     pub fn destination(&self) -> Destination {
         let transaction = lock(&self.transaction).clone();
         let state = transaction.as_ref().map_or(self.database.state(), |transaction| &transaction.state).clone();
-        Destination { state, transaction }
+        Destination { state, transaction, viewer: self.temporaries.owner }
     }
 
     pub fn is_in_transaction(&self) -> bool {

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use basalt_storage::{Catalog, ChangeRecord};
+use basalt_storage::{Catalog, ChangeRecord, Owner};
 use basalt_types::task::{lock, wait_for};
 use basalt_types::{Clock, Result, error};
 
@@ -17,6 +17,8 @@ type Listener = Box<dyn Fn(ChangeRecord) + Send + Sync>;
 
 pub(crate) struct State {
     committed: Mutex<Catalog>,
+    /// Owners that have gone, but whose temporary objects the current writer may still have in its clone.
+    departed: Mutex<Vec<Owner>>,
     writers: Mutex<Queue>,
     listener: Option<Listener>,
 }
@@ -39,11 +41,22 @@ impl Queue {
 
 impl State {
     pub fn new(catalog: Catalog, listener: Option<Listener>) -> Self {
-        Self { committed: Mutex::new(catalog), writers: Mutex::default(), listener }
+        Self { committed: Mutex::new(catalog), departed: Mutex::default(), writers: Mutex::default(), listener }
     }
 
     pub fn snapshot(&self) -> Catalog {
         lock(&self.committed).clone()
+    }
+
+    /// Needs no turn, because nobody else can see these objects.
+    pub fn drop_temporary_objects(&self, owner: Owner) {
+        let mut committed = lock(&self.committed);
+        let before = committed.clone().seen_by(owner);
+        if before.has_temporary_objects() {
+            *committed = before;
+            committed.drop_temporary_objects();
+            lock(&self.departed).push(owner);
+        }
     }
 
     /// Whether the lock is held between statements, so that nobody knows for how long.
@@ -111,18 +124,24 @@ pub(crate) struct Writer {
 impl Writer {
     /// Forgets what this writer has changed.
     pub fn restart(&mut self) {
-        self.catalog = self.ticket.state.snapshot();
+        self.catalog = self.ticket.state.snapshot().seen_by(self.catalog.viewer());
     }
 
     pub fn keep_for_transaction(&self) {
         lock(&self.ticket.state.writers).kept = Some(self.ticket.number);
     }
 
-    /// The only place where the committed state changes.
-    pub fn commit(self) {
+    /// The only place where what all connections see changes.
+    pub fn commit(mut self) {
         let state = &self.ticket.state;
+        let mut committed = lock(&state.committed);
+        for owner in lock(&state.departed).drain(..) {
+            self.catalog = self.catalog.seen_by(owner);
+            self.catalog.drop_temporary_objects();
+        }
         // Freeing a dropped table takes a while, so the old state outlives the lock.
-        let before = std::mem::replace(&mut *lock(&state.committed), self.catalog.clone());
+        let before = std::mem::replace(&mut *committed, self.catalog.clone());
+        drop(committed);
         if let Some(listener) = &state.listener {
             listener(ChangeRecord { before: &before, after: &self.catalog });
         }

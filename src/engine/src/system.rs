@@ -57,7 +57,7 @@ type Rows = Vec<Vec<Value>>;
 
 /// `catalog` with the system tables in it. They are outside the budget, so that they can be read when it is spent.
 pub(crate) fn add_tables(catalog: &Catalog, database: &Database, settings: &Settings) -> Result<Catalog> {
-    let tables = || catalog.tables().map(|table| &**table);
+    let tables = || catalog.visible_tables().map(|table| &**table);
     let all: [(&str, &str, Rows); 6] = [
         (
             "tables",

@@ -9,8 +9,8 @@ mod parse;
 pub mod route;
 
 pub use bind::{
-    Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ObjectKind, ParameterShape,
-    Query, Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type,
+    Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ParameterShape, Query,
+    Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type,
 };
 pub use explain::{explain, explain_with_notes};
 pub use optimize::optimize;

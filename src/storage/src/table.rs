@@ -34,6 +34,8 @@ pub struct ColumnDefinition {
     /// The text of an expression.
     pub default: Option<String>,
     pub auto_increment: bool,
+    /// `ON UPDATE CURRENT_TIMESTAMP`
+    pub now_on_update: bool,
     /// Whether it is kept out of the column copy.
     pub not_secondary: bool,
 }
@@ -56,6 +58,7 @@ impl ColumnDefinition {
             nullable: true,
             default: None,
             auto_increment: false,
+            now_on_update: false,
             not_secondary: false,
         }
     }

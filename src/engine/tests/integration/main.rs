@@ -1,6 +1,9 @@
 //! All tests of the whole engine, in one binary because each one takes a while to link.
 
 mod api;
+mod catalog;
+mod dumps;
+mod examples;
 mod hybrid;
 mod language;
 mod loading;

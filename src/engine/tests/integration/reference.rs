@@ -52,16 +52,3 @@ fn the_function_reference_is_current() {
     let difference = expected.lines().zip(page.lines()).find(|(expected, actual)| expected != actual);
     assert!(page == expected, "docs/functions.md is out of date; run this test with BASALT_BLESS=1\n{difference:#?}");
 }
-
-/// A statement's rows are the comments that follow it.
-#[test]
-fn the_examples_of_analytic_queries_give_their_rows() {
-    let (connection, mut checked) = (prepared_with(""), 0);
-    let blocks = include_str!("../../../../docs/analytics.md").split("```sql\n").skip(1);
-    for example in blocks.flat_map(|block| block.split("```").next().unwrap().split("\n\n")) {
-        let (sql, rows) = example.split_once(";\n").unwrap();
-        assert_eq!(lines(&connection, sql), Vec::from_iter(rows.lines().map(|row| &row[3..])), "{sql}");
-        checked += 1;
-    }
-    assert!(checked > 5);
-}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use basalt_compute::expr::{ColumnId, Expr};
-use basalt_storage::{ColumnDefinition, Schema, TableId};
+use basalt_storage::{Catalog, ColumnDefinition, Schema, TableId};
 use basalt_types::{DataType, Field};
 
 use super::Settings;
@@ -40,12 +40,8 @@ pub enum Action {
         column_names: Vec<String>,
         if_exists: IfExists,
     },
-    /// Each name is that of an object of this kind, or, with `if_exists`, of nothing.
-    Drop {
-        kind: ObjectKind,
-        names: Vec<String>,
-        if_exists: bool,
-    },
+    /// The catalog that was bound against, after a DROP, CREATE SCHEMA or CREATE MACRO.
+    Redefine(Catalog),
     Write(Box<Write>),
     /// With `restarts`, AUTO_INCREMENT starts again from 1.
     Truncate {
@@ -170,4 +166,6 @@ pub enum IfExists {
 pub enum ObjectKind {
     Table,
     View,
+    Schema,
+    Macro,
 }

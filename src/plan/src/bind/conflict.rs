@@ -85,7 +85,7 @@ impl<'a> Binder<'a> {
 
     fn update_instead(&mut self, table: &Table, assignments: Assignments<'a, '_>) -> Result<Resolution> {
         let all = all_columns(&table.columns);
-        let (mut inputs, old) = self.row_scope((&table.name, &table.columns), &all)?;
+        let (mut inputs, old) = self.row_scope((&basalt_storage::split_name(&table.name).1, &table.columns), &all)?;
         let (excluded, new) = self.row_scope((EXCLUDED, &table.columns), &all)?;
         let qualified = |column| ScopeColumn { visibility: Visibility::Qualified, ..column };
         let scope = old.followed_by(Scope::new(new.into_columns().into_iter().map(qualified).collect()));

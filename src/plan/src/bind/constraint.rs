@@ -1,12 +1,13 @@
 //! Keys, indexes, checks and foreign keys in a table's draft.
 
-use basalt_storage::{Check, ColumnDefinition, ForeignKey, Index, IndexKind, Schema, fold_name};
+use basalt_storage::{
+    Check, ColumnDefinition, ForeignKey, Index, IndexKind, Schema, fold_name, is_temporary, split_name,
+};
 use basalt_types::{DataType, Result, bail, error};
 use sqlparser::ast::{Ident, ObjectName};
 
 use super::location::Locate;
 use super::rules::all_columns;
-use super::scope::unqualified;
 use super::table::Draft;
 use super::{Action, Binder, Definition, RowExprs, counted};
 use crate::parse::{Alteration, Constraint, Reference, Written};
@@ -41,7 +42,7 @@ impl Draft {
             return if self.has_constraint(&name.value) { Err(taken).at(name) } else { Ok(name.value.clone()) };
         }
         let parts = columns.iter().map(|&column| self.definition.columns[column].name.clone() + "_");
-        let stem = format!("{table}_{}{ending}", String::from_iter(parts));
+        let stem = format!("{}_{}{ending}", split_name(table).1, String::from_iter(parts));
         let numbered = (0..).map(|number| if number == 0 { stem.clone() } else { format!("{stem}{number}") });
         Ok(numbered.into_iter().find(|name| !self.has_constraint(name)).unwrap_or_default())
     }
@@ -109,6 +110,7 @@ impl<'a> Binder<'a> {
 
     fn add_check(&mut self, draft: &mut Draft, name: Option<&Ident>, written: &'a Written) -> Result<()> {
         let Definition { name: table, columns, .. } = &draft.definition;
+        let table = &split_name(table).1.into_owned();
         let (inputs, scope) = self.row_scope((table, columns), &all_columns(columns))?;
         let condition = self.within(scope, "CHECK", |binder| binder.condition(&written.expr)).at(&*written.expr)?;
         let read = RowExprs::new(inputs, vec![condition]).columns;
@@ -125,10 +127,17 @@ impl<'a> Binder<'a> {
 
     fn add_reference(&mut self, draft: &mut Draft, name: Option<&Ident>, written: &Reference) -> Result<()> {
         let Reference { columns, parent, parent_columns, on_delete, on_update } = written;
-        let other = match fold_name(&unqualified(parent)?.value) == fold_name(&draft.definition.name) {
-            true => None,
-            false => Some(self.written_table(parent)?),
+        // A name without a schema is first looked for beside the table.
+        let own_name = &draft.definition.name;
+        let beside = self.place(parent, &split_name(own_name).0)?;
+        let other = match self.catalog.table(&beside) {
+            _ if fold_name(&beside) == fold_name(own_name) => None,
+            Some(table) => Some(&**table),
+            None => Some(self.written_table(parent)?),
         };
+        if other.is_some_and(|other| is_temporary(&other.name) != is_temporary(own_name)) {
+            bail!(InvalidQuery, "A foreign key cannot link a temporary table with one that is not");
+        }
         let other = other.map(|table| {
             Draft::new(table.id, table.name.clone(), table.columns.to_vec(), Schema::clone(&table.schema))
         });
@@ -217,13 +226,16 @@ impl<'a> Binder<'a> {
         dropping: &'a [Alteration],
     ) -> Result<Action> {
         let named = table.map(|table| self.written_table(table)).transpose()?;
-        let tables = self.catalog.tables().filter(|table| named.is_none_or(|named| named.id == table.id));
+        let tables = self.catalog.visible_tables().filter(|table| named.is_none_or(|named| named.id == table.id));
         match Vec::from_iter(tables.filter(|table| table.schema.index_named(&name.value).is_some()))[..] {
             [table] => self.alter(table, dropping),
             [] if if_exists => Ok(Action::Nothing),
             [] => {
-                let known =
-                    self.catalog.tables().flat_map(|table| &table.schema.indexes).map(|index| index.name.as_str());
+                let known = self
+                    .catalog
+                    .visible_tables()
+                    .flat_map(|table| &table.schema.indexes)
+                    .map(|index| index.name.as_str());
                 Err(error!(InvalidQuery, "There is no index \"{}\"", name.value).suggest(&name.value, known)).at(name)
             }
             _ => Err(error!(AmbiguousName, "Several tables have an index \"{}\". Add ON and the table", name.value))

@@ -1,69 +1,172 @@
-//! SHOW and DESCRIBE, as rows of text made from the catalog, and the system tables.
+//! SHOW, DESCRIBE and SUMMARIZE.
 
-use basalt_compute::expr::Expr;
-use basalt_storage::{ColumnDefinition, Index, IndexKind, Table};
-use basalt_types::{DataType, Result, Value};
-use sqlparser::ast::{self, ObjectName};
+use basalt_compute::expr::{ColumnId, Expr};
+use basalt_storage::{Catalog, ColumnDefinition, Index, IndexKind, TEMP_SCHEMA, Table, is_in_schema, split_name};
+use basalt_types::{DataType, Result, Value, bail};
+use sqlparser::ast::{self, FunctionArg};
 
+use super::function::plain_arguments;
+use super::information::place_of;
+use super::names::DATABASE;
 use super::query::column_exprs;
-use super::scope::{distinct_names, unqualified};
 use super::typing::literal;
 use super::{Binder, Relation};
 use crate::logical::{Node, Plan};
 
-const DESCRIPTION: [&str; 6] = ["column_name", "column_type", "null", "key", "default", "extra"];
-
-/// The `name` of `system.name`.
-pub fn system_name(written: &ObjectName) -> Option<&str> {
-    let [schema, name] = &written.0[..] else { return None };
-    schema.as_ident()?.value.eq_ignore_ascii_case("system").then_some(&name.as_ident()?.value)
+/// The table and position of the column that a query passes on unchanged.
+fn origin<'c>(mut plan: &Plan, mut id: ColumnId, catalog: &'c Catalog) -> Option<(&'c Table, usize)> {
+    loop {
+        match &plan.node {
+            Node::Scan(scan) => {
+                let (_, position) = scan.columns.iter().find(|(column, _)| column.id == id)?;
+                return Some((catalog.table_by_id(scan.table)?, *position));
+            }
+            Node::Project(columns) => id = columns.iter().find(|(known, _)| *known == id)?.1.as_column()?,
+            Node::Filter(_) | Node::Sort { .. } | Node::Limit(_) => {}
+            _ => return None,
+        }
+        plan = &plan.inputs[0];
+    }
 }
 
+fn key_kind(table: &Table, position: usize) -> Option<&'static str> {
+    let mut keys = table.schema.indexes.iter().filter(|key| key.has_any(&[position]));
+    match keys.clone().any(|key| key.kind == IndexKind::Primary) {
+        true => Some("PRI"),
+        false => keys.any(Index::is_unique).then_some("UNI"),
+    }
+}
+
+fn extra(column: &ColumnDefinition) -> Option<&'static str> {
+    let notes = [
+        (column.auto_increment, "auto_increment"),
+        (column.now_on_update, "on update CURRENT_TIMESTAMP"),
+        (column.not_secondary, "NOT SECONDARY"),
+    ];
+    notes.into_iter().find_map(|(applies, note)| applies.then_some(note))
+}
+
+pub fn yes_or_no(condition: bool) -> Value {
+    if condition { "YES" } else { "NO" }.into()
+}
+
+pub fn quoted_text(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// The columns of SUMMARIZE, with the expression for the input column `#` of a type, if it has one.
+type Figure = (&'static str, &'static str, fn(&DataType) -> Option<String>);
+
+fn is_time(data_type: &DataType) -> bool {
+    data_type.is_timestamp() || matches!(data_type, DataType::Date | DataType::Time)
+}
+
+fn quartile(data_type: &DataType, fraction: &str) -> Option<String> {
+    match data_type {
+        DataType::Time => Some(format!("quantile_disc(#, {fraction})")),
+        _ => (data_type.is_numeric() || is_time(data_type)).then(|| match data_type.is_integer() {
+            // A DOUBLE between two of the greatest values may be past the type's range.
+            true => format!("coalesce(try_cast(quantile_cont(#, {fraction}) AS {data_type}), max(#))"),
+            false => format!("quantile_cont(#, {fraction})::{data_type}"),
+        }),
+    }
+}
+
+const FIGURES: [Figure; 10] = [
+    ("min", "VARCHAR", |_| Some("min(#)".into())),
+    ("max", "VARCHAR", |_| Some("max(#)".into())),
+    ("approx_unique", "BIGINT", |_| Some("approx_count_distinct(#)".into())),
+    ("avg", "VARCHAR", |data_type| match data_type {
+        DataType::Time => Some("make_timestamp(avg(epoch_us(DATE '1970-01-01' + #))::BIGINT)::TIME".into()),
+        DataType::TimestampTz => Some("to_timestamp(avg(epoch_us(#)) / 1e6)".into()),
+        _ if is_time(data_type) => Some("make_timestamp(avg(epoch_us(#))::BIGINT)".into()),
+        _ => data_type.is_numeric().then(|| "avg(#)".into()),
+    }),
+    ("std", "VARCHAR", |data_type| data_type.is_numeric().then(|| "stddev(#)".into())),
+    ("q25", "VARCHAR", |data_type| quartile(data_type, "0.25")),
+    ("q50", "VARCHAR", |data_type| quartile(data_type, "0.5")),
+    ("q75", "VARCHAR", |data_type| quartile(data_type, "0.75")),
+    ("count", "BIGINT", |_| Some("count(*)".into())),
+    ("null_percentage", "DECIMAL(9,2)", |_| Some("1e2 * (count(*) - count(#)) / nullif(count(*), 0)".into())),
+];
+
 impl<'a> Binder<'a> {
-    pub(super) fn show_tables(&mut self) -> Result<Relation> {
-        let mut names: Vec<_> = self.catalog.names().collect();
+    /// The parser restates these statements as table functions.
+    pub(super) fn inspect(&mut self, kind: &str, arguments: &'a [FunctionArg]) -> Result<Relation> {
+        match (kind, &plain_arguments(arguments)?[..]) {
+            ("describe", [ast::Expr::Subquery(query)]) => self.query(query).and_then(|input| self.describe(input)),
+            ("summarize", [ast::Expr::Subquery(query)]) => self.query(query).and_then(|input| self.summarize(input)),
+            ("tables", []) => self.show_tables(&[TEMP_SCHEMA, self.catalog.schema(self.current_schema())?]),
+            ("tables", [ast::Expr::Identifier(schema)]) => self.show_tables(&[self.catalog.schema(&schema.value)?]),
+            ("all", []) => self.show_all_tables(),
+            ("databases", []) => self.listing("database_name", vec![vec![DATABASE.into()]]),
+            ("schemas", []) => {
+                let current = self.catalog.schema(self.current_schema()).ok();
+                let row = |name: &str| vec![DATABASE.into(), name.into(), (Some(name) == current).into()];
+                self.listing("database_name schema_name current:BOOLEAN", self.catalog.schemas().map(row).collect())
+            }
+            _ => bail!(Syntax, "Syntax error: expected one name or one query"),
+        }
+    }
+
+    fn show_tables(&mut self, schemas: &[&str]) -> Result<Relation> {
+        let names = self.catalog.names().filter(|name| schemas.iter().any(|schema| is_in_schema(name, schema)));
+        let mut names = Vec::from_iter(names.map(|name| split_name(name).1));
         names.sort_unstable();
-        self.text_rows(&["name"], names.into_iter().map(|name| vec![name.into()]).collect())
+        self.listing("name", names.into_iter().map(|name| vec![name.as_ref().into()]).collect())
     }
 
-    pub(super) fn describe_table(&mut self, name: &ObjectName) -> Result<Relation> {
-        let Relation { plan, names } = self.named_relation(name)?;
-        let table = unqualified(name).ok().and_then(|name| self.catalog.table(&name.value));
-        self.describe(Relation { plan, names: distinct_names(names) }, table.map(|table| &**table))
-    }
-
-    pub(super) fn describe_query(&mut self, query: &'a ast::Query) -> Result<Relation> {
-        let relation = self.query(query)?;
-        self.describe(relation, None)
-    }
-
-    fn describe(&mut self, Relation { plan, names }: Relation, table: Option<&Table>) -> Result<Relation> {
-        let rows = names.into_iter().zip(plan.columns()).enumerate().map(|(index, (name, column))| {
-            let plain = ColumnDefinition::new(name, column.data_type);
-            let column = table.map_or(&plain, |table| &table.columns[index]);
-            let mut keys = table.iter().flat_map(|table| &table.schema.indexes).filter(|key| key.has_any(&[index]));
-            let key = match keys.clone().any(|key| key.kind == IndexKind::Primary) {
-                true => Some("PRI"),
-                false => keys.any(Index::is_unique).then_some("UNI"),
+    fn show_all_tables(&mut self) -> Result<Relation> {
+        let mut rows = Vec::new();
+        for (name, columns) in self.all_columns()? {
+            let list = |text: fn(&ColumnDefinition) -> String| {
+                Value::List(columns.iter().map(|column| text(column).into()).collect())
             };
-            let extra =
-                column.auto_increment.then_some("auto_increment").or(column.not_secondary.then_some("NOT SECONDARY"));
-            let nullable = if column.nullable { "YES" } else { "NO" };
-            let (name, data_type) = (plain.name.as_str(), plain.data_type.to_string());
+            let lists = [list(|column| column.name.clone()), list(|column| column.data_type.to_string())];
+            rows.push([&place_of(name)[..], &lists, &[basalt_storage::is_temporary(name).into()]].concat());
+        }
+        self.listing("database schema name column_names:VARCHAR[] column_types:VARCHAR[] temporary:BOOLEAN", rows)
+    }
+
+    fn describe(&mut self, Relation { plan, names }: Relation) -> Result<Relation> {
+        let rows = names.into_iter().zip(plan.columns()).map(|(name, column)| {
+            let origin = origin(&plan, column.id, self.catalog);
+            let definition = origin.map(|(table, position)| &table.columns[position]);
             vec![
                 name.into(),
-                data_type.into(),
-                nullable.into(),
-                key.into(),
-                column.default.clone().into(),
-                extra.into(),
+                column.data_type.to_string().into(),
+                yes_or_no(definition.is_none_or(|column| column.nullable)),
+                origin.and_then(|(table, position)| key_kind(table, position)).into(),
+                definition.and_then(|column| column.default.clone()).into(),
+                definition.and_then(extra).into(),
             ]
         });
-        self.text_rows(&DESCRIPTION, rows.collect())
+        self.listing("column_name column_type null key default extra", rows.collect())
+    }
+
+    /// One pass computes every figure. Each figure's values make a list, and the lists are unnested side by side.
+    fn summarize(&mut self, Relation { plan, names }: Relation) -> Result<Relation> {
+        let types = Vec::from_iter(plan.columns().into_iter().map(|column| column.data_type));
+        let item = |name: &str, values: Vec<String>| format!("unnest([{}]) AS \"{name}\"", values.join(", "));
+        let mut items = vec![
+            item("column_name", names.iter().map(|name| quoted_text(name)).collect()),
+            item("column_type", types.iter().map(|data_type| quoted_text(&data_type.to_string())).collect()),
+        ];
+        let names = Vec::from_iter((0..types.len()).map(|index| format!("c{index}")));
+        for (name, result, figure) in FIGURES {
+            let value = |(data_type, column): (_, &String)| {
+                format!("({})::{result}", figure(data_type).map_or("NULL".into(), |sql| sql.replace('#', column)))
+            };
+            items.push(item(name, types.iter().zip(&names).map(value).collect()));
+        }
+        self.stored_query(&format!("SELECT {} FROM input", items.join(", ")), Some(Relation { plan, names }))
     }
 
     /// The engine adds the system tables to a statement's snapshot once it has failed without them.
     pub(super) fn system_table(&mut self, name: &str) -> Result<Relation> {
+        if name.eq_ignore_ascii_case("functions") {
+            return self.functions_table();
+        }
         let name = format!("system.{name}");
         self.scan(self.catalog.table(&name).ok_or_else(|| self.catalog.unknown_table(&name))?)
     }
@@ -77,11 +180,35 @@ impl<'a> Binder<'a> {
         Ok(Relation { plan: self.project(plan, columns, &names)?, names })
     }
 
-    fn text_rows(&mut self, names: &[&str], rows: Vec<Vec<Value>>) -> Result<Relation> {
-        let columns = names.iter().map(|name| self.new_column(name, DataType::Varchar)).collect::<Result<_>>()?;
-        let text = |value| Expr::literal(value, DataType::Varchar);
-        let rows = rows.into_iter().map(|row| row.into_iter().map(text).collect()).collect();
-        let names = names.iter().map(|name| (*name).to_owned()).collect();
-        Ok(Relation { plan: Plan::new(Node::Values { columns, rows }, Vec::new()), names })
+    /// Rows that are known at binding. `layout` has the columns, separated by spaces, as `name[:type][=text]`. One with
+    /// `=` is not in the rows: it has that text in all of them, or NULL if there is none.
+    pub(super) fn listing(&mut self, layout: &str, rows: Vec<Vec<Value>>) -> Result<Relation> {
+        let (mut names, mut exprs, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+        for column in layout.split_whitespace() {
+            let (column, constant) =
+                column.split_once('=').map_or((column, None), |(column, text)| (column, Some(text)));
+            let (name, data_type) = match column.split_once(':') {
+                Some((name, data_type)) => (name, super::parse_type(data_type)?),
+                None => (column, DataType::Varchar),
+            };
+            names.push(name.to_owned());
+            exprs.push(match constant {
+                Some(text) => Expr::literal((!text.is_empty()).then_some(text).into(), data_type),
+                None => {
+                    let column = self.new_column(name, data_type)?;
+                    columns.push(column.clone());
+                    column.to_expr()
+                }
+            });
+        }
+        let typed = |row: Vec<Value>| {
+            row.into_iter()
+                .zip(&columns)
+                .map(|(value, column)| Expr::literal(value, column.data_type.clone()))
+                .collect()
+        };
+        let rows = rows.into_iter().map(typed).collect();
+        let plan = self.project(Plan::new(Node::Values { columns, rows }, Vec::new()), exprs, &names)?;
+        Ok(Relation { plan, names })
     }
 }

@@ -105,6 +105,11 @@ impl Binder<'_> {
 
     pub(super) fn column(&mut self, table: Option<&Ident>, column: &Ident) -> Result<Expr> {
         let (table_name, name) = (table.map(|table| Name::new(&table.value)), Name::new(&column.value));
+        if table.is_none()
+            && let Some(argument) = self.macro_argument(&name)?
+        {
+            return Ok(argument);
+        }
         for level in (0..self.frames.len()).rev() {
             if let Some(expr) = self.frames[level].find(table_name.as_ref(), &name)?.cloned() {
                 self.note_read(level, &expr, table.unwrap_or(column).start());

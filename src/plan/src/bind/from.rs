@@ -1,19 +1,19 @@
 //! What a FROM clause can read: tables, views, WITH queries, subqueries and `range()`.
 
 use basalt_compute::expr::Expr;
-use basalt_storage::{Table, View, fold_name};
+use basalt_storage::{Table, View, fold_name, split_name};
 use basalt_types::{DataType, Error, Result, bail, error};
 use sqlparser::ast::{self, FunctionArg, Ident, ObjectName, TableAlias, TableFactor};
 
-use super::describe::system_name;
 use super::location::Locate;
+use super::names::parts;
 use super::pivot::Pivot;
 use super::query::column_exprs;
 use super::scope::{Name, Scope, ScopeColumn, Visibility, distinct_names, rename, unqualified};
 use super::unpivot::Unpivot;
 use super::{Binder, Relation, refuse};
 use crate::logical::{Column, Node, Plan, Scan};
-use crate::parse::{Statement, parse, unsupported};
+use crate::parse::{Statement, inspection, parse, unsupported};
 
 const TABLE_FUNCTIONS: [&str; 3] = ["range", "generate_series", "unnest"];
 
@@ -73,10 +73,7 @@ impl<'a> Binder<'a> {
                 let table = match args {
                     Some(ast::TableFunctionArgs { args, settings: None }) => self.table_function(name, args, *with_ordinality, alias),
                     Some(_) => Err(unsupported("SETTINGS")),
-                    None => {
-                        let table = system_name(name).map_or_else(|| unqualified(name).map(|name| name.value.as_str()), Ok)?;
-                        source(self.named_relation(name)?, table, alias)
-                    }
+                    None => source(self.named_relation(name)?, &parts(name)?.1.value, alias),
                 };
                 self.table_sample(table?, sample)
             }
@@ -115,22 +112,32 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn named_relation(&mut self, written: &ObjectName) -> Result<Relation> {
-        if let Some(name) = system_name(written) {
-            return self.system_table(name);
+        let (schema, Ident { value: name, quote_style, .. }) = parts(written)?;
+        match schema.map(fold_name).as_deref() {
+            Some("system") => return self.system_table(name),
+            Some("information_schema") => return self.information_table(name),
+            Some(_) => _ = self.catalog.schema(schema.unwrap_or_default())?,
+            None => {
+                if let Some(relation) =
+                    self.input.take().map_or_else(|| self.read_cte(name), |input| Ok(Some(input)))?
+                {
+                    return Ok(relation);
+                }
+            }
         }
-        let Ident { value: name, quote_style, .. } = unqualified(written)?;
-        if written.0.len() == 1
-            && let Some(relation) = self.read_cte(name)?
-        {
-            return Ok(relation);
-        }
-        match (self.catalog.table(name), self.catalog.view(name)) {
+        let full_name = self.resolve(written)?;
+        match (self.catalog.table(&full_name), self.catalog.view(&full_name)) {
             (Some(table), _) => self.scan(table),
             (_, Some(view)) => self.view(view),
             _ if *quote_style == Some('\'') => Err(unsupported("Reading a file in FROM")),
             _ => {
                 let known = self.ctes.iter().map(|cte| cte.name.text.as_str()).chain(self.catalog.names());
-                Err(error!(UnknownTable, "Table \"{name}\" does not exist").suggest(name, known))
+                let name = if schema.is_some() { &full_name } else { name };
+                let error = error!(UnknownTable, "Table \"{name}\" does not exist");
+                match self.catalog.names().find(|other| fold_name(&split_name(other).1) == fold_name(name)) {
+                    Some(other) => Err(error!(UnknownTable, "{}. Did you mean {other}?", error.message)),
+                    None => Err(error.suggest(name, known)),
+                }
             }
         }
     }
@@ -153,31 +160,39 @@ impl<'a> Binder<'a> {
     }
 
     /// A view sees none of the names around its use. Its errors are reported at that use.
-    fn view(&mut self, view: &View) -> Result<Relation> {
+    pub(super) fn view(&mut self, view: &View) -> Result<Relation> {
         let key = fold_name(&view.name);
         if self.progress.open_views.contains(&key) {
             bail!(InvalidQuery, "View \"{}\" is defined in terms of itself", view.name);
         }
         let is_outermost = self.progress.open_views.is_empty();
         self.progress.open_views.push(key);
+        let home = self.move_to_schema_of(&view.name);
         let relation = self.view_query(view).map_err(|Error { code, message, .. }| {
             Error::new(code, if is_outermost { format!("In view \"{}\": {message}", view.name) } else { message })
         });
         self.progress.open_views.pop();
+        self.progress.home = home;
         relation
     }
 
     fn view_query(&mut self, view: &View) -> Result<Relation> {
-        let statements = parse(&view.sql)?;
+        let Relation { plan, mut names } = self.stored_query(&view.sql, None)?;
+        rename(&mut names, view.column_names.iter(), &view.name)?;
+        Ok(Relation { plan, names })
+    }
+
+    /// Binds a query that is not part of the statement's text. The first table that it names stands for `input`.
+    pub(super) fn stored_query(&mut self, sql: &str, input: Option<Relation>) -> Result<Relation> {
+        let statements = parse(sql)?;
         let Some((parsed, Statement::Query(query))) = statements.first().map(|first| (first, first.statement())) else {
             bail!(Internal, "Its text is not a query");
         };
         let mut binder = Binder::new(parsed, self.catalog, self.settings, std::mem::take(&mut self.progress));
+        binder.input = input;
         let relation = binder.query(query);
         self.progress = binder.progress;
-        let Relation { plan, mut names } = relation?;
-        rename(&mut names, view.column_names.iter(), &view.name)?;
-        Ok(Relation { plan, names })
+        relation.map_err(|error| Error { position: None, ..error })
     }
 
     fn table_function(
@@ -187,6 +202,13 @@ impl<'a> Binder<'a> {
         with_ordinality: bool,
         alias: &Option<TableAlias>,
     ) -> Result<Source> {
+        let (_, last) = parts(name)?;
+        if let Some(kind) = inspection(last) {
+            return source(self.inspect(kind, arguments)?, kind, alias);
+        } else if let Some(stored) = self.find_macro(name)? {
+            refuse(&[(with_ordinality, "After a macro, WITH ORDINALITY")])?;
+            return source(self.table_macro(stored, arguments)?, &last.value, alias);
+        }
         let name = unqualified(name)?.value.to_lowercase();
         refuse(&[(with_ordinality && name != "unnest", "Except after UNNEST, WITH ORDINALITY")])?;
         if !TABLE_FUNCTIONS.contains(&name.as_str()) {

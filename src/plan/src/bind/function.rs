@@ -15,7 +15,7 @@ use super::typing::{argument, flexible_argument, literal, null, type_list};
 use super::{Binder, counted, refuse};
 use crate::parse::unsupported;
 
-/// These leave some arguments unevaluated, so they are operators rather than functions. Each has a number of
+/// These leave some arguments unevaluated, or are known at binding, so they are no functions. Each has a number of
 /// arguments, or takes any.
 const SPECIAL_FORMS: &[(&str, Option<usize>)] = &[
     ("coalesce", None),
@@ -24,6 +24,8 @@ const SPECIAL_FORMS: &[(&str, Option<usize>)] = &[
     ("if", Some(3)),
     ("iif", Some(3)),
     ("typeof", Some(1)),
+    ("current_schema", Some(0)),
+    ("current_database", Some(0)),
 ];
 
 /// A call with only the clauses that Basalt has.
@@ -119,6 +121,9 @@ pub fn unknown_function(name: &str) -> Error {
 
 impl<'a> Binder<'a> {
     pub(super) fn function(&mut self, function: &'a ast::Function) -> Result<Expr> {
+        if let Some(stored) = self.find_macro(&function.name)? {
+            return self.value_macro(stored, function);
+        }
         if let Some(expr) = self.nested_form(function)? {
             return Ok(expr);
         }
@@ -127,6 +132,9 @@ impl<'a> Binder<'a> {
         // In MySQL's upsert, this is a value of the row that could not be inserted.
         if let ("values", [ast::Expr::Identifier(column)]) = (name, &call.arguments[..]) {
             return self.column(Some(&ast::Ident::new(super::conflict::EXCLUDED)), column);
+        }
+        if name == "columns" {
+            return self.current_of_columns(&call);
         }
         if call.over.is_some() || find_aggregate(name).is_some() {
             return self.call_on_rows(&call);
@@ -183,6 +191,8 @@ impl<'a> Binder<'a> {
         let mut arguments = self.exprs(&call.arguments)?;
         let result = match name {
             "typeof" => Ok(literal(arguments[0].data_type.to_string().into())),
+            "current_schema" => Ok(literal(self.settings.schema.as_str().into())),
+            "current_database" => Ok(literal(super::names::DATABASE.into())),
             "nullif" => self.null_if(arguments.remove(0), arguments),
             "if" | "iif" => self.choose(arguments),
             _ => self.coalesce(arguments),

@@ -94,7 +94,11 @@ impl<'a> Binder<'a> {
         let mut targets = Targets::new(table);
         let relation = self.with_ctes(with, &mut |binder| binder.inserted_rows(&mut targets, &clauses))?;
         let change = Change::Insert(self.conflict(table, insert, &targets.positions)?);
-        let returning = insert.returning.as_ref().map(|list| self.returning(table, &table.name, list)).transpose()?;
+        let returning = insert
+            .returning
+            .as_ref()
+            .map(|list| self.returning(table, &basalt_storage::split_name(&table.name).1, list))
+            .transpose()?;
         Ok(Action::Write(Box::new(self.finish_write(table, relation, change, returning)?)))
     }
 

@@ -21,6 +21,7 @@
 mod aggregate;
 mod aggregate_call;
 mod bound;
+mod columns;
 mod comparison;
 mod conflict;
 mod constraint;
@@ -31,13 +32,17 @@ mod frame;
 mod from;
 mod function;
 mod grouping_sets;
+mod information;
 mod insert;
 mod join;
 mod keywords;
 mod lambda;
+mod limit;
 mod list_aggregate;
 mod literal;
 mod location;
+mod macros;
+mod names;
 mod nested;
 mod ordering;
 mod parameter;
@@ -131,6 +136,11 @@ struct Binder<'a> {
     named_windows: &'a [sqlparser::ast::NamedWindowDefinition],
     /// Whether the expression being bound is in a branch that may never be evaluated.
     in_branch: bool,
+    /// Those of the macro whose body this is, by their parameters' folded names.
+    arguments: std::collections::BTreeMap<String, macros::Argument>,
+    repetition: Option<columns::Repetition<'a>>,
+    /// What the table `input` stands for in a query that the binder wrote.
+    input: Option<Relation>,
 }
 
 /// What a statement shares with its views.
@@ -145,6 +155,11 @@ struct Progress {
     /// How many pivoted columns have been given the values that a run has found, and a query for those of the next.
     pivots: usize,
     pivot_query: Option<Plan>,
+    open_macros: Vec<String>,
+    /// The schema of the innermost of those.
+    home: Option<String>,
+    /// Whether a view is being bound only for a list of its columns.
+    lists_columns: bool,
 }
 
 /// A bound query, with a name for each column of its plan.
@@ -155,8 +170,21 @@ struct Relation {
 
 impl<'a> Binder<'a> {
     fn new(source: &'a ParsedStatement, catalog: &'a Catalog, settings: &'a Settings, progress: Progress) -> Self {
-        let (frames, reads, ctes) = Default::default();
-        Self { source, catalog, settings, progress, frames, reads, ctes, named_windows: &[], in_branch: false }
+        let (frames, reads, ctes, arguments, repetition, input) = Default::default();
+        Self {
+            source,
+            catalog,
+            settings,
+            progress,
+            frames,
+            reads,
+            ctes,
+            arguments,
+            repetition,
+            input,
+            named_windows: &[],
+            in_branch: false,
+        }
     }
 
     fn new_column(&mut self, name: &str, data_type: DataType) -> Result<Column> {

@@ -7,7 +7,7 @@ use basalt_types::{DataType, Field, Result, Value, bail, error};
 use sqlparser::ast::{self, AccessExpr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Subscript};
 
 use super::location::Locate;
-use super::scope::{Name, check_schema};
+use super::scope::Name;
 use super::typing::literal;
 use super::{Binder, counted};
 use crate::parse::{FILTERS, TRANSFORMS, unsupported};
@@ -159,7 +159,10 @@ impl<'a> Binder<'a> {
     /// The type of the column or alias with this name, if there is one.
     pub(super) fn column_type(&self, table: Option<&Ident>, column: &Ident) -> Option<&DataType> {
         let (table, name) = (table.map(|table| Name::new(&table.value)), Name::new(&column.value));
-        self.frames.iter().rev().find_map(|frame| frame.find(table.as_ref(), &name).ok()?).map(|expr| &expr.data_type)
+        let argument = self.arguments.get(&name.key).filter(|_| table.is_none()).map(|argument| &argument.expr);
+        argument
+            .or_else(|| self.frames.iter().rev().find_map(|frame| frame.find(table.as_ref(), &name).ok()?))
+            .map(|expr| &expr.data_type)
     }
 
     /// A column, or else the whole row of the table with this name.
@@ -184,7 +187,7 @@ impl<'a> Binder<'a> {
         let has_fields = |data_type: &DataType| matches!(data_type, DataType::Struct(_) | DataType::Json);
         let (table, column, fields) = match names {
             [schema, table, column, fields @ ..]
-                if check_schema(schema).is_ok() && self.column_type(Some(table), column).is_some() =>
+                if self.catalog.has_schema(&schema.value) && self.column_type(Some(table), column).is_some() =>
             {
                 (Some(*table), column, fields)
             }
@@ -195,7 +198,7 @@ impl<'a> Binder<'a> {
                 (None, column, fields)
             }
             [table, column] => (Some(*table), column, &[][..]),
-            [schema, table, column] => check_schema(schema).map(|()| (Some(*table), column, &[][..]))?,
+            [schema, table, column] => self.catalog.schema(&schema.value).map(|_| (Some(*table), column, &[][..]))?,
             _ => return Err(unsupported("A name with more than three parts")),
         };
         self.check_depth(fields.len())?;

@@ -11,7 +11,6 @@ use super::query::column_exprs;
 use super::scope::{Name, Scope};
 use super::select_list::Item;
 use super::subquery::Pending;
-use super::typing::cast_now;
 use super::{Binder, Relation, counted, refuse};
 use crate::logical::{Limit, Node, Plan, SortKey};
 use crate::parse::unsupported;
@@ -70,6 +69,7 @@ pub struct Output {
     distinct_on: Option<Vec<usize>>,
     order: Vec<(usize, Direction)>,
     limit: Limit,
+    limit_subqueries: Vec<Pending>,
 }
 
 #[derive(Clone, Copy)]
@@ -167,11 +167,16 @@ impl<'a> Binder<'a> {
             }
             Some(ast::Distinct::All) | None => None,
         };
-        let count = if ordering.only_first { one_row() } else { self.row_count(ordering.count, "LIMIT")? };
-        let limit = Limit { count, offset: self.row_count(ordering.offset, "OFFSET")? };
+        let mut limit_subqueries = Vec::new();
+        let count = if ordering.only_first {
+            one_row()
+        } else {
+            self.row_count(ordering.count, "LIMIT", &mut limit_subqueries)?
+        };
+        let limit = Limit { count, offset: self.row_count(ordering.offset, "OFFSET", &mut limit_subqueries)? };
         let (names, mut exprs): (_, Vec<_>) = items.into_iter().map(|item| (item.name.text, item.expr)).unzip();
         exprs.append(&mut extra);
-        Ok(Output { exprs, names, distinct_on, order, limit })
+        Ok(Output { exprs, names, distinct_on, order, limit, limit_subqueries })
     }
 
     /// The position of a key among the items followed by `extra`, to which it is added if it is new.
@@ -211,15 +216,6 @@ impl<'a> Binder<'a> {
         }))
     }
 
-    fn row_count(&mut self, syntax: Option<&'a ast::Expr>, clause: &'static str) -> Result<Option<Expr>> {
-        let Some(syntax) = syntax else { return Ok(None) };
-        let count = cast_now(self.constant(syntax, clause)?, &DataType::BigInt).at(syntax)?;
-        if matches!(count.as_literal(), Some(Value::Integer(..0))) {
-            return Err(error!(InvalidArgument, "{clause} cannot be negative")).at(syntax);
-        }
-        Ok(Some(count))
-    }
-
     /// An expression that must be known before any row is read.
     pub(super) fn constant(&mut self, syntax: &'a ast::Expr, place: &'static str) -> Result<Expr> {
         self.enter(Scope::default(), Clause::Plain(place));
@@ -232,7 +228,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn finish_output(&mut self, plan: Plan, output: Output, pending: &mut Vec<Pending>) -> Result<Relation> {
-        let Output { exprs, names, distinct_on, order, limit } = output;
+        let Output { exprs, names, distinct_on, order, limit, limit_subqueries } = output;
         let has_extra = exprs.len() > names.len();
         let plan = self.attach(plan, pending, &Vec::from_iter(&exprs))?;
         let mut plan = self.project(plan, exprs, &names)?;
@@ -254,14 +250,19 @@ impl<'a> Binder<'a> {
             }
             None => {}
         }
+        if limit.count.iter().chain(&limit.offset).any(|count| count.columns().next().is_some()) {
+            plan = self.limit_by_numbering(plan, &order, (limit, limit_subqueries))?;
+        } else {
+            if !order.is_empty() {
+                let keys = sort_keys(&column_exprs(&plan));
+                plan = plan.then(Node::Sort(keys));
+            }
+            if limit.count.is_some() || limit.offset.is_some() {
+                plan = plan.then(Node::Limit(limit));
+            }
+        }
         let mut columns = column_exprs(&plan);
-        if !order.is_empty() {
-            plan = plan.then(Node::Sort(sort_keys(&columns)));
-        }
-        if limit.count.is_some() || limit.offset.is_some() {
-            plan = plan.then(Node::Limit(limit));
-        }
-        if has_extra {
+        if columns.len() > names.len() {
             columns.truncate(names.len());
             plan = self.project(plan, columns, &names)?;
         }

@@ -145,19 +145,12 @@ pub fn rename<'a>(names: &mut [String], new_names: impl ExactSizeIterator<Item =
     Ok(())
 }
 
-/// The name of a table or function without its schema, of which there is one: `main`.
-pub fn unqualified(name: &ObjectName) -> Result<&Ident> {
-    let parts: Option<Vec<_>> = name.0.iter().map(|part| part.as_ident()).collect();
-    match parts.as_deref() {
-        Some([last]) => Ok(*last),
-        Some([schema, last]) => check_schema(schema).map(|()| *last),
-        _ => Err(error!(Unsupported, "A name with a database before it is not supported")).at(name),
+/// The name of something that is built in, and so in the schema `main` if in any.
+pub fn unqualified(written: &ObjectName) -> Result<&Ident> {
+    match super::names::parts(written)? {
+        (Some(schema), name) if !schema.eq_ignore_ascii_case(basalt_storage::MAIN_SCHEMA) => {
+            Err(error!(UnknownFunction, "\"{schema}.{}\" does not exist", name.value)).at(written)
+        }
+        (_, name) => Ok(name),
     }
-}
-
-pub fn check_schema(schema: &Ident) -> Result<()> {
-    if schema.value.eq_ignore_ascii_case("main") {
-        return Ok(());
-    }
-    Err(error!(Unsupported, "The schema \"{}\" is not supported: all tables are in \"main\"", schema.value)).at(schema)
 }

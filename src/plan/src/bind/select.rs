@@ -1,12 +1,13 @@
 //! One SELECT. Its clauses are bound in the order that lets each use the aliases of the select list, and its
 //! operators are then stacked in the order that they run.
 
-use basalt_compute::expr::Expr;
+use basalt_compute::expr::{Expr, Operator};
 use basalt_types::{Result, bail};
 use sqlparser::ast::{self, GroupByExpr};
 
-use super::expr::conjuncts;
+use super::expr::{conjuncts, connect};
 use super::frame::{Clause, Frame};
+use super::location::Locate;
 use super::ordering::Ordering;
 use super::select_list::Item;
 use super::{Binder, Relation, refuse};
@@ -93,7 +94,9 @@ impl<'a> Binder<'a> {
 
     fn clause_condition(&mut self, syntax: Option<&'a ast::Expr>, clause: Clause) -> Result<Option<Expr>> {
         self.frame().clause = clause;
-        syntax.map(|syntax| self.condition(syntax)).transpose()
+        let Some(syntax) = syntax else { return Ok(None) };
+        let terms = self.repeated(syntax, None)?.into_iter().map(|(_, term)| self.as_condition(term).at(syntax));
+        Ok(Some(connect(Operator::And, terms.collect::<Result<_>>()?)))
     }
 
     pub(super) fn filter(&mut self, plan: Plan, condition: Option<Expr>, frame: &mut Frame) -> Result<Plan> {

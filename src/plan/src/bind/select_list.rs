@@ -9,7 +9,7 @@ use sqlparser::ast::{
 
 use super::expr::without_parentheses;
 use super::location::Locate;
-use super::scope::{Name, Scope, ScopeColumn, unqualified};
+use super::scope::{Name, Scope, ScopeColumn};
 use super::{Binder, refuse};
 use crate::parse::{position, unsupported};
 
@@ -61,13 +61,22 @@ impl<'a> Binder<'a> {
             }
             match item {
                 SelectItem::UnnamedExpr(syntax) => {
-                    let expr = self.expr(syntax)?;
-                    items.push(Item { name: self.default_name(syntax), expr, has_alias: false });
+                    for (name, expr) in self.repeated(syntax, None)? {
+                        items.push(Item {
+                            name: name.unwrap_or_else(|| self.default_name(syntax)),
+                            expr,
+                            has_alias: false,
+                        });
+                    }
                 }
-                SelectItem::ExprWithAlias { expr, alias } => items.push(self.aliased(expr, alias)?),
+                SelectItem::ExprWithAlias { expr, alias } => {
+                    for (name, expr) in self.repeated(expr, Some(&alias.value))? {
+                        items.push(self.aliased(expr, name.unwrap_or_else(|| Name::new(&alias.value))));
+                    }
+                }
                 SelectItem::Wildcard(options) => items.extend(self.star(None, options)?),
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), options) => {
-                    items.extend(self.star(Some(unqualified(table)?), options).at(table)?);
+                    items.extend(self.star(Some(super::names::parts(table)?.1), options).at(table)?);
                 }
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::Expr(expr), _) => {
                     return Err(unsupported(".* after an expression")).at(expr);
@@ -83,10 +92,9 @@ impl<'a> Binder<'a> {
         Ok(items)
     }
 
-    fn aliased(&mut self, syntax: &'a ast::Expr, alias: &Ident) -> Result<Item> {
-        let (name, expr) = (Name::new(&alias.value), self.expr(syntax)?);
+    fn aliased(&mut self, expr: Expr, name: Name) -> Item {
         self.frame().aliases.push((name.clone(), expr.clone()));
-        Ok(Item { name, expr, has_alias: true })
+        Item { name, expr, has_alias: true }
     }
 
     /// A column keeps the spelling of its definition. Anything else is named by its text.
@@ -148,7 +156,8 @@ impl<'a> Binder<'a> {
         for replacement in opt_replace.iter().flat_map(|replace| &replace.items) {
             let ast::ReplaceSelectElement { expr, column_name, as_keyword: _ } = &**replacement;
             for index in named_in(&columns, None, column_name)? {
-                items[index] = self.aliased(expr, column_name)?;
+                let expr = self.expr(expr)?;
+                items[index] = self.aliased(expr, Name::new(&column_name.value));
             }
         }
         let renames = match opt_rename {

@@ -5,12 +5,14 @@ use basalt_compute::expr::{Comparison, Expr, Operator};
 use basalt_types::{DataType, Result, Value, bail, error};
 use sqlparser::ast::FunctionArg;
 
-use super::Binder;
 use super::expr::{connect, not_if};
+use super::frame::Clause;
 use super::function::plain_arguments;
 use super::location::Locate;
+use super::scope::Scope;
 use super::typing::{cast_now, literal};
-use crate::logical::{Node, Plan};
+use super::{Binder, refuse};
+use crate::logical::{Column, Node, Plan};
 
 /// Every month has this day, so a series that starts on or before it never has to move a day back.
 const LAST_COMMON_DAY: i128 = 28;
@@ -24,7 +26,21 @@ impl<'a> Binder<'a> {
         use DataType::{BigInt, Date, Interval, Timestamp, TimestampTz};
         let written = plain_arguments(arguments)?;
         let place = "the arguments of a table function";
-        let given = written.iter().map(|syntax| self.constant(syntax, place)).collect::<Result<Vec<_>>>()?;
+        self.enter(Scope::default(), Clause::Plain(place));
+        let given = self.exprs(&written)?;
+        let mut pending = self.leave().pending;
+        if given.iter().any(|bound| bound.columns().next().is_some()) {
+            refuse(&[(
+                given.iter().any(|bound| bound.data_type == Interval),
+                "In a series of times, a column or subquery",
+            )])?;
+            let plan = self.unnest_alone(&mut |binder| {
+                binder.frame().pending.append(&mut pending);
+                binder.call(name, given.clone())
+            })?;
+            let item = plan.columns().iter().rev().nth(1).map(Column::to_expr);
+            return self.project(plan, Vec::from_iter(item), &[name.to_owned()]);
+        }
         let is_time = given.iter().any(|bound| matches!(bound.data_type, Date | Timestamp | Interval));
         let time = if given.iter().any(|bound| bound.data_type == TimestampTz) { TimestampTz } else { Timestamp };
         let types = if is_time { [time.clone(), time, Interval] } else { [BigInt, BigInt, BigInt] };

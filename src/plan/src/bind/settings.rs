@@ -2,7 +2,7 @@
 
 use basalt_compute::text::{display, parse_boolean};
 use basalt_compute::zone::Zone;
-use basalt_storage::{Store, fold_name};
+use basalt_storage::{MAIN_SCHEMA, Store, fold_name};
 use basalt_types::{Result, error};
 use sqlparser::ast::{self, Ident};
 
@@ -15,6 +15,8 @@ pub struct Settings {
     /// Whether `/` on integers truncates, as `//` does.
     pub integer_division: bool,
     pub time_zone: Zone,
+    /// Where names without a schema are created, and first looked for.
+    pub schema: String,
     pub routing: Routing,
     /// The store of a new table that names no engine. If absent, its keys decide.
     pub default_store: Option<Store>,
@@ -30,6 +32,7 @@ impl Default for Settings {
         Self {
             integer_division: false,
             time_zone: Zone::UTC,
+            schema: MAIN_SCHEMA.into(),
             routing: Routing::default(),
             default_store: None,
             lock_wait_ms: 5000,
@@ -60,6 +63,12 @@ const SETTINGS: &[Setting] = &[
         takes: "a name such as 'Europe/Oslo', or an offset such as '+02:00'",
         get: |settings| settings.time_zone.name().into(),
         set: |settings, text| Zone::find(text).ok().map(|zone| settings.time_zone = zone),
+    },
+    Setting {
+        name: "schema",
+        takes: "the name of a schema",
+        get: |settings| settings.schema.clone(),
+        set: |settings, text| (!text.is_empty()).then(|| settings.schema = text.into()),
     },
     Setting {
         name: "use_secondary_engine",
@@ -165,6 +174,13 @@ impl<'a> Binder<'a> {
             };
             settings.set(&name.value, Some(&text)).at(syntax)?;
         }
+        if name.value.eq_ignore_ascii_case("schema") {
+            return self.use_schema(&settings.schema);
+        }
         Ok(Action::Set(settings))
+    }
+
+    pub(super) fn use_schema(&self, name: &str) -> Result<Action> {
+        Ok(Action::Set(Settings { schema: self.catalog.schema(name)?.to_owned(), ..self.settings.clone() }))
     }
 }

@@ -269,7 +269,16 @@ impl Speller<'_> {
     }
 
     fn function(&mut self, function: &ast::Function) {
-        let Ok(call) = WrittenCall::new(function) else { return };
+        let Ok(call) = WrittenCall::new(function) else {
+            // Only a macro has a schema or named arguments.
+            if let (Ok((schema, name)), ast::FunctionArguments::List(list)) =
+                (super::names::parts(&function.name), &function.args)
+            {
+                self.out.extend(schema.map(|schema| quoted_if_needed(schema) + "."));
+                self.named_call(&name.value, &super::nested::named_arguments(&list.args).unwrap_or_default());
+            }
+            return;
+        };
         let WrittenCall { name, arguments, distinct, filter, order, ignores_nulls, over, within_group: _ } = call;
         match name.as_str() {
             _ if matches!(function.args, ast::FunctionArguments::None) => self.out.push_str(&name),

@@ -1,12 +1,13 @@
 //! Hands each kind of statement to its binder, and binds CREATE and DROP.
 
-use basalt_storage::{ColumnDefinition, CopyPolicy, Schema, fold_name};
+use basalt_storage::{Catalog, ColumnDefinition, CopyPolicy, Schema, fold_name};
 use basalt_types::{DataType, Field, Result, bail, error};
 use sqlparser::ast::{self, Ident, ObjectName};
 
 use super::location::Locate;
+use super::names::schema_part;
 use super::query::{column_exprs, no_from};
-use super::scope::{distinct_names, rename, unqualified};
+use super::scope::{distinct_names, rename};
 use super::{Action, Binder, IfExists, ObjectKind, Query, Relation};
 use crate::parse::{Alteration, Create, Statement, is_write, unsupported};
 
@@ -29,9 +30,9 @@ impl<'a> Binder<'a> {
     pub(super) fn statement(&mut self, statement: &'a Statement) -> Result<Action> {
         let relation = match statement {
             Statement::Query(query) => self.query(query)?,
-            Statement::ShowTables => self.show_tables()?,
-            Statement::DescribeTable(name) => self.describe_table(name).at(name)?,
-            Statement::DescribeQuery(query) => self.describe_query(query)?,
+            Statement::Use(name) => return self.use_schema(schema_part(name)?).at(name),
+            Statement::CreateSchema(create) => return self.create_schema(create).at(&create.name),
+            Statement::CreateMacro(create, definition) => return self.create_macro(create, definition),
             Statement::ShowValues { table, pattern } => self.show_values(table, pattern)?,
             Statement::Explain { analyze, query } => return self.explain(*analyze, query),
             Statement::Write(query) => return self.write(query),
@@ -39,9 +40,7 @@ impl<'a> Binder<'a> {
                 return Ok(Action::Truncate { table: self.written_table(name)?.id, restarts: true });
             }
             Statement::Control(_) => return Ok(Action::Nothing),
-            Statement::AlterTable { name, if_exists: true, .. }
-                if !self.catalog.contains(&unqualified(name)?.value) =>
-            {
+            Statement::AlterTable { name, if_exists: true, .. } if !self.catalog.contains(&self.resolve(name)?) => {
                 return Ok(Action::Nothing);
             }
             Statement::AlterTable { name, alterations, .. } => {
@@ -59,7 +58,9 @@ impl<'a> Binder<'a> {
             Statement::CreateView { create, column_names, query, sql } => {
                 return self.create_view(create, column_names, query, sql);
             }
-            Statement::Drop { kind, names, if_exists } => return self.drop(*kind, names, *if_exists),
+            Statement::Drop { kind, names, if_exists, cascade } => {
+                return self.drop(*kind, names, *if_exists, *cascade);
+            }
             Statement::Set { name, value } => return self.set(name, value.as_deref()),
         };
         Ok(Action::Query(self.finish(relation)))
@@ -72,11 +73,8 @@ impl<'a> Binder<'a> {
     }
 
     /// Reports a name that is taken while its position is known.
-    fn new_name(&self, Create { name, if_exists }: &Create) -> Result<String> {
-        let value = unqualified(name)?.value.clone();
-        if value.is_empty() {
-            return Err(error!(Syntax, "Syntax error: a name cannot be empty")).at(name);
-        }
+    fn new_name(&self, create: &Create) -> Result<String> {
+        let (Create { name, if_exists, .. }, value) = (create, self.created_name(create)?);
         if *if_exists == IfExists::Fail && self.catalog.contains(&value) {
             let kind = if self.catalog.view(&value).is_some() { "view" } else { "table" };
             let error =
@@ -146,28 +144,40 @@ impl<'a> Binder<'a> {
         if create.if_exists == IfExists::Replace {
             self.progress.open_views.push(fold_name(&name));
         }
+        self.move_to_schema_of(&name);
         rename(&mut self.query(query)?.names, column_names.iter(), &name).at(&create.name)?;
         Ok(Action::CreateView { name, sql: sql.to_owned(), column_names, if_exists: create.if_exists })
     }
 
-    /// Tries the statement on a copy of the catalog, so that an error has the position of its name.
-    fn drop(&self, kind: ObjectKind, written: &[ObjectName], if_exists: bool) -> Result<Action> {
-        let mut catalog = self.catalog.clone();
-        let mut names = Vec::new();
-        // A table is created after those that it refers to, and must be dropped before them.
-        let mut written = Vec::from_iter(written);
-        let created =
-            |name| unqualified(name).ok().and_then(|name| self.catalog.table(&name.value)).map(|table| table.id);
-        written.sort_by_key(|name| std::cmp::Reverse(created(name)));
-        for written in written {
-            let name = &unqualified(written)?.value;
-            match kind {
-                _ if if_exists && !catalog.contains(name) => {}
-                ObjectKind::Table => catalog.drop_table(name).at(written)?,
-                ObjectKind::View => catalog.drop_view(name).at(written)?,
-            }
-            names.push(name.clone());
+    /// As in DuckDB, only an empty schema can be replaced.
+    fn create_schema(&self, Create { name, if_exists, .. }: &Create) -> Result<Action> {
+        let (name, mut catalog) = (schema_part(name)?, self.catalog.clone());
+        match if_exists {
+            IfExists::Keep if catalog.has_schema(name) => return Ok(Action::Nothing),
+            IfExists::Replace if catalog.has_schema(name) => catalog.drop_schema(name, false)?,
+            _ => {}
         }
-        Ok(Action::Drop { kind, names, if_exists })
+        catalog.create_schema(name).map(|()| Action::Redefine(catalog))
+    }
+
+    fn drop(&self, kind: ObjectKind, names: &[ObjectName], if_exists: bool, cascade: bool) -> Result<Action> {
+        let (mut catalog, mut tables) = (self.catalog.clone(), Vec::new());
+        for written in names {
+            let (name, exists): (_, fn(&Catalog, &str) -> bool) = match kind {
+                ObjectKind::Table | ObjectKind::View => (self.resolve(written)?, Catalog::contains),
+                ObjectKind::Macro => (self.resolve_among(written, Catalog::has_macro)?, Catalog::has_macro),
+                ObjectKind::Schema => (schema_part(written)?.to_owned(), Catalog::has_schema),
+            };
+            match kind {
+                _ if if_exists && !exists(&catalog, &name) => {}
+                ObjectKind::Table if catalog.table(&name).is_some() => tables.push(name),
+                ObjectKind::Table => catalog.drop_table(&name).at(written)?,
+                ObjectKind::View => catalog.drop_view(&name).at(written)?,
+                ObjectKind::Macro => catalog.drop_macro(&name).at(written)?,
+                ObjectKind::Schema => catalog.drop_schema(&name, cascade).at(written)?,
+            }
+        }
+        catalog.drop_tables(&Vec::from_iter(tables.iter().map(String::as_str))).at(&names[0])?;
+        Ok(Action::Redefine(catalog))
     }
 }

@@ -7,13 +7,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use basalt_compute::expr::Expr;
-use basalt_storage::{ColumnDefinition, CopyPolicy, IndexKind, Schema, Store, Table, TableId, fold_name};
+use basalt_storage::{
+    ColumnDefinition, CopyPolicy, IndexKind, Schema, Store, Table, TableId, fold_name, is_temporary, split_name,
+};
 use basalt_types::{Result, bail, error};
 use sqlparser::ast::{self, Ident};
 
 use super::location::Locate;
 use super::query::column_exprs;
-use super::scope::{Scope, unqualified};
+use super::scope::Scope;
 use super::settings::store_named;
 use super::typing::cast_now;
 use super::{Action, Alter, Binder, Change, Definition, Relation, type_name};
@@ -225,7 +227,14 @@ impl<'a> Binder<'a> {
                 let outcome = draft.drop_constraint(dropped.as_deref().unwrap_or("PRIMARY KEY"), *if_exists);
                 name.as_ref().map_or(outcome.clone(), |name| outcome.at(name))?;
             }
-            Alteration::Rename(name) => draft.definition.name.clone_from(&unqualified(name)?.value),
+            Alteration::Rename(name) => {
+                let renamed = self.place(name, &split_name(&draft.definition.name).0)?;
+                if is_temporary(&renamed) != is_temporary(&draft.definition.name) {
+                    return Err(error!(InvalidQuery, "A table cannot be moved into or out of the schema \"temp\""))
+                        .at(name);
+                }
+                draft.definition.name = renamed;
+            }
             Alteration::Engine(name) => {
                 let unknown = || error!(InvalidArgument, "There is no engine \"{}\". Write row or column", name.value);
                 (schema.store, schema.is_store_chosen) = (store_named(&name.value).ok_or_else(unknown).at(name)?, true);
@@ -266,6 +275,8 @@ impl<'a> Binder<'a> {
                 column.default = (!is_null).then(|| written.sql.clone());
             }
             ColumnChange::AutoIncrement => column.auto_increment = true,
+            ColumnChange::NowOnUpdate if column.data_type.is_timestamp() => column.now_on_update = true,
+            ColumnChange::NowOnUpdate => bail!(TypeMismatch, "ON UPDATE CURRENT_TIMESTAMP needs a timestamp column"),
             ColumnChange::NotSecondary => column.not_secondary = true,
         }
         Ok(())
@@ -282,6 +293,8 @@ impl<'a> Binder<'a> {
         let old = draft.definition.columns.iter().zip(&draft.sources);
         let (names, exprs): (Vec<_>, _) =
             old.filter_map(|(column, source)| Some((column.name.clone(), source.clone()?))).unzip();
-        self.within(Scope::of_table(&draft.definition.name, &names, exprs), "USING", |binder| binder.expr(syntax))
+        self.within(Scope::of_table(&split_name(&draft.definition.name).1, &names, exprs), "USING", |binder| {
+            binder.expr(syntax)
+        })
     }
 }

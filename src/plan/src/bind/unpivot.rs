@@ -8,10 +8,10 @@ use super::comparison::row_of;
 use super::expr::{not_if, without_parentheses};
 use super::frame::Clause;
 use super::location::Locate;
+use super::scope::Name;
 use super::typing::{common_type, literal};
 use super::{Binder, Relation, refuse};
 use crate::logical::{Join, JoinKind, Node, Plan};
-use crate::parse::marker_text;
 
 pub struct Unpivot<'a> {
     pub table: &'a ast::TableFactor,
@@ -75,17 +75,20 @@ impl<'a> Binder<'a> {
 
     /// The name and the values of each row that one input row becomes.
     fn unpivoted(&mut self, written: &'a [ExprWithAlias]) -> Result<Vec<(String, Vec<Expr>)>> {
-        let is_inverted = written.first().is_some_and(|first| marker_text(&first.expr).is_some());
         let mut entries = Vec::new();
-        for ExprWithAlias { expr, alias } in &written[usize::from(is_inverted)..] {
-            let row = row_of(expr);
-            let name = || Vec::from_iter(row.iter().map(|column| self.default_name(column).text)).join("_");
-            entries.push((alias.as_ref().map_or_else(name, |alias| alias.value.clone()), self.exprs(&row).at(expr)?));
+        for ExprWithAlias { expr, alias } in written {
+            let (row, alias) = (row_of(expr), alias.as_ref().map(|alias| alias.value.as_str()));
+            let name = Vec::from_iter(row.iter().map(|column| self.default_name(column).text)).join("_");
+            let name = alias.map_or(name, str::to_owned);
+            if let [single] = row[..] {
+                let entry = |(picked, value): (Option<Name>, _)| {
+                    (picked.map_or(name.clone(), |picked| picked.text), vec![value])
+                };
+                entries.extend(self.repeated(single, alias)?.into_iter().map(entry));
+            } else {
+                entries.push((name, self.exprs(&row).at(expr)?));
+            }
         }
-        if !is_inverted {
-            return Ok(entries);
-        }
-        let columns = self.frame().scope.star(None).map(|column| (column.name.text.clone(), vec![column.expr.clone()]));
-        Ok(columns.filter(|(_, values)| entries.iter().all(|(_, left_out)| left_out != values)).collect())
+        Ok(entries)
     }
 }

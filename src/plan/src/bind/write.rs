@@ -14,7 +14,6 @@ use super::insert::Targets;
 use super::location::Locate;
 use super::query::query_parts;
 use super::rules::all_columns;
-use super::scope::unqualified;
 use super::values::is_default;
 use super::{Action, Binder, Change, Relation, Returning, RowExprs, Write, counted, refuse};
 use crate::logical::Node;
@@ -96,13 +95,13 @@ impl<'a> Binder<'a> {
             Some(_) => Change::Update { columns, may_repeat },
             None => Change::Delete,
         };
-        let alias = alias.as_ref().map_or(&table.name, |alias| &alias.name.value);
+        let alias = &alias.as_ref().map_or(super::names::parts(name)?.1, |alias| &alias.name).value;
         let returning = clauses.returning.map(|list| self.returning(table, alias, list)).transpose()?;
         Ok(Action::Write(Box::new(self.finish_write(table, relation, change, returning)?)))
     }
 
     pub(super) fn written_table(&self, written: &ast::ObjectName) -> Result<&'a Table> {
-        let name = &unqualified(written)?.value;
+        let name = &self.resolve(written)?;
         match self.catalog.table(name) {
             Some(table) => Ok(&**table),
             None if self.catalog.contains(name) => {
@@ -181,7 +180,14 @@ impl<'a> Binder<'a> {
                 });
             }
         }
-        Ok((targets.positions, values))
+        let mut positions = targets.positions;
+        for (position, column) in table.columns.iter().enumerate().filter(|(_, column)| column.now_on_update) {
+            if !list.is_empty() && !positions.contains(&position) {
+                positions.push(position);
+                values.push(self.cast(self.call("now", Vec::new())?, &column.data_type)?);
+            }
+        }
+        Ok((positions, values))
     }
 
     pub(super) fn returning(&mut self, table: &Table, alias: &str, list: &'a [ast::SelectItem]) -> Result<Returning> {

@@ -90,6 +90,11 @@ impl Dialect for BasaltDialect {
         TypeId::of::<DuckDbDialect>()
     }
 
+    /// Reads `a JOIN b JOIN c ON … ON …`.
+    fn supports_left_associative_joins_without_parens(&self) -> bool {
+        false
+    }
+
     fn is_identifier_start(&self, character: char) -> bool {
         character.is_ascii_alphabetic() || character == '_' || !(character.is_ascii() || character.is_whitespace())
     }

@@ -6,7 +6,10 @@
 mod arrows;
 mod clauses;
 mod dialect;
+mod dump;
+mod enclose;
 mod height;
+mod macros;
 mod mysql;
 mod pivot;
 mod respell;
@@ -27,6 +30,8 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 pub(crate) use arrows::{FILTERS, TRANSFORMS};
 pub(crate) use clauses::marker_text;
 use dialect::BasaltDialect;
+pub(crate) use enclose::inspection;
+pub(crate) use macros::{MacroBody, MacroDefinition};
 pub use shape::lift_literals;
 pub(crate) use statement::{Create, Statement, is_write};
 pub(crate) use table::{Alteration, ColumnChange, Constraint, Reference, Written};
@@ -83,13 +88,11 @@ impl ParsedStatement {
     /// Whether it changes the database, or the connection's settings or transaction.
     pub fn writes(&self) -> bool {
         use Statement::*;
-        let describes =
-            matches!(self.0.statement, ShowTables | ShowValues { .. } | DescribeTable(_) | DescribeQuery(_));
-        !describes && !matches!(self.0.statement, Query(_) | Explain { .. })
+        !matches!(self.0.statement, Query(_) | Explain { .. } | ShowValues { .. })
     }
 
     pub fn is_set(&self) -> bool {
-        matches!(self.0.statement, Statement::Set { .. })
+        matches!(self.0.statement, Statement::Set { .. } | Statement::Use(_))
     }
 
     /// What it does to the transaction, if it is such a statement. Those are never bound.
@@ -133,6 +136,10 @@ impl std::fmt::Debug for ParsedStatement {
 
 /// Parses statements separated by semicolons. Positions, in errors now and later, count from the start of `sql`.
 pub fn parse(sql: &str) -> Result<Vec<ParsedStatement>> {
+    let translated =
+        dump::is_dump(sql).then(|| require_heap(READING, 64 * sql.len() as u64).and_then(|()| dump::translate(sql)));
+    let translated = translated.transpose()?;
+    let sql = translated.as_deref().unwrap_or(sql);
     // A word or number is one token, and at worst so is every other byte. Their list doubles as it grows.
     let joined = sql.as_bytes().windows(2).filter(|pair| pair.iter().all(u8::is_ascii_alphanumeric)).count();
     require_heap(READING, 3 * (sql.len() - joined) as u64 * size_of::<TokenWithSpan>() as u64)?;

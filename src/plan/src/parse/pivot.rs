@@ -5,7 +5,6 @@
 //! | `t PIVOT (… GROUP BY g)` | `t PIVOT (… DEFAULT ON NULL ((‹GROUP BY›, g)))` |
 //! | `PIVOT t ON a, b IN (1) USING f(x)` | `SELECT * FROM t PIVOT (f(x) FOR (‹EACH›, (a), (b IN (1))) IN (ANY))` |
 //! | `UNPIVOT t ON a, b INTO NAME n VALUE v` | `SELECT * FROM t UNPIVOT ((v) FOR n IN (a, b))` |
-//! | `UNPIVOT t ON COLUMNS(* EXCLUDE (a))` | `SELECT * FROM t UNPIVOT ((value) FOR name IN (‹ALL BUT›, a))` |
 
 use basalt_types::{Result, bail};
 use sqlparser::keywords::Keyword::{self, *};
@@ -144,16 +143,10 @@ fn statement(own: Tokens) -> Option<(usize, Vec<TokenWithSpan>)> {
     Some((all.len(), write("SELECT * FROM {} PIVOT ( {} FOR ( ‹EACH› {} ) IN ( ANY ) {} )", &parts, like)))
 }
 
-/// A list as it is, or `*`, perhaps with `EXCLUDE` and inside `COLUMNS()`, as a list of the columns that are left out.
+/// A bare `*` is short for `COLUMNS(*)`, as `enclose` restates that.
 fn unpivoted(columns: Tokens, like: &TokenWithSpan) -> Vec<TokenWithSpan> {
-    let is_bare = |token: &&TokenWithSpan| !matches!(token.token, Token::LParen | Token::RParen);
-    let bare =
-        Vec::from_iter(columns.iter().filter(is_bare).skip_while(|token| keyword(&token.token) == COLUMNS).cloned());
-    match &bare[..] {
-        [star] if star.token == Token::Mul => write("‹ALL_BUT›", &[], like),
-        [star, word, names @ ..] if star.token == Token::Mul && keyword(&word.token) == EXCLUDE => {
-            write("‹ALL_BUT› , {}", &[names], like)
-        }
+    match columns.first() {
+        Some(star) if star.token == Token::Mul => write("COLUMNS ( ( SELECT {} ) )", &[columns], like),
         _ => columns.to_vec(),
     }
 }

@@ -1,6 +1,6 @@
 //! Gives sqlparser another spelling of the few things that it would misread and that no dialect hook reaches.
 
-use basalt_types::Result;
+use basalt_types::{Result, error};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -17,6 +17,8 @@ pub struct Respeller {
     start: QueryStart,
     /// Those of the text around each open parenthesis.
     outer_starts: Vec<QueryStart>,
+    open_joins: usize,
+    outer_joins: Vec<usize>,
 }
 
 /// Which came first in the current query.
@@ -33,6 +35,12 @@ impl Respeller {
         let previous = self.tokens.last().map_or(&Token::EOF, |previous| &previous.token);
         match &mut token.token {
             Token::CaretAt | Token::Overlap => token.token = Token::CustomBinaryOperator(token.token.to_string()),
+            Token::Mod
+                if !starts_operand(next)
+                    && self.tokens.iter().rev().nth(1).is_some_and(|word| keyword(&word.token) == Keyword::LIMIT) =>
+            {
+                return Err(unsupported("LIMIT with a percentage").at(position(token.span.start)));
+            }
             Token::Mul if *previous == Token::Mul => {
                 self.tokens.pop();
                 token.token = Token::Caret;
@@ -47,6 +55,8 @@ impl Respeller {
                 } else if word.value.eq_ignore_ascii_case("isnull") && ends_operand(previous) {
                     self.tokens.push(TokenWithSpan::new(Token::make_keyword("IS"), token.span));
                     token.token = Token::make_keyword("NULL");
+                } else if word.keyword == Keyword::TABLE && is_whole_query(&self.tokens, next) {
+                    token.token = Token::make_keyword("FROM");
                 } else if let Some((first, second)) = UNSUPPORTED_PAIRS.iter().find(is_pair) {
                     return Err(unsupported(&format!("{first} {second}")).at(position(token.span.start)));
                 }
@@ -54,7 +64,35 @@ impl Respeller {
             _ => {}
         }
         self.complete_from_first(&token, next);
+        self.count_open_joins(&token)?;
+        let span = token.span;
         self.tokens.push(token);
+        if let [.., call, filter, opening] = &self.tokens[..]
+            && (&call.token, keyword(&filter.token), &opening.token)
+                == (&Token::RParen, Keyword::FILTER, &Token::LParen)
+            && keyword(next) != Keyword::WHERE
+        {
+            self.tokens.push(TokenWithSpan::new(Token::make_keyword("WHERE"), span));
+        }
+        Ok(())
+    }
+
+    /// sqlparser recurses without a limit for each JOIN that comes before the condition of the last one.
+    fn count_open_joins(&mut self, token: &TokenWithSpan) -> Result<()> {
+        use Keyword::*;
+        let ending = &self.tokens[self.tokens.len().saturating_sub(3)..];
+        let has_no_condition = || ending.iter().any(|earlier| matches!(keyword(&earlier.token), CROSS | NATURAL));
+        match (&token.token, keyword(&token.token)) {
+            (Token::LParen, _) => self.outer_joins.push(self.open_joins),
+            (Token::RParen, _) => self.open_joins = self.outer_joins.pop().unwrap_or_default(),
+            (_, JOIN) if !has_no_condition() => self.open_joins += 1,
+            (_, ON | USING) => self.open_joins = self.open_joins.saturating_sub(1),
+            _ => {}
+        }
+        if self.open_joins > super::MAX_NESTING {
+            let error = error!(LimitExceeded, "More than {} joins wait for their ON", super::MAX_NESTING);
+            return Err(error.at(position(token.span.start)));
+        }
         Ok(())
     }
 
@@ -81,6 +119,17 @@ impl Respeller {
             _ => {}
         }
     }
+}
+
+/// Whether the word TABLE after `before` starts the query `TABLE name`.
+fn is_whole_query(before: &[TokenWithSpan], next: &Token) -> bool {
+    use Keyword::*;
+    let previous = before.last().map_or(&Token::EOF, |previous| &previous.token);
+    let may_start = matches!(previous, Token::EOF | Token::LParen | Token::RParen)
+        || matches!(keyword(previous), UNION | INTERSECT | EXCEPT | ALL | DISTINCT | AS | EXPLAIN)
+        || (keyword(&before[0].token) == INSERT && keyword(previous) != INTO);
+    may_start
+        && matches!(next, Token::Word(word) if !is_reserved(word.keyword) && !matches!(word.keyword, WITH | VALUES | PIVOT | UNPIVOT))
 }
 
 /// Words that sqlparser takes for keywords also where they can only be names.

@@ -8,6 +8,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::dialect::keyword;
+use super::macros::{self, MacroDefinition};
 use super::table::{Alteration, TableParser};
 use super::tokens::Offsets;
 use super::transaction::{self, Control};
@@ -56,30 +57,32 @@ pub enum Statement {
         kind: ObjectKind,
         names: Vec<ObjectName>,
         if_exists: bool,
+        cascade: bool,
     },
+    CreateSchema(Create),
+    CreateMacro(Create, MacroDefinition),
+    Use(ObjectName),
     /// With no value, back to the default.
     Set {
         name: Ident,
         value: Option<Box<Expr>>,
     },
-    ShowTables,
     /// The rows of `system.status` or `system.settings` whose names are like a pattern.
     ShowValues {
         table: &'static str,
         pattern: String,
     },
-    DescribeTable(ObjectName),
-    DescribeQuery(Box<Query>),
 }
 
 pub struct Create {
     pub name: ObjectName,
     pub if_exists: IfExists,
+    pub is_temporary: bool,
 }
 
 /// First words of statements that are SQL, but not Basalt's. Any other word is a syntax error.
 const OTHER_STATEMENTS: &str = "ANALYZE ATTACH CALL CHECKPOINT COMMENT COPY DEALLOCATE DETACH EXECUTE \
-    EXPORT GRANT IMPORT INSTALL LOAD LOCK MERGE PIVOT PRAGMA PREPARE REVOKE SUMMARIZE UNLOCK UNPIVOT USE VACUUM";
+    EXPORT GRANT IMPORT INSTALL LOAD LOCK MERGE PIVOT PRAGMA PREPARE REVOKE UNLOCK UNPIVOT VACUUM";
 
 /// Reads one whole statement, whose text is `text`.
 pub fn parse(parser: &mut Parser, text: &str) -> Result<Statement> {
@@ -92,9 +95,7 @@ pub fn parse(parser: &mut Parser, text: &str) -> Result<Statement> {
     } else if let Some(control) = transaction::parse(parser)? {
         Statement::Control(control)
     } else {
-        match parser
-            .parse_one_of_keywords(&[CREATE, ALTER, RENAME, TRUNCATE, DROP, EXPLAIN, SET, RESET, SHOW, DESCRIBE, DESC])
-        {
+        match parser.parse_one_of_keywords(&[CREATE, ALTER, RENAME, TRUNCATE, DROP, EXPLAIN, SET, RESET, SHOW, USE]) {
             Some(CREATE) => create(parser, text)?,
             Some(verb @ (ALTER | RENAME)) => alter(parser, text, verb)?,
             Some(TRUNCATE) => {
@@ -105,7 +106,7 @@ pub fn parse(parser: &mut Parser, text: &str) -> Result<Statement> {
             Some(EXPLAIN) => explain(parser)?,
             Some(verb @ (SET | RESET)) => set(parser, verb)?,
             Some(SHOW) => show(parser)?,
-            Some(_) => describe(parser)?,
+            Some(_) => Statement::Use(object_name(parser)?),
             None => return Err(unknown_statement(parser)),
         }
     };
@@ -177,10 +178,14 @@ fn unknown_statement(parser: &Parser) -> Error {
 }
 
 fn object_kind(parser: &mut Parser, verb: &str) -> Result<ObjectKind> {
-    match parser.parse_one_of_keywords(&[TABLE, VIEW]) {
+    match parser.parse_one_of_keywords(&[TABLE, VIEW, SCHEMA, MACRO, FUNCTION]) {
         Some(TABLE) => Ok(ObjectKind::Table),
-        Some(_) => Ok(ObjectKind::View),
-        None if keyword(&parser.peek_token_ref().token) == NoKeyword => Err(expected(parser, "TABLE or VIEW")),
+        Some(VIEW) => Ok(ObjectKind::View),
+        Some(SCHEMA) => Ok(ObjectKind::Schema),
+        Some(_) => Ok(ObjectKind::Macro),
+        None if keyword(&parser.peek_token_ref().token) == NoKeyword => {
+            Err(expected(parser, "TABLE, VIEW, SCHEMA or MACRO"))
+        }
         None => Err(unsupported_word(parser, verb)),
     }
 }
@@ -194,6 +199,8 @@ fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
         return Ok(Statement::AlterTable { name, if_exists: false, alterations: table.alterations });
     }
     let replace = parser.parse_keywords(&[OR, REPLACE]);
+    let is_temporary =
+        parser.parse_keywords(&[LOCAL, TEMPORARY]) || parser.parse_one_of_keywords(&[TEMP, TEMPORARY]).is_some();
     let kind = object_kind(parser, "CREATE")?;
     let if_exists = match (replace, parser.parse_keywords(&[IF, NOT, EXISTS])) {
         (true, true) => {
@@ -203,7 +210,17 @@ fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
         (false, true) => IfExists::Keep,
         (false, false) => IfExists::Fail,
     };
-    let create = Create { name: object_name(parser)?, if_exists };
+    let create = Create { name: object_name(parser)?, if_exists, is_temporary };
+    match kind {
+        ObjectKind::Schema if is_temporary => Err(unsupported("A temporary schema")),
+        ObjectKind::Schema => Ok(Statement::CreateSchema(create)),
+        ObjectKind::Macro => Ok(Statement::CreateMacro(create, macros::parse(parser)?)),
+        ObjectKind::Table | ObjectKind::View => create_relation(parser, text, kind, create),
+    }
+}
+
+fn create_relation(parser: &mut Parser, text: &str, kind: ObjectKind, create: Create) -> Result<Statement> {
+    let start = parser.token_at(0).span.start;
     let has_list = parser.peek_token_ref().token == Token::LParen;
     let only_names = matches!(parser.peek_nth_token_ref(2).token, Token::Comma | Token::RParen);
     if kind == ObjectKind::Table && ((has_list && !only_names) || parser.peek_keyword(LIKE)) {
@@ -227,7 +244,7 @@ fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
     }
     Ok(match kind {
         ObjectKind::Table => Statement::CreateTableAs { create, options, column_names, query },
-        ObjectKind::View => {
+        _ => {
             let sql = text[Offsets::new(text, start).advance_to(query_start)..].to_owned();
             Statement::CreateView { create, column_names, query, sql }
         }
@@ -279,14 +296,15 @@ fn drop(parser: &mut Parser) -> Result<Statement> {
         return Ok(Statement::DropIndex { name, table, if_exists, alterations });
     }
     let kind = object_kind(parser, "DROP")?;
+    let _ = kind == ObjectKind::Macro && parser.parse_keyword(TABLE);
     let if_exists = parser.parse_keywords(&[IF, EXISTS]);
     let mut names = vec![object_name(parser)?];
     while parser.consume_token(&Token::Comma) {
         names.push(object_name(parser)?);
     }
     // A view is bound at each use, so it depends on nothing; and a foreign key is never dropped along with its parent.
-    let _ = parser.parse_one_of_keywords(&[CASCADE, RESTRICT]);
-    Ok(Statement::Drop { kind, names, if_exists })
+    let cascade = parser.parse_one_of_keywords(&[CASCADE, RESTRICT]) == Some(CASCADE);
+    Ok(Statement::Drop { kind, names, if_exists, cascade })
 }
 
 fn explain(parser: &mut Parser) -> Result<Statement> {
@@ -306,6 +324,12 @@ fn explain(parser: &mut Parser) -> Result<Statement> {
 
 fn set(parser: &mut Parser, verb: Keyword) -> Result<Statement> {
     let _ = parser.parse_keyword(SESSION);
+    if verb == SET
+        && matches!(parser.peek_nth_token_ref(1).token, Token::SingleQuotedString(_))
+        && parser.parse_keyword(SCHEMA)
+    {
+        return Ok(Statement::Use(object_name(parser)?));
+    }
     let is_assignment = |token: &Token| *token == Token::Eq || keyword(token) == TO;
     let zone = Ident::with_span(parser.peek_token_ref().span, "TimeZone");
     let zone = parser.parse_keywords(&[TIME, ZONE]).then_some(zone);
@@ -333,31 +357,11 @@ fn set(parser: &mut Parser, verb: Keyword) -> Result<Statement> {
 }
 
 fn show(parser: &mut Parser) -> Result<Statement> {
-    if parser.parse_keywords(&[COLUMNS, FROM]) {
-        return describe(parser);
-    }
     let _ = parser.parse_one_of_keywords(&[SESSION, GLOBAL]);
     if let Some(kind) = parser.parse_one_of_keywords(&[STATUS, VARIABLES]) {
         let pattern = parser.parse_keyword(LIKE).then(|| parser.parse_literal_string().map_err(syntax_error));
         let table = if kind == STATUS { "status" } else { "settings" };
         return Ok(Statement::ShowValues { table, pattern: pattern.transpose()?.unwrap_or("%".into()) });
     }
-    if !parser.parse_keyword(TABLES) {
-        return match keyword(&parser.peek_token_ref().token) {
-            NoKeyword => describe(parser),
-            _ => Err(unsupported_word(parser, "SHOW")),
-        };
-    }
-    match parser.peek_token_ref().token {
-        Token::EOF => Ok(Statement::ShowTables),
-        _ => Err(unsupported_word(parser, "SHOW TABLES")),
-    }
-}
-
-fn describe(parser: &mut Parser) -> Result<Statement> {
-    if starts_query(parser) {
-        return Ok(Statement::DescribeQuery(query(parser)?));
-    }
-    let _ = parser.parse_keyword(TABLE);
-    Ok(Statement::DescribeTable(object_name(parser)?))
+    Err(unsupported(&format!("SHOW {}", parser.peek_token_ref().to_string().to_uppercase())))
 }

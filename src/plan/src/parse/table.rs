@@ -51,6 +51,7 @@ pub enum ColumnChange {
     Nullable(bool),
     Default(Option<Written>),
     AutoIncrement,
+    NowOnUpdate,
     NotSecondary,
 }
 
@@ -193,6 +194,8 @@ impl<'a, 'p> TableParser<'a, 'p> {
                 || self.has(&[GENERATED, BY, DEFAULT, AS, IDENTITY])
             {
                 ColumnChange::AutoIncrement
+            } else if self.has(&[ON, UPDATE, CURRENT_TIMESTAMP]) {
+                ColumnChange::NowOnUpdate
             } else if self.has(&[NOT]) {
                 if !self.has_word("SECONDARY") {
                     return Err(expected(self.parser, "NULL or SECONDARY"));

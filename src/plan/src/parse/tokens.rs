@@ -88,6 +88,7 @@ pub fn split(sql: &str) -> Result<Vec<StatementTokens<'_>>> {
         }
         respell_upsert(&mut tokens);
         let parameter_count = number_parameters(&mut tokens)?;
+        let mut tokens = super::enclose::restate(tokens)?;
         super::pivot::restate(&mut tokens)?;
         let tokens = super::clauses::restate(tokens)?;
         let subqueries = find_subqueries(text, &tokens);

@@ -1,4 +1,6 @@
-//! The tables and views of a database at one moment.
+//! The tables and views of a database at one moment. Every name here is a [full name](crate::full_name).
+
+mod schemas;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,7 +8,21 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use basalt_types::{Error, Result, bail, error};
 
-use crate::{ColumnDefinition, ForeignKey, MAX_COLUMNS, Schema, Table, TableId, fold_name};
+use crate::{ColumnDefinition, ForeignKey, MAX_COLUMNS, Schema, Table, TableId, fold_name, is_temporary};
+pub use schemas::Macro;
+
+/// Whom temporary objects belong to. The default owns all other objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owner(u64);
+
+impl Owner {
+    pub fn unique() -> Self {
+        Self(new_schema_version())
+    }
+}
+
+/// An object's owner and its folded name.
+type NameKey = (Owner, String);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct View {
@@ -26,7 +42,11 @@ enum Named {
 /// A snapshot. Changing a clone leaves the original as it was. Tables and views share one set of names.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
-    names: Arc<BTreeMap<String, Named>>,
+    names: Arc<BTreeMap<NameKey, Named>>,
+    macros: Arc<BTreeMap<NameKey, Arc<Macro>>>,
+    /// By their folded names.
+    schemas: Arc<BTreeMap<String, String>>,
+    viewer: Owner,
     /// In order of id.
     tables: Arc<Vec<Arc<Table>>>,
     tables_created: u64,
@@ -41,7 +61,7 @@ impl Catalog {
     }
 
     pub fn table(&self, name: &str) -> Option<&Arc<Table>> {
-        match self.names.get(&fold_name(name))? {
+        match self.names.get(&self.key(name))? {
             Named::Table(id) => self.table_by_id(*id),
             Named::View(_) => None,
         }
@@ -52,27 +72,33 @@ impl Catalog {
     }
 
     pub fn view(&self, name: &str) -> Option<&Arc<View>> {
-        self.names.get(&fold_name(name))?.view()
+        self.names.get(&self.key(name))?.view()
     }
 
     /// Whether a table or a view has this name.
     pub fn contains(&self, name: &str) -> bool {
-        self.names.contains_key(&fold_name(name))
+        self.names.contains_key(&self.key(name))
     }
 
-    /// In order of creation.
+    /// Without the temporary tables of others.
+    pub fn visible_tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        let is_own = |table: &Table| self.table(&table.name).is_some_and(|own| own.id == table.id);
+        self.tables().filter(move |table| !is_temporary(&table.name) || is_own(table))
+    }
+
+    /// In order of creation, with the temporary tables of all owners.
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
         self.tables.iter()
     }
 
     /// In order of name.
     pub fn views(&self) -> impl Iterator<Item = &Arc<View>> {
-        self.names.values().filter_map(Named::view)
+        self.names.iter().filter(|(key, _)| self.can_see(key)).filter_map(|(_, named)| named.view())
     }
 
     /// The names of all tables and views, as they were written.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.tables().map(|table| table.name.as_str()).chain(self.views().map(|view| view.name.as_str()))
+        self.visible_tables().map(|table| table.name.as_str()).chain(self.views().map(|view| view.name.as_str()))
     }
 
     /// The error for a name that is not here, with the nearest one that is.
@@ -134,16 +160,31 @@ impl Catalog {
     }
 
     pub fn drop_table(&mut self, name: &str) -> Result<()> {
-        if self.view(name).is_some() {
-            bail!(InvalidQuery, "\"{name}\" is a view, not a table. Use DROP VIEW");
+        self.drop_tables(&[name])
+    }
+
+    /// They may refer to one another, but no other table may refer to them.
+    pub fn drop_tables(&mut self, names: &[&str]) -> Result<()> {
+        let mut dropped = BTreeMap::new();
+        for &name in names {
+            if self.view(name).is_some() {
+                bail!(InvalidQuery, "\"{name}\" is a view, not a table. Use DROP VIEW");
+            }
+            dropped.insert(self.table(name).ok_or_else(|| self.unknown_table(name))?.id, name);
         }
-        let id = self.table(name).ok_or_else(|| self.unknown_table(name))?.id;
-        if let Some((child, key)) = self.references_to(id).find(|(child, _)| child.id != id) {
-            let (child, key) = (&child.name, &key.name);
-            bail!(Constraint, "table \"{child}\" refers to \"{name}\". Drop it, or its constraint \"{key}\", first");
+        for child in self.tables().filter(|child| !dropped.contains_key(&child.id)) {
+            if let Some((name, key)) =
+                child.schema.foreign_keys.iter().find_map(|key| Some((dropped.get(&key.parent)?, key)))
+            {
+                let (child, key) = (&child.name, &key.name);
+                bail!(
+                    Constraint,
+                    "table \"{child}\" refers to \"{name}\". Drop it, or its constraint \"{key}\", first"
+                );
+            }
         }
-        Arc::make_mut(&mut self.tables).retain(|table| table.id != id);
-        self.remove_name(name);
+        Arc::make_mut(&mut self.tables).retain(|table| !dropped.contains_key(&table.id));
+        names.iter().for_each(|name| self.remove_name(name));
         Ok(())
     }
 
@@ -162,6 +203,14 @@ impl Catalog {
         Ok(())
     }
 
+    fn key(&self, name: &str) -> NameKey {
+        (if is_temporary(name) { self.viewer } else { Owner::default() }, fold_name(name))
+    }
+
+    fn can_see(&self, (owner, _): &NameKey) -> bool {
+        [Owner::default(), self.viewer].contains(owner)
+    }
+
     fn position(&self, id: TableId) -> Option<usize> {
         self.tables.binary_search_by_key(&id, |table| table.id).ok()
     }
@@ -171,13 +220,15 @@ impl Catalog {
             let kind = if self.view(name).is_some() { "view" } else { "table" };
             bail!(AlreadyExists, "a {kind} named \"{name}\" already exists. Drop it first, or choose another name");
         }
-        Arc::make_mut(&mut self.names).insert(fold_name(name), named);
+        let key = self.key(name);
+        Arc::make_mut(&mut self.names).insert(key, named);
         self.schema_version = new_schema_version();
         Ok(())
     }
 
     fn remove_name(&mut self, name: &str) {
-        Arc::make_mut(&mut self.names).remove(&fold_name(name));
+        let key = self.key(name);
+        Arc::make_mut(&mut self.names).remove(&key);
         self.schema_version = new_schema_version();
     }
 }
