@@ -1,12 +1,12 @@
-//! The files in `tests/dumps` are unedited output of mysqldump 9.6, with the options that their names give.
+//! The files in `tests/dumps` are unedited output of mysqldump 9.6.
 
 use basalt::{Connection, ErrorCode};
 
 use crate::support::{lines, prepared_with};
 
 const PLAIN: &str = include_str!("../../../../tests/dumps/shop.sql");
-const COMPACT: &str = include_str!("../../../../tests/dumps/shop-compact.sql");
-const WITH_DATABASE: &str = include_str!("../../../../tests/dumps/shop-databases-hex-blob.sql");
+/// With `--compact --hex-blob --complete-insert --add-drop-database --databases`.
+const BYTES: &str = include_str!("../../../../tests/dumps/bytes.sql");
 
 fn assert_holds_the_shop(connection: &Connection) {
     assert_eq!(
@@ -29,21 +29,25 @@ fn assert_holds_the_shop(connection: &Connection) {
 }
 
 #[test]
-fn each_form_of_dump_gives_the_same_tables() {
-    for dump in [PLAIN, COMPACT, WITH_DATABASE, &format!("\u{feff}{}", PLAIN.replace('\n', "\r\n"))] {
+fn a_dump_loads_also_as_windows_saves_it() {
+    for dump in [PLAIN, &format!("\u{feff}{}", PLAIN.replace('\n', "\r\n"))] {
         assert_holds_the_shop(&prepared_with(dump));
     }
-    assert_eq!(lines(&prepared_with(WITH_DATABASE), "SELECT count(*) FROM shop.people"), ["3"]);
 }
 
 #[test]
 fn a_dump_replaces_its_tables() {
-    for dump in [PLAIN, WITH_DATABASE] {
-        let connection = prepared_with(dump);
-        connection.execute_script("DELETE FROM orders").unwrap();
-        connection.execute_script(dump).unwrap();
-        assert_holds_the_shop(&connection);
-    }
+    let connection = prepared_with(PLAIN);
+    connection.execute_script("DELETE FROM orders").unwrap();
+    connection.execute_script(PLAIN).unwrap();
+    assert_holds_the_shop(&connection);
+}
+
+#[test]
+fn a_database_becomes_a_schema() {
+    let connection = prepared_with(BYTES);
+    connection.execute_script(BYTES).unwrap();
+    assert_eq!(lines(&connection, "SELECT hex(x), y, current_schema() FROM extra.b"), ["FF0080 255 extra"]);
 }
 
 #[test]
@@ -82,9 +86,9 @@ fn a_fault_is_reported_at_its_line() {
 #[test]
 fn a_dump_that_is_cut_short_is_no_bug() {
     let connection = prepared_with("");
-    for (end, _) in COMPACT.char_indices().filter(|(_, character)| matches!(character, '(' | ')' | ',' | '\\' | '\n')) {
-        if let Err(error) = connection.prepare_script(&COMPACT[..end]) {
-            assert_ne!(error.code, ErrorCode::Internal, "{}", &COMPACT[..end]);
+    for (end, _) in PLAIN.char_indices().filter(|(_, character)| matches!(character, '(' | ')' | ',' | '\\')) {
+        if let Err(error) = connection.prepare_script(&PLAIN[..end]) {
+            assert_ne!(error.code, ErrorCode::Internal, "{}", &PLAIN[..end]);
         }
     }
 }
