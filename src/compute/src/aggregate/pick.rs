@@ -1,6 +1,8 @@
 //! Reductions that pick one of a group's values: the least, the greatest, the first, or the one beside the least key.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use basalt_types::{Buffer, Data, DataType, Interval, Ints, Result, Selection, Texts, Vector};
 
@@ -106,7 +108,7 @@ impl<T: Copy + Default + Send> States for Extremes<T> {
 
 struct TextExtremes {
     wanted: Ordering,
-    best: Vec<Option<Box<[u8]>>>,
+    best: Vec<Option<Arc<[u8]>>>,
     text_bytes: u64,
 }
 
@@ -116,17 +118,23 @@ impl States for TextExtremes {
     }
 
     fn update(&mut self, groups: &Groups, values: &Vector) -> Result<()> {
+        // Memory is reserved after the update, so groups share a string that their rows share.
+        let mut shared = values.texts().repeats_long_strings().then(HashMap::new);
+        let mut copy = |text: &[u8]| match &mut shared {
+            Some(shared) => Arc::clone(shared.entry(std::ptr::from_ref(text)).or_insert_with(|| text.into())),
+            None => text.into(),
+        };
         groups.fold(&mut self.best, &Vec::from_iter(values.texts().iter()), |best, text| {
             if best.as_ref().is_none_or(|best| bytes_compare(text, best) == self.wanted) {
                 self.text_bytes += text.len() as u64;
-                self.text_bytes -= best.replace(text.into()).map_or(0, |beaten| beaten.len() as u64);
+                self.text_bytes -= best.replace(copy(text)).map_or(0, |beaten| beaten.len() as u64);
             }
         });
         Ok(())
     }
 
     fn bytes(&self) -> u64 {
-        self.text_bytes + 32 * self.best.len() as u64
+        self.text_bytes + 48 * self.best.len() as u64
     }
 
     fn finish(self: Box<Self>, _: Option<&[u8]>) -> Result<Vector> {

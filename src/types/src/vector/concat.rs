@@ -1,5 +1,6 @@
 //! Joins vectors of one type end to end, keeping codes narrow and dictionaries shared where the parts allow.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Code, Data, Ints, Strings, StringsBuilder, Texts, Vector};
@@ -27,6 +28,9 @@ impl Concat {
             Data::Intervals(_) => Box::new(Vec::<Interval>::with_capacity(len)),
             Data::Texts(_) => match shared_dictionary(parts) {
                 Some(dictionary) => code_output(len, 0, dictionary.len().max(1) as i64 - 1, Some(dictionary.clone())),
+                None if parts_with_values(parts).any(|part| part.texts().repeats_long_strings()) => {
+                    Box::new(EachOnce::default())
+                }
                 None => {
                     let bytes: u64 = parts.iter().map(|part| part.texts().text_bytes()).sum();
                     Box::new(StringsBuilder::with_capacity(len, bytes as usize))
@@ -41,7 +45,7 @@ impl Concat {
         Self { output, validity: has_nulls.then(|| Vec::with_capacity(len)) }
     }
 
-    /// The bytes that [`Concat::new`] allocates for `parts`.
+    /// The bytes that joining `parts` takes, or more where they repeat long strings.
     pub fn bytes_needed(parts: &[Vector]) -> u64 {
         let len: u64 = parts.iter().map(|part| part.len() as u64).sum();
         let code_bytes = |min, max| with_narrowest_code!(min, max, |C| size_of::<C>() as u64);
@@ -145,6 +149,38 @@ impl Output for StringsBuilder {
 
     fn finish(self: Box<Self>) -> Data {
         Data::Texts(Texts::plain(StringsBuilder::finish(*self)))
+    }
+}
+
+/// Copies a string once, however many rows pick it. A join can give every row of a batch the same large document.
+#[derive(Default)]
+struct EachOnce {
+    strings: StringsBuilder,
+    codes: Vec<i64>,
+    /// By address and length, which tell strings apart for as long as the parts are alive.
+    copied: HashMap<(usize, usize), i64>,
+}
+
+impl EachOnce {
+    fn push(&mut self, string: &[u8]) {
+        self.codes.push(*self.copied.entry((string.as_ptr().addr(), string.len())).or_insert_with(|| {
+            self.strings.push(string);
+            self.strings.len() as i64 - 1
+        }));
+    }
+}
+
+impl Output for EachOnce {
+    fn append(&mut self, part: &Vector) {
+        part.texts().iter().for_each(|string| self.push(string));
+    }
+
+    fn pad(&mut self, rows: usize) {
+        (0..rows).for_each(|_| self.push(&[]));
+    }
+
+    fn finish(self: Box<Self>) -> Data {
+        Data::Texts(Texts::coded(self.strings.finish(), Ints::from_values(&self.codes)))
     }
 }
 

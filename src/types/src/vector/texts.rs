@@ -274,6 +274,12 @@ impl Texts {
         }
     }
 
+    /// Whether a copy for each row would be large, and far larger than all the strings that the rows pick from.
+    pub fn repeats_long_strings(&self) -> bool {
+        const LONG: u64 = 256;
+        self.strings.bytes() > LONG && self.text_bytes() > (2 * self.strings.bytes()).max(LONG * self.len() as u64)
+    }
+
     pub fn slice(&self, range: Range<usize>) -> Self {
         let picks = match &self.picks {
             Picks::Run(run) => {
