@@ -17,6 +17,7 @@ interface Column {
 /** The engine converts one column of a chunk without a pause. */
 const CHUNK_ROWS = 4096;
 const CHUNK_BYTES = 1 << 20;
+const DEEPEST_JSON = 1000;
 const ARRAY_TYPES: Record<string, string> = {
   Int8Array: "TINYINT",
   Int16Array: "SMALLINT",
@@ -44,6 +45,14 @@ export function isRecords(source: unknown): source is Records {
 
 function isInterval(value: unknown): boolean {
   return Object.keys(value as object).join() === "months,days,micros";
+}
+
+/** Whether JSON would refuse or change something in it. One that holds itself is left for `writeParameter` to refuse. */
+function isBeyondJson(value: unknown, depth = 0): boolean {
+  if (typeof value === "number") return !Number.isFinite(value);
+  if (typeof value !== "object" || value === null) return typeof value === "bigint";
+  if (ArrayBuffer.isView(value) || depth === DEEPEST_JSON) return true;
+  return Object.values(value).some((inner) => isBeyondJson(inner, depth + 1));
 }
 
 function typeOf(value: unknown): string | undefined {
@@ -112,7 +121,7 @@ function writeColumn(out: Writer, { name, at }: Column, start: number, end: numb
       out.f64(value as number);
       continue;
     }
-    const isJson = typeof value === "object" && value !== null && typeOf(value) === "JSON";
+    const isJson = typeof value === "object" && value !== null && typeOf(value) === "JSON" && !isBeyondJson(value);
     const problem = writeParameter(out, isJson ? JSON.stringify(value) : value);
     if (problem) throw invalidArgument(`In row ${row + 1}, "${name}" ${problem}.`);
   }

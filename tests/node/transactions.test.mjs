@@ -94,6 +94,19 @@ for (const worker of [true, false]) {
       assert.equal((await endless).code, "CANCELLED");
     });
 
+    test("lists and structs load unchanged, also with values that JSON lacks", async (context) => {
+      const db = await open(context, { worker });
+      await db.query("CREATE TABLE nested (big BIGINT[], odd DOUBLE[], bytes STRUCT(b BLOB), plain INT[])");
+      const row = {
+        big: [2n ** 60n, 1],
+        odd: [Number.NaN, 1],
+        bytes: { b: new Uint8Array([0, 200]) },
+        plain: [1, null],
+      };
+      await db.load("nested", [row]);
+      assert.deepEqual(await arrays(db, "FROM nested"), [Object.values(row)]);
+    });
+
     test("objects and columns make a table, or are added to one by key", async (context) => {
       const db = await bank(context, { worker });
       const when = new Date("2020-01-02T03:04:05Z");

@@ -3,8 +3,9 @@
 //! A chunk is a `u32` number of rows, and then for each column a byte that says how its values follow: 0 for tagged
 //! values as in a request, 1 for `f64`s without a NULL.
 
-use basalt_compute::cast::{cast, cast_value};
+use basalt_compute::cast::{cast, cast_parameter, cast_value};
 use basalt_compute::coercion::natural_type;
+use basalt_compute::zone::Zone;
 use basalt_formats::Feed;
 use basalt_storage::{ColumnDefinition, PackBuilder, Table};
 use basalt_types::task::pause;
@@ -45,7 +46,10 @@ pub async fn read(fields: Vec<Field>, feed: Feed, table: Option<&Table>, context
 fn read_column(reader: &mut Reader, rows: usize, data_type: &DataType) -> Result<Vector> {
     const SAFE_INTEGERS: f64 = (1_u64 << 53) as f64;
     if reader.u8()? == 0 {
-        let convert = |value: Value| cast_value(&value, &natural_type(&value), data_type);
+        let convert = |value: Value| match natural_type(&value) {
+            own if own.is_nested() => cast_value(&cast_parameter(&Zone::UTC, &value, &own)?, &own, data_type),
+            own => cast_value(&value, &own, data_type),
+        };
         let values = (0..rows).map(|_| read_value(reader, 0).and_then(convert));
         return Ok(Vector::from_values(&values.collect::<Result<Vec<_>>>()?, data_type));
     }
@@ -55,4 +59,19 @@ fn read_column(reader: &mut Reader, rows: usize, data_type: &DataType) -> Result
         return cast(&integers.into(), &DataType::BigInt, data_type, false);
     }
     cast(&numbers.into(), &DataType::Double, data_type, false)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_may_mix_whole_numbers_and_fractions() {
+        // Tagged values: a list of two, an integer and a double.
+        let parts: [&[u8]; 6] =
+            [&[0, 8], &2_u32.to_le_bytes(), &[2], &1_i128.to_le_bytes(), &[3], &1.5_f64.to_le_bytes()];
+        let data_type = DataType::list_of(DataType::Double);
+        let column = read_column(&mut Reader(&parts.concat()), 1, &data_type).unwrap();
+        assert_eq!(column.value(0, &data_type), Value::List([Value::Double(1.0), Value::Double(1.5)].into()));
+    }
 }
