@@ -25,7 +25,7 @@ impl Connection {
         Self { session: Arc::new(Session::new(database)) }
     }
 
-    /// A connection that shares this one's settings and temporary objects, but not its transaction.
+    /// A connection that shares this one's settings and temporary objects, and writes only in a transaction of its own.
     pub(crate) fn sibling(&self) -> Self {
         Self { session: Arc::new(self.session.sibling()) }
     }
@@ -80,5 +80,20 @@ impl Connection {
             work(run.read(destination.snapshot(), output.clone()))
         };
         Task::new(&context, output, job)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use basalt_types::ErrorCode;
+
+    use crate::{Database, Options};
+
+    #[test]
+    fn a_sibling_cannot_write_once_its_transaction_has_ended() {
+        let own = Database::open(Options::default()).connect();
+        let error = own.sibling().execute_script("BEGIN; ROLLBACK; CREATE TABLE t (a INT)").unwrap_err();
+        assert_eq!(error.code, ErrorCode::Transaction);
+        assert_eq!(own.query("FROM t", &[]).unwrap_err().code, ErrorCode::UnknownTable);
     }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Session {
     pub database: Database,
     pub configuration: Arc<Mutex<Configuration>>,
     temporaries: Arc<Temporaries>,
+    /// Whether it was made for a transaction, so that none of its writes may commit by itself.
+    needs_transaction: bool,
     transaction: Mutex<Option<Arc<Transaction>>>,
 }
 
@@ -58,6 +60,7 @@ pub(crate) struct Destination {
     state: Arc<State>,
     transaction: Option<Arc<Transaction>>,
     viewer: Owner,
+    needs_transaction: bool,
 }
 
 impl Destination {
@@ -81,6 +84,7 @@ impl Destination {
             Some(transaction) if transaction.read_only => {
                 bail!(Transaction, "a READ ONLY transaction cannot write. End it first")
             }
+            None if self.needs_transaction => Err(has_ended()),
             _ => Ok(writer),
         }
     }
@@ -93,19 +97,31 @@ pub(crate) fn has_ended() -> basalt_types::Error {
 impl Session {
     pub fn new(database: Database) -> Self {
         let temporaries = Arc::new(Temporaries { owner: Owner::unique(), state: database.state().clone() });
-        Self { database, configuration: Arc::default(), temporaries, transaction: Mutex::default() }
+        Self {
+            database,
+            configuration: Arc::default(),
+            temporaries,
+            needs_transaction: false,
+            transaction: Mutex::default(),
+        }
     }
 
     /// Shares all but the transaction.
     pub fn sibling(&self) -> Self {
         let (configuration, temporaries) = (self.configuration.clone(), self.temporaries.clone());
-        Self { database: self.database.clone(), configuration, temporaries, transaction: Mutex::default() }
+        Self {
+            database: self.database.clone(),
+            configuration,
+            temporaries,
+            needs_transaction: true,
+            transaction: Mutex::default(),
+        }
     }
 
     pub fn destination(&self) -> Destination {
         let transaction = lock(&self.transaction).clone();
         let state = transaction.as_ref().map_or(self.database.state(), |transaction| &transaction.state).clone();
-        Destination { state, transaction, viewer: self.temporaries.owner }
+        Destination { state, transaction, viewer: self.temporaries.owner, needs_transaction: self.needs_transaction }
     }
 
     pub fn is_in_transaction(&self) -> bool {
