@@ -42,7 +42,7 @@ impl Connection {
     /// ```
     pub fn query(&self, sql: impl ToStatement, parameters: &[Value]) -> Result<Rows> {
         let mut stream = self.stream(sql, parameters)?;
-        let mut rows = Rows::new(stream.fields.clone(), &stream.budget);
+        let mut rows = stream.no_rows();
         while let Some(batch) = stream.next_batch()? {
             rows.push(&batch)?;
         }
@@ -164,6 +164,12 @@ impl Stream {
         self.summary.as_ref()
     }
 
+    /// What a write returns was held to the limit before it committed. To refuse it now would hide the change.
+    fn no_rows(&self) -> Rows {
+        let unlimited = self.task.as_ref().is_some_and(Task::has_committed).then(Budget::unlimited);
+        Rows::new(self.fields.clone(), unlimited.as_ref().unwrap_or(&self.budget))
+    }
+
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         if let Some(first) = self.first.take() {
             return Ok(Some(first));
@@ -195,7 +201,7 @@ impl Iterator for Stream {
 
     fn next(&mut self) -> Option<Self::Item> {
         let batch = self.next_batch().transpose()?;
-        let mut rows = Rows::new(self.fields.clone(), &self.budget);
+        let mut rows = self.no_rows();
         let pushed = batch.and_then(|batch| rows.push(&batch));
         Some(pushed.map(|()| rows).inspect_err(|_| self.task = None))
     }

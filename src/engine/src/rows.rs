@@ -6,7 +6,7 @@ use std::sync::Arc;
 use basalt_compute::text::display;
 use basalt_types::{Batch, Budget, Field, Interval, Reservation, Result, Value, Vector, bail, error};
 
-/// Rows held in memory. They count against the database's memory limit until dropped.
+/// Rows held in memory. Those of a query count against the database's memory limit until dropped.
 #[derive(Debug)]
 pub struct Rows {
     fields: Arc<[Field]>,

@@ -67,8 +67,9 @@ impl Answer {
         }
     }
 
-    /// After an error the frame is unfinished, and must not be sent.
-    pub fn rows(&mut self, fields: &[Field], batch: &Batch) -> Result<()> {
+    /// After an error the frame is unfinished, and must not be sent. The rows of a write that `has_committed` were
+    /// held to the budget before it did, and refusing them now would report a failure for a change that was made.
+    pub fn rows(&mut self, fields: &[Field], batch: &Batch, has_committed: bool) -> Result<()> {
         if self.delivery.mode == Mode::Discard {
             return Ok(());
         }
@@ -81,9 +82,10 @@ impl Answer {
             if batch_bytes > LARGEST_FRAME {
                 bail!(LimitExceeded, "{} rows of the result hold more than 512 MiB. Select less of each", batch.len());
             }
-            hold(held, bytes, delivery.mode)
+            if has_committed { Ok(()) } else { hold(held, bytes, delivery.mode) }
         };
-        let caster = Caster { or_null: false, zone: &Zone::UTC, budget };
+        let unlimited = has_committed.then(Budget::unlimited);
+        let caster = Caster { or_null: false, zone: &Zone::UTC, budget: unlimited.as_ref().unwrap_or(budget) };
         let mut writer = ColumnWriter { delivery: *delivery, caster, charge: &mut charge };
         frame.part(Part::Batch).u32(batch.len());
         fields.iter().zip(batch.columns()).try_for_each(|(field, vector)| writer.write(frame, vector, &field.data_type))

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use basalt_types::task::work;
-use basalt_types::{Clock, Field, Result, Value, bail};
+use basalt_types::{Clock, Error, Field, Result, Value, bail, error};
 
 use super::Post;
 use super::answer::Answer;
@@ -57,8 +57,14 @@ pub struct Call {
     next_progress: Duration,
     /// Set when a statement ends, which may free the write lock.
     pub ended_statement: bool,
+    /// Set by a cancellation that came too late for the running statement. It stops those after it.
+    is_cancelled: bool,
     /// When the cursor expires, while it is paused.
     pub expiry: Option<Duration>,
+}
+
+pub fn cancelled() -> Error {
+    error!(Cancelled, "the call was cancelled")
 }
 
 impl Call {
@@ -97,6 +103,7 @@ impl Call {
             answer,
             next_progress: Duration::ZERO,
             ended_statement: false,
+            is_cancelled: false,
             expiry: None,
         }
     }
@@ -109,6 +116,12 @@ impl Call {
     /// Whether the statement that runs has committed, so that it is too late to cancel it.
     pub fn is_past_its_commit(&self) -> bool {
         self.tasks.front().is_some_and(Task::has_committed)
+    }
+
+    /// Says whether the call can end at once. If not, it ends with its running statement.
+    pub fn cancel(&mut self) -> bool {
+        self.is_cancelled = true;
+        !self.is_past_its_commit()
     }
 
     pub fn writes(&self) -> bool {
@@ -183,13 +196,16 @@ impl Call {
         let is_cursor = self.answer.delivery.mode == Mode::Stream && !self.writes;
         let stopped_for = loop {
             let Some(task) = self.tasks.front_mut() else { return Ok(Advance::Done) };
+            if self.is_cancelled && !task.has_committed() {
+                return Err(cancelled());
+            }
             if now >= deadline {
                 break Advance::SliceEnded;
             }
             let step = task.step(deadline - now)?;
             let waits = matches!(step, Step::Waiting);
             match step {
-                Step::Rows(batch) => self.answer.rows(task.fields(), &batch)?,
+                Step::Rows(batch) => self.answer.rows(task.fields(), &batch, task.has_committed())?,
                 Step::Done(summary) => self.end_statement(&summary),
                 Step::Working | Step::Waiting => {}
             }

@@ -36,7 +36,7 @@ use basalt_types::{Clock, DataType, Result, Value, bail, error, heap_bytes};
 use crate::session::has_ended;
 use crate::{Connection, Database, Options, Statement, Step, Task};
 use answer::Answer;
-use call::{Advance, Call, Place};
+use call::{Advance, Call, Place, cancelled};
 use request::{Delivery, Mode, Request, Sql};
 pub use wire::Token;
 use wire::{Frame, Part, Reader};
@@ -228,8 +228,11 @@ impl Dispatcher {
                     self.fresh.push_back(token);
                 }
             }
-            Request::Cancel if self.calls.get(&token).is_some_and(|call| call.is_past_its_commit()) => {}
-            Request::Cancel => self.finish(token, Err(error!(Cancelled, "the call was cancelled"))),
+            Request::Cancel => {
+                if self.calls.get_mut(&token).is_some_and(|call| call.cancel()) {
+                    self.finish(token, Err(cancelled()));
+                }
+            }
             Request::Status => self.send_status(token),
         }
         Ok(())

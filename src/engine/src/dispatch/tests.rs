@@ -31,10 +31,18 @@ struct Client {
 
 impl Client {
     fn new() -> Self {
+        Self::with_memory_limit(1 << 30)
+    }
+
+    fn with_memory_limit(memory_limit: u64) -> Self {
         let (clock, frames) = (Arc::<TestClock>::default(), Rc::<RefCell<Vec<_>>>::default());
         let inbox = frames.clone();
         let post = Box::new(move |frame: &[u8]| inbox.borrow_mut().push(frame.to_vec()));
-        Self { dispatcher: Dispatcher::open(Options::with_clock(clock.clone()), post), clock, frames }
+        Self {
+            dispatcher: Dispatcher::open(Options { memory_limit, ..Options::with_clock(clock.clone()) }, post),
+            clock,
+            frames,
+        }
     }
 
     fn run(&mut self, token: Token, mode: Mode, sql: &str) {
@@ -110,6 +118,31 @@ fn a_cursor_sends_one_page_for_each_request_and_expires_when_left() {
     client.assert_idle();
     assert_eq!(client.failure(), "EXPIRED");
     assert_eq!(client.dispatcher.database.memory_used(), 0);
+}
+
+#[test]
+fn a_write_that_has_committed_gives_its_rows_even_if_a_second_copy_would_pass_the_limit() {
+    let mut client = Client::with_memory_limit(4 << 20);
+    client.run(1, Mode::Discard, "CREATE TABLE t AS SELECT i FROM range(1000) r(i)");
+    assert_eq!(client.answered(), [1]);
+    client.run(2, Mode::Query, "DELETE FROM t RETURNING i || repeat('x', 2500)");
+    while client.dispatcher.turn().is_some() {}
+    let frames = client.frames.take();
+    assert!(frames.iter().all(|frame| frame[8] != Part::Failed as u8));
+    assert!(frames.concat().len() > 2_500_000);
+}
+
+#[test]
+fn a_script_that_is_cancelled_just_after_a_commit_runs_no_further_statement() {
+    let mut client = Client::new();
+    let write = "CREATE TABLE t (i BIGINT); INSERT INTO t FROM range(100000) RETURNING i";
+    client.run(1, Mode::Script, &format!("{write}; {ENDLESS}"));
+    while !client.dispatcher.calls[&1].is_past_its_commit() {
+        client.dispatcher.turn();
+    }
+    client.cancel(1);
+    client.answered();
+    client.assert_idle();
 }
 
 #[test]

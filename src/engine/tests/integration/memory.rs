@@ -68,3 +68,33 @@ fn a_dropped_table_is_freed_when_its_last_reader_ends() {
     drop(reader);
     assert_eq!(connection.database().memory_used(), 0);
 }
+
+#[test]
+fn long_text_that_a_join_repeats_is_not_copied_for_each_row() {
+    let connection = Database::open(Options { memory_limit: 64 << 20, ..options(1, Tuning::default()) }).connect();
+    // A copy for each row of a batch would be more than one vector can hold.
+    connection
+        .execute_script("CREATE TABLE notes AS SELECT repeat('x', 5000000) || i AS s FROM range(2) r(i)")
+        .unwrap();
+    let rows = "FROM notes, range(4096) r(i)";
+    let either = format!("SELECT count(CASE WHEN i % 64 > 0 THEN s WHEN i > 0 THEN i::VARCHAR END) {rows}");
+    assert_eq!(lines(&connection, &either), ["8190"]);
+    let greatest = format!("SELECT count(m) FROM (SELECT max(s) AS m {rows} WHERE s LIKE '%0' GROUP BY i)");
+    assert_eq!(connection.query(&greatest, &[]).unwrap_err().code, ErrorCode::OutOfMemory);
+    let picked = "SELECT right(CASE WHEN i > 1 THEN s WHEN i > 0 THEN i::VARCHAR END, 2) AS e, count(*)
+        FROM (SELECT right(s, 1000) AS s FROM notes), range(100) r(i) GROUP BY e ORDER BY e";
+    assert_eq!(lines(&connection, picked), ["1 2", "x0 98", "x1 98", "NULL 2"]);
+}
+
+#[test]
+fn a_write_whose_returned_rows_do_not_fit_has_changed_nothing() {
+    let connection = small_database(1);
+    let mut outcomes = Vec::new();
+    for length in [1000, 2500, 3000, 5000] {
+        let sql = format!("UPDATE kept SET k = k + 1 RETURNING k || repeat('x', {length})");
+        outcomes.push(connection.query(&sql, &[]).is_ok());
+        let updates = outcomes.iter().filter(|succeeded| **succeeded).count();
+        assert_eq!(lines(&connection, "SELECT min(k) FROM kept"), [updates.to_string()]);
+    }
+    assert_eq!((outcomes[0], outcomes[3]), (true, false));
+}
