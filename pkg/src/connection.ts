@@ -45,6 +45,8 @@ interface Waiter {
 
 /** A writer that has held more than this is not kept. */
 const KEPT_BYTES = 1 << 16;
+/** With many calls made at once, the worker starts on these while the page writes the rest. */
+const BUNDLE_FRAMES = 64;
 const resolved = Promise.resolve();
 
 export class Connection {
@@ -55,7 +57,7 @@ export class Connection {
   readonly #signals = new SignalWatcher((token, signal) => this.stop(token, cancelled(signal)));
   /** The requests made since the last microtask. */
   #bundle = new Writer();
-  #isSendDue = false;
+  #bundled = 0;
   #isWriting = false;
   #lastToken = 0;
   #refusal: BasaltError | undefined;
@@ -149,13 +151,13 @@ export class Connection {
     } finally {
       this.#isWriting = false;
     }
-    if (!this.#isSendDue) void resolved.then(this.#send);
-    this.#isSendDue = true;
+    if (++this.#bundled === 1) void resolved.then(this.#send);
+    else if (this.#bundled >= BUNDLE_FRAMES && this.transport instanceof Workers) this.#send();
   }
 
   readonly #send = (): void => {
-    if (!this.#isSendDue || this.#ended) return;
-    this.#isSendDue = false;
+    if (this.#bundled === 0 || this.#ended) return;
+    this.#bundled = 0;
     const bundle = this.#bundle.take();
     if (bundle.buffer.byteLength > KEPT_BYTES) this.#bundle = new Writer();
     this.transport.request(bundle);

@@ -84,7 +84,10 @@ export class Coordinator {
       });
       return engine.shortTurn();
     });
-    // On the calling thread, a loop of awaited calls never lets a message or a timer through.
+  }
+
+  /** Gives long work a turn if it is overdue. A loop of awaited calls on this thread lets no message or timer through. */
+  catchUp(): void {
     if (this.#yielding && performance.now() > this.#lastTurn + PATIENCE_MILLISECONDS) this.#turn();
   }
 

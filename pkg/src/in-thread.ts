@@ -54,6 +54,7 @@ export class InThread implements Transport {
 
   request(bundle: Bytes): void {
     this.#coordinator?.request(bundle);
+    this.#coordinator?.catchUp();
   }
 
   feed(token: number, bytes: Bytes): void {

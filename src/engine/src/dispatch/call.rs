@@ -40,6 +40,7 @@ pub struct Place {
 
 pub struct Call {
     pub place: Place,
+    pub has_run: bool,
     /// Whether no transaction was open before its writes, so that one which is open after them is its own.
     began_outside: bool,
     opened_transaction: bool,
@@ -92,6 +93,7 @@ impl Call {
     fn new(unstarted: VecDeque<Unstarted>, writes: bool, place: Place, answer: Answer) -> Self {
         Self {
             place,
+            has_run: false,
             began_outside: false,
             opened_transaction: false,
             unstarted,
@@ -209,7 +211,10 @@ impl Call {
                 Step::Done(summary) => self.end_statement(&summary),
                 Step::Working | Step::Waiting => {}
             }
-            now = clock.now();
+            // In a browser, reading the clock is a noticeable part of a short statement.
+            if !self.tasks.is_empty() {
+                now = clock.now();
+            }
             if !self.top_up(post) && waits {
                 break Advance::Waiting;
             }

@@ -44,6 +44,8 @@ use wire::{Frame, Part, Reader};
 /// Long enough that yielding to the host's event loop costs under 2%, short enough to cancel within a frame's time.
 const SLICE: Duration = Duration::from_millis(3);
 
+/// Enough for a short statement, and little for one to wait behind a long query that came just before it.
+const FIRST_SLICE: Duration = Duration::from_micros(500);
 /// How often a write that waits for a transaction looks whether its time is up.
 const LOCK_CHECK: Duration = Duration::from_millis(50);
 
@@ -272,7 +274,8 @@ impl Dispatcher {
 
     fn serve(&mut self, token: Token) {
         let Some(call) = self.calls.get_mut(&token) else { return };
-        let advance = call.advance(&*self.clock, SLICE, &mut self.post);
+        let slice = if std::mem::replace(&mut call.has_run, true) { SLICE } else { FIRST_SLICE };
+        let advance = call.advance(&*self.clock, slice, &mut self.post);
         let (ended_statement, queue) = (std::mem::take(&mut call.ended_statement), call.place.queue);
         match advance {
             Ok(Advance::SliceEnded) => self.running.push_back(token),
