@@ -13,7 +13,8 @@ const DEPOSIT = "UPDATE accounts SET balance = balance + 1 WHERE id = ?";
 async function latency({ threads, rows, queries, seconds }) {
   const db = await Database.open({ threads });
   await db.exec(accounts(rows));
-  for (const sql of queries) await db.query(sql);
+  // The host compiles hot code again on other threads, which on few cores would be part of the first seconds.
+  for (let warmUp = 0; warmUp < 20; warmUp++) for (const sql of queries) await db.query(sql);
   const [deposit, times, end] = [await db.prepare(DEPOSIT), [], performance.now() + 1000 * seconds];
   let finished = 0;
   const analyse = async (sql) => {
