@@ -24,12 +24,19 @@ pub(crate) const COLUMN_OVERHEAD_BYTES: u64 = 384;
 pub(crate) const SMALL_DICTIONARY: usize = 1024;
 /// Rows looked at to judge whether text repeats.
 const PROBED_ROWS: usize = 2048;
+const FULL_PACK_ROWS: u64 = 1 << 16;
 /// Rows of text handled between pauses.
 const STEP_ROWS: usize = 8192;
 
 /// The threshold admits a full pack drawn evenly from about 140,000 values.
 pub(crate) fn is_repetitive(distinct: usize, rows: usize) -> bool {
     distinct * 5 <= rows * 4
+}
+
+/// Like [`is_repetitive`], for a pack that may be short: repeats grow with the square of the rows drawn.
+fn would_repeat(distinct: usize, rows: usize) -> bool {
+    let (repeats, rows) = ((rows - distinct) as u64, rows as u64);
+    5 * repeats * rows.max(FULL_PACK_ROWS) >= rows * rows
 }
 
 /// One column of a pack that is not yet part of a table.
@@ -163,7 +170,7 @@ fn may_repeat(parts: &[Vector], rows: usize) -> bool {
             seen.intern(&hash_bytes(text).to_le_bytes());
         }
     }
-    PROBED_ROWS - seen.len() >= PROBED_ROWS * PROBED_ROWS / rows / 12
+    PROBED_ROWS - seen.len() >= PROBED_ROWS * PROBED_ROWS / rows.max(FULL_PACK_ROWS as usize) / 12
 }
 
 /// The text as codes into its distinct values, or `None` if there are too many of them.
@@ -183,7 +190,7 @@ async fn code_text(
         let most_added = if strings.len() <= step.len() { strings.bytes() } else { step.texts().text_bytes() };
         reservation.resize(2 * (distinct.strings().text_bytes() as u64 + most_added) + 16 * rows as u64)?;
         intern_rows(&step, rows, &mut known, &mut distinct, &mut codes);
-        if distinct.len() > SMALL_DICTIONARY && !is_repetitive(distinct.len(), rows) {
+        if distinct.len() > SMALL_DICTIONARY && !would_repeat(distinct.len(), rows) {
             reservation.resize(0)?;
             return Ok(None);
         }

@@ -47,9 +47,9 @@ impl GroupTable {
         self.grouper.bytes() + self.accumulators.iter().map(Accumulator::bytes).sum::<u64>()
     }
 
-    /// Says that this many rows will come, which may make an array worth its clearing from the start.
-    pub fn expect(&mut self, rows: u64) {
-        self.grouper.expect(rows);
+    /// Says that about this many groups will come, so that the index is made once and not grown.
+    pub fn expect(&mut self, groups: usize) {
+        self.grouper.expect_groups(groups);
     }
 
     pub fn add(&mut self, batch: &Batch) -> Result<()> {

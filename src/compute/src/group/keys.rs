@@ -35,7 +35,7 @@ impl KeyColumn {
     /// An empty column that can take both the keys so far and `key`.
     pub fn renewed_for(&self, key: &Vector) -> Self {
         let interns = self.hashes_text() || self.is_outgrown_by(key);
-        Self { texts: if interns { TextIds::interning() } else { TextIds::Unused }, ..Self::new(&self.data_type) }
+        Self { texts: if interns { TextIds::interning(0) } else { TextIds::Unused }, ..Self::new(&self.data_type) }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -43,12 +43,12 @@ impl KeyColumn {
         text + 16 * self.intervals.len() as u64
     }
 
-    pub fn encode(&mut self, key: &Vector, words: &mut Vec<Ints>) {
+    pub fn encode(&mut self, key: &Vector, expected_groups: usize, words: &mut Vec<Ints>) {
         let validity = key.validity();
         words.push(validity.map_or_else(|| Ints::repeat(1, key.len()), |valid| Ints::from_codes(valid.clone(), 0, 1)));
         for (index, word) in key_words(key, &self.data_type).iter().enumerate() {
             let ints = match word.data() {
-                Data::Texts(texts) => self.texts.ids(texts),
+                Data::Texts(texts) => self.texts.ids(texts, expected_groups),
                 _ => word.ints().clone(),
             };
             if self.fillers.len() == index {
@@ -112,14 +112,15 @@ const UNKNOWN: u32 = u32::MAX;
 const MOST_DICTIONARY_BYTES: usize = 1 << 20;
 
 impl TextIds {
-    fn interning() -> Self {
-        Self::Interned(Interner::default(), None)
+    fn interning(strings: usize) -> Self {
+        Self::Interned(Interner::with_capacity(strings), None)
     }
 
-    fn ids(&mut self, texts: &Texts) -> Ints {
+    fn ids(&mut self, texts: &Texts, expected_groups: usize) -> Ints {
         let strings = texts.strings();
         if let Self::Unused = self {
-            *self = if strings.is_dictionary() { Self::Adopted(strings.clone()) } else { Self::interning() };
+            *self =
+                if strings.is_dictionary() { Self::Adopted(strings.clone()) } else { Self::interning(expected_groups) };
         }
         let Self::Interned(interner, translation) = self else { return texts.codes() };
         let translated = match texts.picks() {

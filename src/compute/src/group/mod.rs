@@ -36,13 +36,22 @@ pub struct Grouper {
     index: Index,
     len: usize,
     rows_seen: u64,
+    /// Hash tables start with room for this many groups.
+    expected: usize,
 }
 
 impl Grouper {
     /// With no keys there is one group from the start.
     pub fn new(types: &[DataType]) -> Self {
         let columns = types.iter().map(KeyColumn::new).collect();
-        Self { columns, words: Vec::new(), index: Index::Ascending, len: usize::from(types.is_empty()), rows_seen: 0 }
+        Self {
+            columns,
+            words: Vec::new(),
+            index: Index::Ascending,
+            len: usize::from(types.is_empty()),
+            rows_seen: 0,
+            expected: 0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -75,8 +84,13 @@ impl Grouper {
         index + self.words.iter().map(Word::bytes).chain(self.columns.iter().map(KeyColumn::bytes)).sum::<u64>()
     }
 
-    pub fn expect(&mut self, rows: u64) {
+    /// Says that this many rows will come, which may make an array worth its clearing from the start.
+    pub fn expect_rows(&mut self, rows: u64) {
         self.rows_seen += rows;
+    }
+
+    pub fn expect_groups(&mut self, groups: usize) {
+        self.expected = groups;
     }
 
     /// The group of each of `rows` rows, of which there must be some.
@@ -88,7 +102,7 @@ impl Grouper {
             self.encode_again(keys);
         }
         let mut batch = Vec::new();
-        self.columns.iter_mut().zip(keys).for_each(|(column, key)| column.encode(key, &mut batch));
+        self.columns.iter_mut().zip(keys).for_each(|(column, key)| column.encode(key, self.expected, &mut batch));
         if self.words.is_empty() {
             self.words.extend(batch.iter().map(Word::new));
         }
@@ -132,7 +146,8 @@ impl Grouper {
     fn encode_again(&mut self, next_keys: &[Vector]) {
         let columns = self.columns.iter().zip(next_keys).map(|(column, key)| column.renewed_for(key)).collect();
         let (groups, rows_seen) = (self.len, self.rows_seen);
-        let fresh = Self { columns, words: Vec::new(), index: Index::Ascending, len: 0, rows_seen };
+        let fresh =
+            Self { columns, words: Vec::new(), index: Index::Ascending, len: 0, rows_seen, expected: self.expected };
         let keys = std::mem::replace(self, fresh).finish();
         self.assign(&keys, groups);
     }
@@ -157,7 +172,8 @@ impl Grouper {
 
     fn choose_index(&mut self, reframed: bool) {
         let bits: u32 = self.words.iter().map(Word::bits).sum();
-        let array = bits <= MOST_ARRAY_BITS && 1 << bits <= ARRAY_SLOTS_PER_ROW * self.rows_seen;
+        let array =
+            bits <= MOST_ARRAY_BITS && 1 << bits <= ARRAY_SLOTS_PER_ROW * self.rows_seen.max(self.expected as u64);
         self.index = match self.index {
             Index::Array(_) if !reframed => return,
             Index::Tables(_) if !reframed && !array => return,
@@ -189,6 +205,7 @@ impl Grouper {
                     }
                     if tables.len() == level {
                         tables.push(KeyTable::default());
+                        tables[level].make_room(self.expected);
                     }
                     new_rows = tables[level].assign(&packed, &mut ids);
                     level += 1;

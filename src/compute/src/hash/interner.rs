@@ -28,11 +28,15 @@ pub struct Interner {
 
 impl Default for Interner {
     fn default() -> Self {
-        Self { slots: vec![VACANT; 16], strings: StringsBuilder::default() }
+        Self::with_capacity(8)
     }
 }
 
 impl Interner {
+    pub fn with_capacity(strings: usize) -> Self {
+        Self { slots: vec![VACANT; (2 * strings).next_power_of_two().max(16)], strings: StringsBuilder::default() }
+    }
+
     pub fn len(&self) -> usize {
         self.strings.len()
     }

@@ -83,7 +83,7 @@ impl KeyTable {
         }
     }
 
-    fn make_room(&mut self, additional: usize) {
+    pub fn make_room(&mut self, additional: usize) {
         let needed = (2 * (self.len + additional)).next_power_of_two();
         if needed <= self.entries.len() {
             return;

@@ -112,8 +112,13 @@ impl Local {
     async fn hand_over(&mut self) -> Result<()> {
         // A large table that finds few repeats is not worth its cache misses.
         let (grouper, most) = (self.table.grouper(), self.merger.context.tuning.local_groups);
-        self.most_groups = if grouper.is_mostly_unique() && grouper.is_hashed() { most / 32 } else { most };
+        let in_vain = grouper.is_mostly_unique() && grouper.is_hashed();
         let partial = self.take_table()?;
+        self.most_groups = most;
+        if in_vain {
+            self.table.expect(most / 16);
+            self.most_groups = (most / 16).saturating_sub(self.merger.context.tuning.batch_rows);
+        }
         let last = self.ordered.last().and_then(|earlier| earlier.keys).map_or(i64::MIN, |(_, last)| last);
         self.ascending &= partial.keys.is_some_and(|(first, _)| last <= first);
         if self.ascending {

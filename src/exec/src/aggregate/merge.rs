@@ -50,7 +50,7 @@ impl Merger {
         Rows::new(&self.context.budget, PURPOSE)
     }
 
-    /// Deals groups out to the partitions. One that has tripled is merged, so memory follows groups and not rows.
+    /// Deals groups out to the partitions. One that holds mostly repeats is merged, so memory follows groups, not rows.
     pub async fn scatter(&self, partial: Partial) -> Result<()> {
         self.scattered.store(true, Relaxed);
         let tuning = &self.context.tuning;
@@ -74,11 +74,14 @@ impl Merger {
         Ok(())
     }
 
-    /// Adds rows to a partition, and takes all of its rows out if they are due to be merged.
+    /// Adds rows to a partition, and takes all of its rows out if they are due to be merged. The first partition is
+    /// merged often, as a sample of how many groups the others have.
     fn deposit(&self, partition: &Mutex<Partition>, rows: Rows) -> Option<Rows> {
+        let sampled = lock(&self.partitions[0]).merged_len.max(self.context.tuning.local_groups / 32);
+        let growth = if std::ptr::eq(partition, &self.partitions[0]) { 2 } else { 3 };
         let mut partition = lock(partition);
         partition.add(rows);
-        (partition.len > (self.context.tuning.local_groups / 4).max(3 * partition.merged_len)).then(|| {
+        (partition.len > growth * sampled.max(partition.merged_len)).then(|| {
             partition.len = 0;
             std::mem::replace(&mut partition.rows, self.no_rows())
         })
@@ -87,7 +90,7 @@ impl Merger {
     async fn merge(&self, rows: Rows) -> Result<(Batch, Reservation)> {
         let (tuning, mut since_pause) = (&self.context.tuning, 0);
         let mut table = GroupTable::new(&self.shape, &self.context.budget);
-        table.expect(rows.len());
+        table.expect(rows.len().min(tuning.local_groups as u64) as usize);
         for batch in rows.batches.iter().flat_map(|batch| batch.chunks(tuning.batch_rows)) {
             table.add(&batch)?;
             since_pause += batch.len();

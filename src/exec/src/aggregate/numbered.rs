@@ -45,7 +45,7 @@ impl Builder {
         let mut numbers = Vec::with_capacity(rows.len() as usize);
         let mut grouper = Grouper::new(&Vec::from_iter(keys.iter().map(|key| key.data_type.clone())));
         let mut groups = Rows::new(&context.budget, PURPOSE);
-        grouper.expect(rows.len());
+        grouper.expect_rows(rows.len());
         for batch in rows.batches.iter().map(|batch| batch.project(positions.iter().copied())) {
             let assigned = grouper.assign(&Vec::from_iter(batch.columns().cloned()), batch.len());
             numbers.extend(assigned.into_numbers());
