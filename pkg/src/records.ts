@@ -64,17 +64,20 @@ function typeOf(value: unknown): string | undefined {
   return type === "JSON" && isInterval(value) ? "INTERVAL" : type;
 }
 
-/** Looks at every value. Those of several kinds are kept as text. */
+/** Looks at every value. Those of several kinds are kept as text, as are numbers that no one type holds exactly. */
 function inferType(rows: number, at: Column["at"]): string {
   let found: string | undefined;
+  let fitsDouble = true;
   for (let row = 0; row < rows; row++) {
-    const type = typeOf(at(row));
+    const value = at(row);
+    if (typeof value === "bigint") fitsDouble &&= Number.isSafeInteger(Number(value));
+    const type = typeOf(value);
     if (type === undefined || type === found) continue;
     const ranks = [type, found ?? type].map((one) => NUMBER_TYPES.indexOf(one));
     if (found && ranks.includes(-1)) return "VARCHAR";
     found = NUMBER_TYPES[Math.max(...ranks)] ?? type;
   }
-  return found ?? "VARCHAR";
+  return found === undefined || (found === "DOUBLE" && !fitsDouble) ? "VARCHAR" : found;
 }
 
 function columnsOfObjects(objects: readonly unknown[]): Column[] {

@@ -107,6 +107,12 @@ for (const worker of [true, false]) {
       assert.deepEqual(await arrays(db, "FROM nested"), [Object.values(row)]);
     });
 
+    test("a fraction beside a large bigint rounds neither", async (context) => {
+      const db = await bank(context, { worker });
+      await db.load("mixed", [{ n: 2n ** 53n + 1n }, { n: 0.5 }]);
+      assert.deepEqual(await arrays(db, "FROM mixed"), [["9007199254740993"], ["0.5"]]);
+    });
+
     test("objects and columns make a table, or are added to one by key", async (context) => {
       const db = await bank(context, { worker });
       const when = new Date("2020-01-02T03:04:05Z");

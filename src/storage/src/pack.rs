@@ -70,6 +70,11 @@ impl Pack {
         &self.columns[column].summary
     }
 
+    /// The memory that one column holds, not counting a dictionary; none for [`crate::ROW_ID`].
+    pub fn column_bytes(&self, column: usize) -> u64 {
+        self.columns.get(column).map_or(0, |column| column.reservation.bytes())
+    }
+
     /// The memory that the pack holds, not counting dictionaries.
     pub fn bytes(&self) -> u64 {
         self.columns.iter().map(|column| column.reservation.bytes()).sum::<u64>() + self.marks_memory.bytes()

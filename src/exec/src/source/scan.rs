@@ -15,6 +15,9 @@ use crate::flow::{Flow, with_inputs_of};
 use crate::pipeline::Source;
 use crate::profile::Meter;
 
+/// Work on text takes time by the byte, and a task pauses at least once a morsel.
+const MOST_MORSEL_BYTES: u64 = 2 << 20;
+
 /// The rows of a table in numbered morsels, before any filter.
 pub(super) trait Morsels: Send + Sync {
     fn count(&self) -> u64;
@@ -137,9 +140,12 @@ impl Builder {
         }
         let step = morsel_rows(&self.environment.task, packs.iter().map(|(_, pack)| pack.len() as u64).sum());
         let morsels = packs.iter().flat_map(|&(index, pack)| {
+            let bytes: u64 = columns.iter().map(|&column| pack.column_bytes(column)).sum();
+            let step = step.min(pack.len().div_ceil(1 + (bytes / MOST_MORSEL_BYTES) as usize));
             (0..pack.len()).step_by(step).map(move |start| (index, start..pack.len().min(start + step)))
         });
-        Arc::new(PackMorsels { store: store.clone(), columns, morsels: morsels.collect() })
+        let morsels = morsels.collect();
+        Arc::new(PackMorsels { store: store.clone(), columns, morsels })
     }
 }
 

@@ -8,7 +8,7 @@
 //! aggregate stays, so nothing depends on a key being unique.
 
 use basalt_compute::aggregate::AggregateFunction;
-use basalt_compute::expr::{ColumnId, Expr, Operator};
+use basalt_compute::expr::{ColumnId, Expr};
 use basalt_types::Result;
 
 use super::estimate::Estimator;
@@ -106,15 +106,8 @@ fn best_place(plan: &Plan, estimator: &Estimator) -> Option<Place> {
 }
 
 /// Arguments will be computed for rows that the join would have dropped, so they must not be able to refuse one.
-/// Sums and products are let through, as only a value at the edge of its type can make them fail.
 fn can_split(call: &AggregateCall) -> bool {
-    fn is_safe(expr: &Expr) -> bool {
-        match expr.operator {
-            Operator::Call(function) if matches!(function.name, "+" | "-" | "*") => expr.arguments.iter().all(is_safe),
-            _ => !can_fail(expr),
-        }
-    }
-    call.adds_up() && call.arguments.iter().all(is_safe)
+    call.adds_up() && !call.arguments.iter().any(can_fail)
 }
 
 fn split(mut plan: Plan, place: &Place, ids: &mut Ids) -> Plan {
