@@ -1,15 +1,16 @@
 //! `sqlite-corpus [PATH…]` runs files of SQLite's sqllogictest corpus, or the folders that hold them, taking the
 //! records meant for PostgreSQL. The default is `$BASALT_TEST_DATA/sqllogictest`.
 //!
-//! Indexes change no answer, so they are left out. A file stops at any other statement that Basalt does not support.
+//! Each file runs on both stores.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use basalt::{Connection, Database, ErrorCode, Options, Row, Value};
+use basalt::{Connection, Database, Options, Row, Value};
 use md5::{Digest, Md5};
 use sqllogictest::{Condition, DefaultColumnType, QueryExpect, Record, SortMode};
 
+const STORES: [(&str, &str); 2] = [("column", "ON"), ("row", "OFF")];
 const FAILURES_SHOWN_PER_FILE: usize = 10;
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -24,30 +25,28 @@ fn main() -> Result<(), Box<dyn Error>> {
             pending
                 .extend(path.read_dir()?.map(|entry| entry.map(|entry| entry.path())).collect::<Result<Vec<_>, _>>()?);
         } else if path.extension().is_some_and(|extension| extension == "test") {
-            failures += run_file(&path)?;
+            for (store, offload) in STORES {
+                failures += run_file(&path, store, offload)?;
+            }
         }
     }
     if failures > 0 { Err(format!("{failures} queries failed").into()) } else { Ok(()) }
 }
 
 /// Gives the number of failures.
-fn run_file(path: &Path) -> Result<usize, Box<dyn Error>> {
+fn run_file(path: &Path, store: &str, offload: &str) -> Result<usize, Box<dyn Error>> {
     let text = std::fs::read_to_string(path)?;
     // The parser does not know the comments that follow conditions.
     let lines = Vec::from_iter(text.lines().map(|line| line.split_once(" # ").map_or(line, |(before, _)| before)));
     let connection = Database::open(Options::default()).connect();
     connection.execute("SET integer_division = true", &[])?;
-    let (mut passed, mut failures, mut ending) = (0, Vec::new(), String::new());
+    connection.execute(&format!("SET default_storage_engine = {store}"), &[])?;
+    connection.execute(&format!("SET use_secondary_engine = {offload}"), &[])?;
+    let (mut passed, mut failures) = (0, Vec::new());
     for record in sqllogictest::parse::<DefaultColumnType>(&lines.join("\n"))? {
         match record {
-            Record::Statement { conditions, sql, .. } if applies(&conditions) && !sql.contains(" INDEX ") => {
-                match connection.execute(&sql, &[]) {
-                    Err(error) if error.code == ErrorCode::Unsupported => {
-                        ending = format!("; stopped: {error}");
-                        break;
-                    }
-                    outcome => outcome.map_err(|error| format!("{sql}: {error}"))?,
-                };
+            Record::Statement { conditions, sql, .. } if applies(&conditions) => {
+                connection.execute(&sql, &[]).map_err(|error| format!("{sql}: {error}"))?;
             }
             Record::Query { conditions, sql, expected, loc, .. } if applies(&conditions) => {
                 match check(&connection, &sql, &expected) {
@@ -58,7 +57,7 @@ fn run_file(path: &Path) -> Result<usize, Box<dyn Error>> {
             _ => {}
         }
     }
-    println!("{}: {passed} passed, {} failed{ending}", path.display(), failures.len());
+    println!("{}, {store} store: {passed} passed, {} failed", path.display(), failures.len());
     failures.sort_by_key(String::len);
     failures.iter().take(FAILURES_SHOWN_PER_FILE).for_each(|failure| println!("{failure}"));
     Ok(failures.len())
