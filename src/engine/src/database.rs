@@ -1,3 +1,4 @@
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use basalt_storage::Catalog;
@@ -20,6 +21,7 @@ struct Shared {
     planner: Planner,
     upkeep: Arc<Upkeep>,
     history: History,
+    entropy: (i64, u64),
 }
 
 impl Database {
@@ -33,6 +35,7 @@ impl Database {
             tables.upgrade().is_some_and(|state| state.snapshot().tables().any(|table| table.drop_automatic_copy()))
         }));
         Self(Arc::new(Shared {
+            entropy: (options.clock.unix_micros(), options.clock.entropy()),
             options,
             budget,
             state,
@@ -40,6 +43,11 @@ impl Database {
             planner: Planner::default(),
             history: History::default(),
         }))
+    }
+
+    /// Each `RandomState` differs from the last, also where the host has no source of randomness.
+    pub(crate) fn next_seed(&self) -> u64 {
+        RandomState::new().hash_one(self.0.entropy)
     }
 
     pub fn connect(&self) -> Connection {

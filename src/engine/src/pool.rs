@@ -73,6 +73,10 @@ impl Pool for Capped {
         self.pool.helpers().min(self.helpers)
     }
 
+    fn available(&self) -> usize {
+        self.pool.available().min(self.helpers)
+    }
+
     fn spawn(&self, job: Box<dyn FnOnce() + Send>) {
         self.pool.spawn(job);
     }

@@ -1,6 +1,5 @@
 //! Carries out one statement.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -165,8 +164,7 @@ impl Run {
             *value = cast_parameter(&planned.statement.settings.time_zone, value, data_type)?;
         }
         let now = self.context.clock.unix_micros();
-        // Each `RandomState` differs from the last, also where the host has no source of randomness.
-        let random = RandomState::new().hash_one((now, self.context.clock.entropy())).into();
+        let random = self.session.database.next_seed().into();
         let budget = self.context_for(&planned).budget;
         let zone = planned.statement.settings.time_zone.clone();
         let statement = Arc::new(StatementContext { parameters, budget, now, random, zone });

@@ -20,6 +20,7 @@
 mod answer;
 mod call;
 mod columns;
+mod priority;
 mod records;
 mod request;
 #[cfg(test)]
@@ -37,6 +38,7 @@ use crate::session::has_ended;
 use crate::{Connection, Database, Options, Statement, Step, Task};
 use answer::Answer;
 use call::{Advance, Call, Place, cancelled};
+use priority::Priority;
 use request::{Delivery, Mode, Request, Sql};
 pub use wire::Token;
 use wire::{Frame, Part, Reader};
@@ -58,6 +60,7 @@ pub struct Dispatcher {
     sessions: BTreeMap<Token, Queue>,
     clock: Arc<dyn Clock>,
     post: Post,
+    priority: Priority,
     prepared: HashMap<Token, Statement>,
     /// Every unfinished call. The lists below may also name calls that have ended since; those are skipped.
     calls: HashMap<Token, Box<Call>>,
@@ -88,12 +91,14 @@ impl Queue {
 
 impl Dispatcher {
     pub fn open(options: Options, post: Post) -> Self {
-        let (clock, database) = (options.clock.clone(), Database::open(options));
+        let (clock, priority) = (options.clock.clone(), Priority::new(options.pool.clone()));
+        let database = Database::open(Options { pool: priority.pool(), ..options });
         Self {
             clock,
             sessions: BTreeMap::from([(0, Queue::new(Rc::new(database.connect())))]),
             database,
             post,
+            priority,
             prepared: HashMap::new(),
             calls: HashMap::new(),
             fresh: VecDeque::new(),
@@ -134,7 +139,8 @@ impl Dispatcher {
         self.upkeep = self.upkeep.take().or_else(|| self.database.upkeep());
         self.is_upkeep_next = self.running.is_empty() || (self.upkeep.is_some() && !self.is_upkeep_next);
         if self.is_upkeep_next {
-            self.upkeep.take_if(|task| !matches!(task.step(SLICE), Ok(Step::Working)));
+            let slice = self.priority.slice(&*self.clock);
+            self.upkeep.take_if(|task| !matches!(task.step(slice), Ok(Step::Working)));
         } else if let Some(token) = self.running.pop_front() {
             self.serve(token);
         }
@@ -274,8 +280,12 @@ impl Dispatcher {
 
     fn serve(&mut self, token: Token) {
         let Some(call) = self.calls.get_mut(&token) else { return };
-        let slice = if std::mem::replace(&mut call.has_run, true) { SLICE } else { FIRST_SLICE };
+        let has_run = std::mem::replace(&mut call.has_run, true);
+        let slice = if has_run { self.priority.slice(&*self.clock) } else { FIRST_SLICE };
         let advance = call.advance(&*self.clock, slice, &mut self.post);
+        if !has_run && advance == Ok(Advance::Done) && !self.running.is_empty() {
+            self.priority.note_short_statement(&*self.clock);
+        }
         let (ended_statement, queue) = (std::mem::take(&mut call.ended_statement), call.place.queue);
         match advance {
             Ok(Advance::SliceEnded) => self.running.push_back(token),

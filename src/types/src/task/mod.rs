@@ -33,6 +33,10 @@ pub trait Clock: Send + Sync {
 pub trait Pool: Send + Sync {
     /// How many threads there are besides the caller. It may rise while the pool starts.
     fn helpers(&self) -> usize;
+    /// How many of them may work just now. The others leave their lanes at the next pause.
+    fn available(&self) -> usize {
+        self.helpers()
+    }
     fn spawn(&self, job: Box<dyn FnOnce() + Send>);
 }
 
@@ -197,8 +201,8 @@ impl<T> Job<T> {
 
     /// Works for about `slice`. A job that is done or has failed must not be stepped again.
     pub fn step(&mut self, slice: Duration) -> Result<JobState<T>> {
-        let mut last_useful = self.clock.now();
-        let deadline = last_useful.saturating_add(slice);
+        // The slice starts at the first pause, so that work which needs none never reads the clock.
+        let mut times = None;
         loop {
             let reason = match resume(&mut self.work) {
                 Ok(output) => return output.map(JobState::Done),
@@ -206,10 +210,11 @@ impl<T> Job<T> {
                 Err(reason) => reason,
             };
             let now = self.clock.now();
+            let (deadline, last_useful) = times.get_or_insert((now.saturating_add(slice), now));
             if reason == Stop::Paused {
-                last_useful = now;
+                *last_useful = now;
             }
-            if now >= deadline || now > last_useful + Self::LONGEST_SPIN {
+            if now >= *deadline || now > *last_useful + Self::LONGEST_SPIN {
                 return Ok(JobState::Working);
             }
         }

@@ -43,11 +43,15 @@ impl Shared {
         lane
     }
 
+    fn is_overstaffed(&self) -> bool {
+        self.helpers.load(SeqCst) > self.pool.available()
+    }
+
     /// Resumes `lane` until it finishes, blocks or has used up `steps`.
     fn run(&self, mut lane: Lane, steps: &mut usize) -> Stop {
         let mut reason = Stop::Paused;
         while reason == Stop::Paused && *steps > 0 && !self.stopped.load(SeqCst) {
-            *steps -= 1;
+            *steps = if self.is_overstaffed() { 0 } else { *steps - 1 };
             let outcome = catch_unwind(AssertUnwindSafe(|| resume(&mut lane)));
             match outcome.unwrap_or_else(|_| Ok(Err(error!(Internal, "a thread panicked; this is a bug in Basalt")))) {
                 Err(stopped_for) => reason = stopped_for,
@@ -75,7 +79,7 @@ impl Shared {
     /// Makes sure that there is a helper for each lane but one, as far as the pool has them.
     fn recruit(self: &Arc<Self>) {
         for _ in 0..self.queued.load(SeqCst) {
-            let wanted = self.pool.helpers().min(self.unfinished.load(SeqCst).saturating_sub(1));
+            let wanted = self.pool.available().min(self.unfinished.load(SeqCst).saturating_sub(1));
             if self.helpers.load(SeqCst) >= wanted {
                 return;
             }
@@ -91,7 +95,7 @@ impl Shared {
     fn help(self: Arc<Self>) {
         let mut steps = STEPS_PER_TURN;
         let mut blocked = 0;
-        while !self.stopped.load(SeqCst) && blocked <= self.queued.load(SeqCst) {
+        while !self.stopped.load(SeqCst) && !self.is_overstaffed() && blocked <= self.queued.load(SeqCst) {
             if steps == 0 {
                 return self.send_helper();
             }
