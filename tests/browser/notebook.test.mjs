@@ -127,6 +127,12 @@ test("names and values that look like markup or SQL stay text", async (context) 
   assert.equal(await page.locator("i, u, s").count(), 0);
 });
 
+test("nested values, intervals and blobs are spelt as in SQL", async (context) => {
+  const page = await openNotebook(context);
+  await run(page, "SELECT [1, NULL], {'a': 1.50}, INTERVAL 3 DAY, X'00FF', NULL");
+  assert.deepEqual(await shownRows(page), [["[1, NULL]", "{'a': 1.50}", "3 days", "\\x00\\xFF", "NULL"]]);
+});
+
 test("a bad or cancelled file loads nothing", async (context) => {
   const page = await openNotebook(context);
   await drop(page, "ragged.csv", "a,b\n1,2\n3,4,5\n");

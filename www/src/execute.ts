@@ -5,8 +5,8 @@ import type { Statement } from "./dialect";
 const MOST_ROWS = 100_000;
 const MOST_VALUES = 1_000_000;
 
-/** The engine's own spelling shows every digit of a decimal or a timestamp. */
-const FOR_DISPLAY = { rowMode: "array", decimal: "string", date: "string", timestamp: "string" } as const;
+/** The engine's own spelling covers every type, and shows every digit of a decimal or a timestamp. */
+const FOR_DISPLAY = { rowMode: "array", asText: true } as const;
 
 export interface Controls {
   readonly signal: AbortSignal;
