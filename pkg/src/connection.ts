@@ -160,7 +160,7 @@ export class Connection {
     this.#bundled = 0;
     const bundle = this.#bundle.take();
     if (bundle.buffer.byteLength > KEPT_BYTES) this.#bundle = new Writer();
-    this.transport.request(bundle);
+    this.transport.request(bundle, this.#waiters.size <= 1);
   };
 
   #setAwaited(token: number, awaited: boolean): void {

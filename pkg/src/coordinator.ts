@@ -86,6 +86,10 @@ export class Coordinator {
     });
   }
 
+  get isIdle(): boolean {
+    return !this.#yielding;
+  }
+
   /** Gives long work a turn if it is overdue. A loop of awaited calls on this thread lets no message or timer through. */
   catchUp(): void {
     if (this.#yielding && performance.now() > this.#lastTurn + PATIENCE_MILLISECONDS) this.#turn();

@@ -11,6 +11,8 @@ export interface EngineOptions {
 export interface OpenMessage extends EngineOptions {
   kind: "open";
   module: WebAssembly.Module;
+  /** Whether the host shares memory, and has a core for each side of a mailbox. */
+  usesMailbox: boolean;
 }
 
 export type ToWorker =
@@ -25,7 +27,7 @@ export type ToWorker =
 export type FromWorker =
   | ArrayBuffer
   /** `memory` is there if helpers were asked for and the host lets workers share it. */
-  | { kind: "ready"; memory?: WebAssembly.Memory }
+  | { kind: "ready"; memory?: WebAssembly.Memory; mailbox?: SharedArrayBuffer }
   /** The coordinator holds this Web Lock for as long as it lives. */
   | { kind: "alive"; lock: string }
   /** The coordinator has had enough work for the pool to be worth starting. */

@@ -6,6 +6,7 @@
 
 import { initSync, runHelper } from "../generated/basalt.js";
 import { Coordinator, createHeap } from "./coordinator.js";
+import { CoordinatorMailbox } from "./mailbox.js";
 import type { FromWorker, OpenMessage, ToWorker } from "./messages.js";
 import { node } from "./node.js";
 
@@ -28,12 +29,15 @@ function holdLockForLife(): void {
   navigator.locks.request(lock, hold).catch(() => {});
 }
 
-function open({ module, ...options }: OpenMessage): Coordinator {
+let mailbox: CoordinatorMailbox | undefined;
+
+function open({ module, usesMailbox, ...options }: OpenMessage): Coordinator {
   const heap = createHeap();
   initSync({ module, memory: heap.memory });
   let untilBusy = BUSY_MILLISECONDS;
   const opened = new Coordinator(heap, options, {
     answers({ buffer }, start, end, isWhole) {
+      if (mailbox?.deliver(buffer, start, end)) return;
       if (isWhole) port.postMessage(buffer, [buffer]);
       else port.postMessage(buffer.slice(start, end));
     },
@@ -46,7 +50,9 @@ function open({ module, ...options }: OpenMessage): Coordinator {
     },
   });
   try {
-    port.postMessage({ kind: "ready", memory: options.helpers > 0 ? heap.memory : undefined });
+    const own = usesMailbox ? new CoordinatorMailbox() : undefined;
+    port.postMessage({ kind: "ready", memory: options.helpers > 0 ? heap.memory : undefined, mailbox: own?.buffer });
+    mailbox = own;
   } catch {
     // WebKitGTK will not post a shared memory even on an isolated page.
     port.postMessage({ kind: "ready" });
@@ -56,11 +62,20 @@ function open({ module, ...options }: OpenMessage): Coordinator {
 
 let coordinator: Coordinator;
 
+function watchMailbox(): void {
+  mailbox?.visit(
+    () => coordinator.isIdle,
+    (bundle) => coordinator.request(bundle),
+  );
+}
+
 function receive(message: ToWorker): void {
   if (!("kind" in message)) {
     coordinator.request(new Uint8Array(message));
+    watchMailbox();
   } else if (message.kind === "bytes") {
     coordinator.feed(message.token, message.bytes);
+    watchMailbox();
   } else if (message.kind === "open") {
     coordinator = open(message);
     holdLockForLife();

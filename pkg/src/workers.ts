@@ -7,6 +7,7 @@
 
 import { BasaltError, messageOf } from "./errors.js";
 import { compileEngine, coreCount, obstacleToThreads, spawnWorker, type WorkerHandle } from "./host.js";
+import { ClientMailbox } from "./mailbox.js";
 import type { Bytes, FromWorker, ToWorker } from "./messages.js";
 import type { OpenOptions } from "./options.js";
 
@@ -26,8 +27,8 @@ export interface Listener {
 export interface Transport {
   readonly info: Info;
   open(options: OpenOptions): Promise<void>;
-  /** Sends a bundle of frames. Its bytes are only lent. */
-  request(bundle: Bytes): void;
+  /** Sends a bundle of frames. Its bytes are only lent. `isAlone` says that at most one call is under way. */
+  request(bundle: Bytes, isAlone: boolean): void;
   /** Hands over a chunk of a load's input, with its buffer. */
   feed(token: number, bytes: Bytes): void;
   keepAlive(wanted: boolean): void;
@@ -52,6 +53,7 @@ export class Workers implements Transport {
   /** What a helper needs in order to start, until the helpers have been started. */
   #invitation: ToWorker | undefined;
   #ready: (memory: WebAssembly.Memory | undefined) => void = () => {};
+  #mailbox: ClientMailbox | undefined;
   #ended = false;
 
   constructor(threads: number | undefined, listener: Listener) {
@@ -69,7 +71,15 @@ export class Workers implements Transport {
     const helpers = this.info.threads - 1;
     const memory = await new Promise<WebAssembly.Memory | undefined>((resolve) => {
       this.#ready = resolve;
-      this.#coordinator.post({ kind: "open", module, memoryLimit, helpers, tinyTuning: tuning === "tiny" });
+      const usesMailbox = coreCount() > 1 && !obstacleToThreads();
+      this.#coordinator.post({
+        kind: "open",
+        module,
+        memoryLimit,
+        helpers,
+        tinyTuning: tuning === "tiny",
+        usesMailbox,
+      });
     });
     if (memory) this.#invitation = { kind: "help", module, memory };
     else if (helpers > 0) this.info = { threads: 1, reason: "This browser does not let workers share memory." };
@@ -99,12 +109,21 @@ export class Workers implements Transport {
     });
   }
 
-  request(bundle: Bytes): void {
+  request(bundle: Bytes, isAlone: boolean): void {
+    // With several calls under way, messages let both sides work at once.
+    if (isAlone && this.#mailbox?.ask(bundle)) {
+      const answers = this.#mailbox.awaitAnswer();
+      // The caller may not have noted its last call yet.
+      if (answers) void Promise.resolve(answers).then(this.#handOver);
+      return;
+    }
     const { buffer } = bundle.slice();
+    this.#mailbox?.notePosted(isAlone);
     this.#coordinator.post(buffer, bundle.length >= TRANSFER_BYTES ? [buffer] : undefined);
   }
 
   feed(token: number, bytes: Bytes): void {
+    this.#mailbox?.notePosted(false);
     this.#coordinator.post({ kind: "bytes", token, bytes }, [bytes.buffer]);
   }
 
@@ -118,10 +137,20 @@ export class Workers implements Transport {
     await Promise.all([this.#coordinator, ...this.#helpers].map((worker) => worker.terminate()));
   }
 
+  readonly #handOver = (answers: ArrayBuffer): void => {
+    this.#listener.answers(new DataView(answers), 0, answers.byteLength);
+  };
+
   #receive(message: FromWorker): void {
-    if (!("kind" in message)) this.#listener.answers(new DataView(message), 0, message.byteLength);
-    else if (message.kind === "ready") this.#ready(message.memory);
-    else if (message.kind === "busy") void this.startHelpers();
+    if (!("kind" in message)) {
+      this.#mailbox?.noteHeard();
+      this.#handOver(message);
+    } else if (message.kind === "ready") {
+      this.#mailbox = message.mailbox && new ClientMailbox(message.mailbox);
+      this.#ready(message.memory);
+    } else if (message.kind === "busy") {
+      void this.startHelpers();
+    }
   }
 
   #die(reason: string): void {

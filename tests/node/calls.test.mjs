@@ -96,3 +96,21 @@ for (const threads of [1, 2]) {
     });
   });
 }
+
+test("calls made one after another keep their order, whatever their size, and let timers run", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE counter (id INT PRIMARY KEY, n INT); INSERT INTO counter VALUES (1, 0)");
+  let hasRung = false;
+  setTimeout(() => {
+    hasRung = true;
+  });
+  for (let round = 1; round <= 5000; round++) {
+    // Around the size at which a request or an answer stops fitting the mailbox.
+    const text = "x".repeat(round % 7 === 0 ? 3900 + (round % 300) : 1);
+    db.send("UPDATE counter SET n = n + 1 WHERE id = 1");
+    if (round % 3 === 0) await Promise.resolve();
+    const { rows } = await db.query("SELECT n, ?::VARCHAR AS text FROM counter WHERE id = 1", [text]);
+    assert.deepEqual(rows, [{ n: round, text }]);
+  }
+  assert.ok(hasRung);
+});
