@@ -40,8 +40,8 @@ fn run_file(path: &Path, store: &str, offload: &str) -> Result<usize, Box<dyn Er
     let lines = Vec::from_iter(text.lines().map(|line| line.split_once(" # ").map_or(line, |(before, _)| before)));
     let connection = Database::open(Options::default()).connect();
     connection.execute("SET integer_division = true", &[])?;
-    connection.execute(&format!("SET default_storage_engine = {store}"), &[])?;
-    connection.execute(&format!("SET use_secondary_engine = {offload}"), &[])?;
+    connection.execute(format!("SET default_storage_engine = {store}"), &[])?;
+    connection.execute(format!("SET use_secondary_engine = {offload}"), &[])?;
     let (mut passed, mut failures) = (0, Vec::new());
     for record in sqllogictest::parse::<DefaultColumnType>(&lines.join("\n"))? {
         match record {
