@@ -1,21 +1,19 @@
 //! Helper threads from rayon.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use basalt_types::Pool;
 
 /// A [`Pool`] on rayon's global threads, or on threads of its own.
 pub struct RayonPool {
-    helpers: AtomicUsize,
+    helpers: usize,
     own_threads: Option<rayon::ThreadPool>,
 }
 
 impl RayonPool {
-    /// Lets each statement use `helpers` threads of rayon's global pool. With none, that pool is never touched, so a
-    /// WebAssembly host can start it later and then call [`RayonPool::set_helpers`].
+    /// Lets each statement use `helpers` threads of rayon's global pool. With none, that pool is never touched.
     pub fn global(helpers: usize) -> Self {
-        Self { helpers: helpers.into(), own_threads: None }
+        Self { helpers, own_threads: None }
     }
 
     /// Starts enough threads for a statement to run on `threads`, of which its caller is one.
@@ -31,17 +29,13 @@ impl RayonPool {
             rayon::ThreadPoolBuilder::new().num_threads(helpers).thread_name(|index| format!("basalt-{index}"));
         let pool =
             builder.build().map_err(|cause| error!(InvalidArgument, "cannot start {threads} threads: {cause}"))?;
-        Ok(Self { helpers: helpers.into(), own_threads: Some(pool) })
-    }
-
-    pub fn set_helpers(&self, helpers: usize) {
-        self.helpers.store(helpers, SeqCst);
+        Ok(Self { helpers, own_threads: Some(pool) })
     }
 }
 
 impl Pool for RayonPool {
     fn helpers(&self) -> usize {
-        self.helpers.load(SeqCst)
+        self.helpers
     }
 
     fn spawn(&self, job: Box<dyn FnOnce() + Send>) {

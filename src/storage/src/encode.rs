@@ -8,7 +8,8 @@ use std::sync::Arc;
 use basalt_compute::hash::{Interner, hash_bytes};
 use basalt_types::vector::{Code, Concat, Picks, bounds};
 use basalt_types::{
-    Budget, Data, DataType, Ints, Reservation, Result, Selection, Strings, StringsBuilder, Texts, Vector, with_codes,
+    Budget, Data, DataType, Ints, Reservation, Result, Selection, Strings, StringsBuilder, Texts, Vector, ranges,
+    with_codes,
 };
 
 use crate::pack::PackColumn;
@@ -129,9 +130,7 @@ fn is_tight(ints: &Ints) -> bool {
 }
 
 fn steps(parts: &[Vector]) -> impl Iterator<Item = Vector> {
-    parts.iter().flat_map(|part| {
-        (0..part.len()).step_by(STEP_ROWS).map(|start| part.slice(start..part.len().min(start + STEP_ROWS)))
-    })
+    parts.iter().flat_map(|part| ranges(0..part.len(), STEP_ROWS).map(|rows| part.slice(rows)))
 }
 
 async fn copy_text(

@@ -8,6 +8,12 @@ use std::sync::OnceLock;
 
 use crate::{Selection, Vector};
 
+/// Consecutive ranges of at most `step` rows that cover `rows`.
+pub fn ranges(rows: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = rows.end;
+    rows.step_by(step).map(move |start| start..end.min(start + step))
+}
+
 #[derive(Clone, Debug)]
 struct Column {
     source: Vector,
@@ -124,7 +130,7 @@ impl Batch {
 
     /// Consecutive slices of at most `rows` rows.
     pub fn chunks(&self, rows: usize) -> impl Iterator<Item = Batch> {
-        (0..self.len).step_by(rows).map(move |start| self.slice(start..self.len.min(start + rows)))
+        ranges(0..self.len, rows).map(|range| self.slice(range))
     }
 
     /// The memory that the rows take once gathered.

@@ -13,7 +13,7 @@ mod value;
 pub mod vector;
 
 pub use allocator::ThreadCachingAllocator;
-pub use batch::Batch;
+pub use batch::{Batch, ranges};
 pub use budget::{Budget, Reservation};
 pub use data_type::{DataType, Field, MAX_DECIMAL_PRECISION, MAX_NESTING, power_of_ten};
 pub use error::{Error, ErrorCode, Position, Result, nearest_name};

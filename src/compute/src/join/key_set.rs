@@ -1,7 +1,9 @@
 //! The slots of a join's keys, and the bitmap of those that are taken.
 
 use basalt_types::task::pause;
-use basalt_types::{Buffer, Codes, Data, Ints, Reservation, Result, TaskContext, Vector, vector::Code, with_codes};
+use basalt_types::{
+    Buffer, Codes, Data, Ints, Reservation, Result, TaskContext, Vector, ranges, vector::Code, with_codes,
+};
 use wide::{i16x8, i32x8, u8x16};
 
 use crate::hash::hash_rows;
@@ -115,8 +117,8 @@ impl KeySet {
         let slots = Slots::plan(std::slice::from_ref(column), &[false], column.len(), probe_rows);
         let memory = context.budget.reserve_buffer("filtering by a join's keys", u64::from(slots.count) / 8)?;
         let mut words = vec![0; slots.count as usize / 32 + 1];
-        for start in (0..column.len()).step_by(context.tuning.morsel_rows) {
-            let part = column.slice(start..column.len().min(start + context.tuning.morsel_rows));
+        for rows in ranges(0..column.len(), context.tuning.morsel_rows) {
+            let part = column.slice(rows);
             set_bits(&mut words, &slots.of(std::slice::from_ref(&part), part.len()));
             pause().await;
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use basalt_types::task::pause;
 use basalt_types::vector::Concat;
-use basalt_types::{Budget, Buffer, Data, DataType, Reservation, Result, Selection, TaskContext, Vector};
+use basalt_types::{Budget, Buffer, Data, DataType, Reservation, Result, Selection, TaskContext, Vector, ranges};
 
 use super::{SortWord, sort};
 use crate::expr::Comparison;
@@ -28,8 +28,7 @@ impl SortColumn {
 
 /// Consecutive ranges that cover `rows`, each as long as can be worked on between two pauses.
 pub fn steps(context: &TaskContext, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
-    let (step, end) = (context.tuning.morsel_rows, rows.end);
-    rows.step_by(step).map(move |start| start..end.min(start + step))
+    ranges(rows, context.tuning.morsel_rows)
 }
 
 /// Joins at least one vector, with pauses.

@@ -7,11 +7,12 @@
 mod columns;
 mod digits;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use basalt_types::task::{pause, work};
-use basalt_types::{Buffer, Data, Ints, Result, Selection, TaskContext, Texts, Vector, vector::Code, with_codes};
+use basalt_types::{
+    Buffer, Data, Ints, Result, Selection, TaskContext, Texts, Vector, ranges, vector::Code, with_codes,
+};
 
 pub use columns::{SortColumn, changes, concat, fits_one_word, leading_keys, order_of, steps};
 use digits::{Digits, Level};
@@ -74,7 +75,7 @@ pub async fn sort(
 
 async fn is_in_order(context: &TaskContext, word: &SortWord) -> bool {
     let (Data::Ints(ints), None) = (word.values.data(), word.values.validity()) else { return false };
-    for range in ranges(ints.len(), context.tuning.partition_rows) {
+    for range in ranges(0..ints.len(), context.tuning.partition_rows) {
         let range = range.start.saturating_sub(1)..range.end;
         if !with_codes!(ints.codes(), |codes| never_turns(&codes[range], word.descending)) {
             return false;
@@ -99,15 +100,11 @@ async fn ranks(context: &TaskContext, texts: &Texts) -> Result<Ints> {
     let order = sort_words(context, &[word], entries, entries).await?;
     order.iter().flat_map(|piece| piece.iter()).zip(0..).for_each(|(&code, rank)| by_code[code as usize] = rank);
     let (codes, mut ranks) = (texts.codes(), Vec::<u32>::with_capacity(texts.len()));
-    for range in ranges(texts.len(), context.tuning.partition_rows) {
+    for range in ranges(0..texts.len(), context.tuning.partition_rows) {
         ranks.extend(Selection::new(codes.slice(range).offsets_from(0)).gather(&by_code));
         pause().await;
     }
     Ok(Ints::from_codes(ranks, 0, entries as i64 - 1))
-}
-
-fn ranges(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..len).step_by(step).map(move |start| start..len.min(start + step))
 }
 
 async fn sort_words(context: &TaskContext, words: &[SortWord], rows: usize, wanted: usize) -> Result<Vec<Selection>> {
@@ -116,7 +113,7 @@ async fn sort_words(context: &TaskContext, words: &[SortWord], rows: usize, want
     let piece_rows = context.tuning.partition_rows / 2;
     let digits = Arc::new(Digits::new(words, rows));
     let mut pieces = Vec::new();
-    for range in ranges(rows, piece_rows) {
+    for range in ranges(0..rows, piece_rows) {
         pieces.push((range.start as u64..range.end as u64).collect());
         pause().await;
     }

@@ -7,7 +7,7 @@ use basalt_compute::expr::{Expr, evaluate_constant};
 use basalt_compute::scalar::StatementContext;
 use basalt_plan::logical::Column;
 use basalt_types::task::pause;
-use basalt_types::{Batch, Result, Vector};
+use basalt_types::{Batch, Result, Vector, ranges};
 
 use super::morsel_rows;
 use crate::builder::Builder;
@@ -30,9 +30,11 @@ struct Replay {
 impl Builder {
     pub fn replay(&self, rows: Arc<Rows>, columns: Vec<Column>, meter: &Meter) -> Flow {
         let step = morsel_rows(&self.environment.task, rows.len());
-        let morsels = rows.batches.iter().enumerate().flat_map(|(index, batch)| {
-            (0..batch.len()).step_by(step).map(move |start| (index, start..batch.len().min(start + step)))
-        });
+        let morsels = rows
+            .batches
+            .iter()
+            .enumerate()
+            .flat_map(|(index, batch)| ranges(0..batch.len(), step).map(move |rows| (index, rows)));
         Flow::new(Replay { morsels: morsels.collect(), rows }, columns, meter)
     }
 

@@ -7,7 +7,7 @@ use basalt_plan::logical::{Node, Plan, Scan};
 use basalt_plan::route::{Access, Candidates, Offload, Request, Restriction, Route, Routing, Top};
 use basalt_storage::{ColumnStore, ROW_ID, Store, Table};
 use basalt_types::task::Progress;
-use basalt_types::{Batch, Buffer, ErrorCode, Result};
+use basalt_types::{Batch, Buffer, ErrorCode, Result, ranges};
 
 use super::morsel_rows;
 use crate::builder::Builder;
@@ -142,7 +142,7 @@ impl Builder {
         let morsels = packs.iter().flat_map(|&(index, pack)| {
             let bytes: u64 = columns.iter().map(|&column| pack.column_bytes(column)).sum();
             let step = step.min(pack.len().div_ceil(1 + (bytes / MOST_MORSEL_BYTES) as usize));
-            (0..pack.len()).step_by(step).map(move |start| (index, start..pack.len().min(start + step)))
+            ranges(0..pack.len(), step).map(move |rows| (index, rows))
         });
         let morsels = morsels.collect();
         Arc::new(PackMorsels { store: store.clone(), columns, morsels })
