@@ -39,6 +39,7 @@ pub use key::Key;
 pub use name::{MAIN_SCHEMA, TEMP_SCHEMA, full_name, is_in_schema, is_temporary, split_name};
 pub use pacer::Pacer;
 pub use pack::Pack;
+pub use row::{decode as decode_rows, write_field};
 pub use schema::{Check, CopyPolicy, ForeignKey, Index, IndexKind, Referral, Schema, Store};
 pub use statistics::Statistics;
 pub use store::ColumnStore;

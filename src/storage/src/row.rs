@@ -12,7 +12,8 @@ const LONG: u8 = 255;
 /// Less text than this in one column of a batch is not worth asking the budget about.
 const SMALL_TEXT_BYTES: usize = 1 << 20;
 
-pub(crate) fn write_field(out: &mut Vec<u8>, column: &Vector, row: usize) {
+/// Appends one value of a row.
+pub fn write_field(out: &mut Vec<u8>, column: &Vector, row: usize) {
     if !column.is_valid(row) {
         return out.push(0);
     }
@@ -75,7 +76,7 @@ fn read_wide(field: &[u8]) -> i128 {
 }
 
 /// The `columns` of encoded rows, which may be listed in any order.
-pub(crate) fn decode(
+pub fn decode(
     mut rows: Vec<&[u8]>,
     columns: &[usize],
     definitions: &[ColumnDefinition],

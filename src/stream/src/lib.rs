@@ -1,0 +1,10 @@
+//! Keeps the results of queries current as their tables change.
+//!
+//! A change is a [`Delta`]: rows, each with the number of copies that were added or removed. A plan becomes a tree of
+//! [`Operator`]s, each of which turns changes to its inputs into changes to its output.
+
+mod delta;
+mod operator;
+
+pub use delta::Delta;
+pub use operator::{Downstream, Operator, Stage};
