@@ -6,13 +6,12 @@
  */
 
 import { BasaltError, cancelled, invalidArgument, locate } from "./errors.js";
-import { InThread } from "./in-thread.js";
 import type { Bytes } from "./messages.js";
 import type { OpenOptions } from "./options.js";
 import { Output } from "./result.js";
 import { SignalWatcher } from "./signals.js";
 import { Part, Reader, Request, Writer } from "./wire.js";
-import { type Listener, type Transport, Workers } from "./workers.js";
+import type { Listener, Transport } from "./workers.js";
 
 export interface Call {
   request: number;
@@ -27,6 +26,14 @@ export interface Call {
   paused?(output: Output): void;
   /** The engine has taken one chunk of a load's input. */
   bytesTaken?(): void;
+  /** Reads the whole of a part that is this kind of call's own. `outputs` are those that have come so far. */
+  part?(part: number, reader: Reader, outputs: Output[]): void;
+  /** The transaction that the call runs in, or 0. */
+  session?: number;
+  /** Marks a standing call, which is sent again to each new engine after this has run. If this throws, it fails. */
+  restart?(): void;
+  /** The call leaves something in the engine under its token, so it is sent to each new one until it is released. */
+  lasts?: boolean;
 }
 
 export interface Outcome {
@@ -35,7 +42,7 @@ export interface Outcome {
   reject(error: unknown): void;
 }
 
-interface Waiter {
+export interface Waiter {
   call: Call;
   outcome: Outcome;
   outputs: Output[];
@@ -49,9 +56,9 @@ const KEPT_BYTES = 1 << 16;
 const BUNDLE_FRAMES = 64;
 const resolved = Promise.resolve();
 
-export class Connection {
-  readonly transport: Transport;
-  readonly #waiters = new Map<number, Waiter>();
+export class Connection<T extends Transport = Transport> {
+  readonly transport: T;
+  protected readonly pending = new Map<number, Waiter>();
   /** The tokens whose answers somebody is waiting for; a paused cursor's is not among them. */
   readonly #awaited = new Set<number>();
   readonly #signals = new SignalWatcher((token, signal) => this.stop(token, cancelled(signal)));
@@ -59,17 +66,16 @@ export class Connection {
   #bundle = new Writer();
   #bundled = 0;
   #isWriting = false;
-  #lastToken = 0;
+  protected lastToken = 0;
   #refusal: BasaltError | undefined;
   #ended = false;
   #failOpening: (error: BasaltError) => void = () => {};
 
-  constructor({ threads, worker }: OpenOptions) {
-    const listener: Listener = {
+  constructor(connect: (listener: Listener) => T) {
+    this.transport = connect({
       answers: (view, start, end) => this.#receive(new Reader(view, start, end)),
       death: (error) => this.#end(error),
-    };
-    this.transport = worker === false ? new InThread(listener) : new Workers(threads, listener);
+    });
   }
 
   async open(options: OpenOptions): Promise<void> {
@@ -86,17 +92,17 @@ export class Connection {
   }
 
   get waiters(): number {
-    return this.#waiters.size;
+    return this.pending.size;
   }
 
   /** Sends a request, and gives its token. Throws, having sent nothing, if the call cannot be made. */
   start(call: Call, outcome: Outcome): number {
     if (this.#refusal) throw this.#refusal;
     if (call.signal?.aborted) throw cancelled(call.signal);
-    const token = ++this.#lastToken;
-    this.#post(token, call.request, call.write);
-    this.#waiters.set(token, { call, outcome, outputs: [] });
-    this.#setAwaited(token, true);
+    const token = ++this.lastToken;
+    this.submit(token, call);
+    this.pending.set(token, { call, outcome, outputs: [] });
+    this.setAwaited(token, true);
     if (call.signal) this.#signals.add(call.signal, token);
     return token;
   }
@@ -105,30 +111,34 @@ export class Connection {
     return new Promise((resolve, reject) => this.start(call, { resolve, reject }));
   }
 
+  protected submit(token: number, call: Call): void {
+    this.post(token, call.request, call.write);
+  }
+
   more(token: number): void {
-    if (!this.#waiters.has(token)) return;
-    this.#post(token, Request.more);
-    this.#setAwaited(token, true);
+    if (!this.pending.has(token)) return;
+    this.post(token, Request.more);
+    this.setAwaited(token, true);
   }
 
   /** Hands over a chunk of a load's input; an empty one ends it. */
   feed(token: number, bytes: Bytes): void {
     this.#send();
-    if (this.#waiters.has(token)) this.transport.feed(token, bytes);
+    if (this.pending.has(token)) this.transport.feed(token, bytes);
   }
 
   /** Frees a prepared statement or a transaction's session. */
   release(token: number): void {
-    if (!this.#ended) this.#post(token, Request.release);
+    if (!this.#ended) this.post(token, Request.release);
   }
 
   /** Cancels a call. It fails with `error` once the engine has let go of it, unless its write has committed. */
   stop(token: number, error: unknown): void {
-    const waiter = this.#waiters.get(token);
+    const waiter = this.pending.get(token);
     if (!waiter || waiter.stop) return;
     waiter.stop = { error };
-    this.#post(token, Request.cancel);
-    this.#setAwaited(token, true);
+    this.post(token, Request.cancel);
+    this.setAwaited(token, true);
   }
 
   /** Takes no more calls. Those already made go on. */
@@ -143,7 +153,8 @@ export class Connection {
     await terminated;
   }
 
-  #post(token: number, request: number, write?: (out: Writer) => void): void {
+  /** Sends a frame on a token that has been given out. */
+  post(token: number, request: number, write?: (out: Writer) => void): void {
     if (this.#isWriting) throw invalidArgument("A parameter's getter cannot make a call of its own.");
     this.#isWriting = true;
     try {
@@ -152,18 +163,28 @@ export class Connection {
       this.#isWriting = false;
     }
     if (++this.#bundled === 1) void resolved.then(this.#send);
-    else if (this.#bundled >= BUNDLE_FRAMES && this.transport instanceof Workers) this.#send();
+    else if (this.#bundled >= BUNDLE_FRAMES && !this.transport.isOnThisThread) this.#send();
   }
+
+  /** Forgets the frames that have not left yet. */
+  protected dropUnsent(): void {
+    this.#bundled = 0;
+    this.#bundle.take();
+  }
+
+  /** Reads a frame that answers no call. */
+  protected notice(_reader: Reader): void {}
 
   readonly #send = (): void => {
     if (this.#bundled === 0 || this.#ended) return;
     this.#bundled = 0;
     const bundle = this.#bundle.take();
     if (bundle.buffer.byteLength > KEPT_BYTES) this.#bundle = new Writer();
-    this.transport.request(bundle, this.#waiters.size <= 1);
+    this.transport.request(bundle, this.pending.size <= 1);
   };
 
-  #setAwaited(token: number, awaited: boolean): void {
+  /** Whether somebody waits for the call's next answer, which then keeps a Node process from exiting. */
+  setAwaited(token: number, awaited: boolean): void {
     const wasIdle = this.#awaited.size === 0;
     if (awaited) this.#awaited.add(token);
     else this.#awaited.delete(token);
@@ -174,7 +195,8 @@ export class Connection {
     while (bundle.hasMore) {
       const reader = bundle.frame();
       const token = reader.f64();
-      const waiter = this.#waiters.get(token);
+      const waiter = this.pending.get(token);
+      if (token === 0) this.notice(reader);
       while (waiter && reader.hasMore) this.#readPart(token, waiter, reader);
     }
   }
@@ -202,18 +224,21 @@ export class Connection {
         break;
       case Part.paused:
         if (waiter.stop) break;
-        this.#setAwaited(token, false);
+        this.setAwaited(token, false);
         call.paused?.(output.takeRows());
         break;
       case Part.done: {
         const wrote = reader.u8();
-        this.#settle(token, waiter, wrote ? undefined : waiter.stop);
+        this.settle(token, waiter, wrote ? undefined : waiter.stop);
         break;
       }
-      default: {
+      case Part.failed: {
         const error = readError(reader, call.sql);
-        this.#settle(token, waiter, waiter.stop ?? { error });
+        this.settle(token, waiter, waiter.stop ?? { error });
+        break;
       }
+      default:
+        call.part?.(part, reader, outputs);
     }
   }
 
@@ -225,9 +250,9 @@ export class Connection {
     }
   }
 
-  #settle(token: number, { call, outcome, outputs }: Waiter, failure: { error: unknown } | undefined): void {
-    this.#waiters.delete(token);
-    this.#setAwaited(token, false);
+  protected settle(token: number, { call, outcome, outputs }: Waiter, failure: { error: unknown } | undefined): void {
+    this.pending.delete(token);
+    this.setAwaited(token, false);
     if (call.signal) this.#signals.delete(call.signal, token);
     if (failure) outcome.reject(failure.error);
     else outcome.resolve(outputs);
@@ -237,7 +262,7 @@ export class Connection {
     this.refuse(error);
     this.#ended = true;
     this.#failOpening(error);
-    for (const [token, waiter] of this.#waiters) this.#settle(token, waiter, waiter.stop ?? { error });
+    for (const [token, waiter] of this.pending) this.settle(token, waiter, waiter.stop ?? { error });
   }
 }
 

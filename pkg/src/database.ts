@@ -1,5 +1,6 @@
 import { Connection } from "./connection.js";
 import { BasaltError, describe, invalidArgument } from "./errors.js";
+import { InThread } from "./in-thread.js";
 import {
   checkOpenOptions,
   checkTransactionOptions,
@@ -12,7 +13,7 @@ import { runCall } from "./run.js";
 import { Session } from "./session.js";
 import { Fragment } from "./sql.js";
 import { Mode, Request, type Writer } from "./wire.js";
-import type { Info } from "./workers.js";
+import { type Info, Workers } from "./workers.js";
 
 /** What a database holds at one moment. Sizes are in bytes. */
 export interface Status {
@@ -43,7 +44,9 @@ export class Database extends Session {
 
   static async open(options: OpenOptions = {}): Promise<Database> {
     checkOpenOptions(options);
-    const connection = new Connection(options);
+    const connection = new Connection((listener) =>
+      options.worker === false ? new InThread(listener) : new Workers(options.threads, listener),
+    );
     await connection.open(options);
     const { bigint, decimal, date, timestamp } = options;
     return new Database(connection, { bigint, decimal, date, timestamp });

@@ -21,6 +21,7 @@ async function start(): Promise<Heap> {
 
 export class InThread implements Transport {
   readonly info: Info = { threads: 1, reason: "The option worker: false runs the engine on the calling thread." };
+  readonly isOnThisThread = true;
   readonly #listener: Listener;
   #coordinator: Coordinator | undefined;
 

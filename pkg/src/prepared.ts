@@ -30,7 +30,7 @@ export class PreparedStatement<R = Row> {
     const prepared = new PreparedStatement<R>(connection, session, statement, defaults);
     const sql = statement.text;
     await new Promise((resolve, reject) => {
-      const call = { request: Request.prepare, sql, write: (out: Writer) => out.text(sql) };
+      const call = { request: Request.prepare, sql, lasts: true, write: (out: Writer) => out.text(sql) };
       prepared.#token = connection.start(call, { resolve, reject });
     });
     abandoned.register(prepared, [connection, prepared.#token], prepared);

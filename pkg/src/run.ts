@@ -25,6 +25,7 @@ export function runCall(
   return {
     request: Request.run,
     sql: text,
+    session,
     signal,
     write(out) {
       out.f64(session).u8(mode).u8(flags).u32(idleTimeoutMs).f64(prepared);

@@ -5,9 +5,19 @@
  * that start with its `u32` length, and is padded to a multiple of eight.
  */
 
-export const Request = { run: 0, prepare: 1, release: 2, more: 3, cancel: 4, load: 5, status: 6, begin: 7 } as const;
+export const Request = {
+  run: 0,
+  prepare: 1,
+  release: 2,
+  more: 3,
+  cancel: 4,
+  load: 5,
+  status: 6,
+  begin: 7,
+  resume: 29,
+} as const;
 export const Mode = { query: 0, stream: 1, script: 2, discard: 3 } as const;
-export const Flag = { progress: 1, dateText: 2, timestampText: 4, allText: 8 } as const;
+export const Flag = { progress: 1, dateText: 2, timestampText: 4, allText: 8, repeated: 128 } as const;
 export const Tag = {
   null: 0,
   boolean: 1,
@@ -30,6 +40,7 @@ export const Part = {
   bytesTaken: 5,
   done: 6,
   failed: 7,
+  session: 28,
 } as const;
 export const Layout = { u8: 0, u16: 1, u32: 2, f64: 3, i64: 4, i128: 5, strings: 6, coded: 7, intervals: 8 } as const;
 
@@ -99,7 +110,11 @@ export class Writer {
   }
 
   bytes(value: Uint8Array): this {
-    const offset = this.u32(value.length).#claim(value.length);
+    return this.u32(value.length).raw(value);
+  }
+
+  raw(value: Uint8Array): this {
+    const offset = this.#claim(value.length);
     this.#bytes.set(value, offset);
     return this;
   }
@@ -207,6 +222,12 @@ export class Reader {
       text += String.fromCharCode(this.#view.getUint8(start + at));
     }
     return text.length === length ? text : decoder.decode(new Uint8Array(this.#view.buffer, start, length));
+  }
+
+  /** A copy of the bytes that follow their length. */
+  bytes(): Uint8Array<ArrayBuffer> {
+    const start = this.#advance(this.u32());
+    return new Uint8Array(this.#view.buffer.slice(start, this.#offset));
   }
 
   /** A view of the frame, not a copy. Arrays start at multiples of eight. */

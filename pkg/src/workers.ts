@@ -26,6 +26,8 @@ export interface Listener {
 /** The way to a database's engine. */
 export interface Transport {
   readonly info: Info;
+  /** Whether `request` runs the engine before it returns. */
+  readonly isOnThisThread?: boolean;
   open(options: OpenOptions): Promise<void>;
   /** Sends a bundle of frames. Its bytes are only lent. `isAlone` says that at most one call is under way. */
   request(bundle: Bytes, isAlone: boolean): void;

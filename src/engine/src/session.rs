@@ -128,6 +128,10 @@ impl Session {
         lock(&self.transaction).is_some()
     }
 
+    pub fn holds_write_lock(&self) -> bool {
+        lock(&self.transaction).as_ref().is_some_and(|transaction| !transaction.read_only)
+    }
+
     /// Rolls back the open transaction, if there is one, without waiting for its statements.
     pub fn abandon_transaction(&self) {
         if let Some(transaction) = lock(&self.transaction).take() {

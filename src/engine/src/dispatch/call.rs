@@ -10,7 +10,7 @@ use basalt_types::{Clock, Error, Field, Result, Value, bail, error};
 use super::Post;
 use super::answer::Answer;
 use super::request::Mode;
-use super::wire::{Part, Token};
+use super::wire::{Frame, Part, Token};
 use crate::{Connection, Feed, LoadOptions, Statement, Step, Summary, Task};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
@@ -259,8 +259,8 @@ impl Call {
         true
     }
 
-    /// Frees all that the call holds, and then sends its last frame.
-    pub fn finish(self, outcome: Result<()>, post: &mut Post) {
+    /// Frees all that the call holds, and gives its last frame.
+    pub fn finish(self, outcome: Result<()>) -> Frame {
         let writes = self.writes;
         // The rest of the script would have ended the transaction, and later calls do not expect to be in it.
         if outcome.is_err() && self.opened_transaction {
@@ -274,7 +274,7 @@ impl Call {
                 frame.failed(&error)
             }
         };
-        post(frame.bytes());
+        frame
     }
 
     fn into_answer(self) -> Answer {

@@ -19,7 +19,9 @@
 
 mod answer;
 mod call;
+mod clients;
 mod columns;
+mod handover;
 mod priority;
 mod records;
 mod request;
@@ -38,6 +40,8 @@ use crate::session::has_ended;
 use crate::{Connection, Database, Options, Statement, Step, Task};
 use answer::Answer;
 use call::{Advance, Call, Place, cancelled};
+pub use clients::{ClientId, Clients};
+use handover::Handover;
 use priority::Priority;
 use request::{Delivery, Mode, Request, Sql};
 pub use wire::Token;
@@ -61,6 +65,7 @@ pub struct Dispatcher {
     clock: Arc<dyn Clock>,
     post: Post,
     priority: Priority,
+    handover: Handover,
     prepared: HashMap<Token, Statement>,
     /// Every unfinished call. The lists below may also name calls that have ended since; those are skipped.
     calls: HashMap<Token, Box<Call>>,
@@ -93,12 +98,22 @@ impl Dispatcher {
     pub fn open(options: Options, post: Post) -> Self {
         let (clock, priority) = (options.clock.clone(), Priority::new(options.pool.clone()));
         let database = Database::open(Options { pool: priority.pool(), ..options });
+        Self::new(database, clock, priority, post)
+    }
+
+    /// A dispatcher for another client of the same database.
+    fn sibling(&self, post: Post) -> Self {
+        Self::new(self.database.clone(), self.clock.clone(), self.priority.sibling(), post)
+    }
+
+    fn new(database: Database, clock: Arc<dyn Clock>, priority: Priority, post: Post) -> Self {
         Self {
             clock,
             sessions: BTreeMap::from([(0, Queue::new(Rc::new(database.connect())))]),
             database,
             post,
             priority,
+            handover: Handover::default(),
             prepared: HashMap::new(),
             calls: HashMap::new(),
             fresh: VecDeque::new(),
@@ -182,13 +197,21 @@ impl Dispatcher {
     }
 
     fn place(&self, session: Token) -> Result<Place> {
-        let Some(queue) = self.sessions.get(&session) else { return Err(has_ended()) };
-        Ok(Place { connection: queue.connection.clone(), queue: session })
+        let connection = self.sessions.get(&session).map(|queue| queue.connection.clone());
+        self.handover.check(session, connection.is_some())?;
+        Ok(Place { connection: connection.ok_or_else(has_ended)?, queue: session })
     }
 
     fn accept(&mut self, token: Token, request: Request) -> Result<()> {
         match request {
             Request::Run { session, delivery, sql, parameters } => {
+                if self.end_interruption(session, &sql)? {
+                    let mut answer = self.answer(token, delivery);
+                    answer.summary(&[], &Default::default());
+                    answer.frame.part(Part::Done).u8(0);
+                    answer.send(&mut self.post);
+                    return Ok(());
+                }
                 let place = self.place(session)?;
                 let statements = match sql {
                     Sql::Text(text) if delivery.mode == Mode::Script => place.connection.prepare_script(text)?,
@@ -198,6 +221,9 @@ impl Dispatcher {
                         None => bail!(InvalidArgument, "the prepared statement is closed"),
                     },
                 };
+                if delivery.is_repeated() && statements.iter().any(Statement::writes) {
+                    return Err(cancelled());
+                }
                 self.enqueue(token, Call::script(statements, parameters, place, self.answer(token, delivery))?);
             }
             Request::Load { session, delivery, table, options, fields } => {
@@ -207,7 +233,7 @@ impl Dispatcher {
                 );
             }
             Request::Prepare(text) => {
-                self.prepared.insert(token, self.place(0)?.connection.prepare(text)?);
+                self.prepared.insert(token, self.sessions[&0].connection.prepare(text)?);
                 (self.post)(Frame::new(token).part(Part::Done).u8(0).bytes());
             }
             Request::Begin { read_only } => {
@@ -241,6 +267,7 @@ impl Dispatcher {
                     self.finish(token, Err(cancelled()));
                 }
             }
+            Request::Resume { last_token, state } => self.resume(last_token, state)?,
             Request::Status => self.send_status(token),
         }
         Ok(())
@@ -308,7 +335,12 @@ impl Dispatcher {
             self.paused.remove(&(expiry, token));
         }
         let queue = call.place.queue;
-        call.finish(outcome, &mut self.post);
+        let writes = call.writes();
+        let last = call.finish(outcome);
+        if writes {
+            self.report_session();
+        }
+        (self.post)(last.bytes());
         self.wake_waiting();
         self.admit(queue);
     }

@@ -43,6 +43,11 @@ impl Priority {
         Self { pool: Arc::new(YieldingPool { pool, yields: false.into() }), until: None }
     }
 
+    /// For another dispatcher on the same pool.
+    pub fn sibling(&self) -> Self {
+        Self { pool: self.pool.clone(), until: None }
+    }
+
     /// The pool that statements must use.
     pub fn pool(&self) -> Arc<dyn Pool> {
         self.pool.clone()
@@ -55,9 +60,8 @@ impl Priority {
 
     /// The length of the next slice of long work.
     pub fn slice(&mut self, clock: &dyn Clock) -> Duration {
-        if self.until.take_if(|until| clock.now() >= *until).is_some() {
-            self.pool.yields.store(false, Relaxed);
-        }
+        self.until.take_if(|until| clock.now() >= *until);
+        self.pool.yields.store(self.until.is_some(), Relaxed);
         if self.until.is_some() { BRIEF_SLICE } else { SLICE }
     }
 }

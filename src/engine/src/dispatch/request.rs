@@ -30,6 +30,10 @@ pub enum Request<'a> {
         read_only: bool,
     },
     Status,
+    Resume {
+        last_token: Token,
+        state: Reader<'a>,
+    },
 }
 
 pub enum Sql<'a> {
@@ -64,6 +68,12 @@ impl Delivery {
     const DATE_TEXT: u8 = 2;
     const TIMESTAMP_TEXT: u8 = 4;
     const ALL_TEXT: u8 = 8;
+    const REPEATED: u8 = 128;
+
+    /// Whether an engine that has since gone may have run the call, so that it must not run if it writes.
+    pub fn is_repeated(&self) -> bool {
+        self.flags & Self::REPEATED != 0
+    }
 
     pub fn wants_progress(&self) -> bool {
         self.flags & Self::PROGRESS != 0
@@ -108,6 +118,7 @@ impl<'a> Request<'a> {
             }
             6 => Self::Status,
             7 => Self::Begin { read_only: reader.u8()? != 0 },
+            29 => Self::Resume { last_token: reader.token()?, state: Reader(reader.bytes()?) },
             _ => return Err(malformed()),
         })
     }

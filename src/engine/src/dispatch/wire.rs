@@ -14,6 +14,7 @@
 //! | 5 load | session, flags, table `text`, a list of values that alternate between an option's name and its value |
 //! | 6 status | nothing |
 //! | 7 begin | whether it only reads; the token then names a session in a transaction, until it is released |
+//! | 29 resume | the client's last token, and the last `Session` part that it got, with its length; it has no answer |
 //!
 //! A session is the token of a begin, or 0 for the database's own.
 //!
@@ -41,6 +42,8 @@ pub enum Part {
     Done = 6,
     /// Code and message as `text`, then `u32` line and column, or zeros.
     Failed = 7,
+    /// On the token 0: a `u32` length, and the state of the client's own session, which it keeps for `resume`.
+    Session = 28,
 }
 
 /// An answer being written.

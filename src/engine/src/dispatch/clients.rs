@@ -1,0 +1,76 @@
+//! Several clients of one database, such as a site's tabs.
+//!
+//! Each has a [`Dispatcher`] of its own, and so its own tokens, session and temporary objects. They share only the
+//! database, where one client's work may be what another waits for.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::{Dispatcher, Post};
+
+/// The host names its clients. The one that opened the database is 0, and never leaves.
+pub type ClientId = u32;
+
+pub struct Clients {
+    all: Vec<(ClientId, Dispatcher)>,
+    /// Whether any client has been sent a frame since the last round began.
+    has_answered: Rc<Cell<bool>>,
+}
+
+fn noting(has_answered: &Rc<Cell<bool>>, mut post: Post) -> Post {
+    let has_answered = has_answered.clone();
+    Box::new(move |frame| {
+        has_answered.set(true);
+        post(frame);
+    })
+}
+
+impl Clients {
+    pub fn new(mut first: Dispatcher) -> Self {
+        let has_answered = Rc::default();
+        first.post = noting(&has_answered, first.post);
+        Self { all: vec![(0, first)], has_answered }
+    }
+
+    pub fn join(&mut self, client: ClientId, post: Post) {
+        let dispatcher = self.all[0].1.sibling(noting(&self.has_answered, post));
+        self.all.push((client, dispatcher));
+    }
+
+    /// Drops the client's calls and temporary objects, and rolls back its transactions. Give a turn afterwards.
+    pub fn leave(&mut self, client: ClientId) {
+        self.all.retain(|(known, _)| *known != client || client == 0);
+    }
+
+    pub fn get(&mut self, client: ClientId) -> Option<&mut Dispatcher> {
+        self.all.iter_mut().find(|(known, _)| *known == client).map(|(_, dispatcher)| dispatcher)
+    }
+
+    /// Rolls back the transaction of a client that has fallen silent, if another waits for it. Give a turn afterwards.
+    pub fn make_way(&mut self, silent: ClientId) {
+        let is_in_the_way =
+            self.all.iter().any(|(client, other)| *client != silent && other.is_anyone_waiting_for_a_transaction());
+        if let Some(dispatcher) = self.get(silent).filter(|_| is_in_the_way) {
+            dispatcher.interrupt_transaction();
+        }
+    }
+
+    /// [`Dispatcher::short_turn`] for a client that has just made a request.
+    pub fn short_turn(&mut self, client: ClientId) -> Option<Duration> {
+        let due = self.get(client).and_then(Dispatcher::short_turn);
+        if self.all.len() == 1 { due } else { Some(Duration::ZERO) }
+    }
+
+    /// [`Dispatcher::turn`] for each client.
+    pub fn turn(&mut self) -> Option<Duration> {
+        let is_shared = self.all.len() > 1;
+        self.has_answered.set(false);
+        let dues = self.all.iter_mut().filter_map(|(_, dispatcher)| {
+            dispatcher.wake_waiting();
+            dispatcher.turn()
+        });
+        let due = dues.min();
+        if is_shared && self.has_answered.get() { Some(Duration::ZERO) } else { due }
+    }
+}
