@@ -20,6 +20,7 @@
 mod blocking;
 mod cache;
 mod change;
+mod commit;
 mod connection;
 mod database;
 pub mod dispatch;
@@ -40,6 +41,7 @@ mod upkeep;
 mod write;
 
 pub use basalt_formats::{CsvOptions, DateOrder, DecimalMark, Dialect, Feed};
+pub use basalt_storage::{File, Files};
 pub use basalt_types::task::Progress;
 pub use basalt_types::{
     Batch, Budget, Clock, DataType, Error, ErrorCode, Field, Interval, Pool, Position, Result, ThreadCachingAllocator,

@@ -16,6 +16,7 @@ use crate::change::create_table;
 use crate::insert::takes_packs;
 use crate::run::Run;
 use crate::session::{Destination, Session};
+use crate::task::Output;
 use crate::{Connection, Engine, Summary, Task};
 
 #[derive(Clone, Debug, Default)]
@@ -101,13 +102,15 @@ impl Connection {
             on_conflict: options.on_conflict,
         };
         let (target, input) = (load.target(&load.destination.snapshot()), feed.clone());
+        let output = Arc::<Output>::default();
+        let committed = output.clone();
         let loading = work(async move {
             let target = target?;
             let appends = target.is_some();
             let staged = reader(input, target, load.context.clone()).await?;
-            load.commit(staged, appends).await
+            load.commit(staged, appends, &committed).await
         });
-        (Task::new(&context, Arc::default(), loading), feed)
+        (Task::new(&context, output, loading), feed)
     }
 }
 
@@ -141,7 +144,7 @@ impl Load {
         }
     }
 
-    async fn commit(self, staged: Staged, appends: bool) -> Result<Summary> {
+    async fn commit(self, staged: Staged, appends: bool, output: &Output) -> Result<Summary> {
         let Self { name, context, destination, .. } = &self;
         let settings = lock(&self.session.configuration).settings.clone();
         let mut writer = destination.turn(destination.queue(), &*context.clock, &settings).await?;
@@ -187,7 +190,7 @@ impl Load {
         } else if rows > 0 {
             rows = self.insert(staged, catalog).await?;
         }
-        writer.commit();
+        self.session.database.commit(writer, context, output).await?;
         Ok(Summary { affected_rows: rows, engine, load: Some(LoadSummary { rows, fields, dialect }) })
     }
 

@@ -93,8 +93,7 @@ impl Run {
             }
             writer.restart();
         };
-        writer.commit();
-        output.note_commit();
+        self.session.database.commit(writer, &self.context, output).await?;
         if let Some(returned) = returned {
             output.describe(returned.fields);
             for batch in returned.batches {

@@ -122,9 +122,14 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
+    /// The state without this writer's changes.
+    pub fn base(&self) -> Catalog {
+        self.ticket.state.snapshot().seen_by(self.catalog.viewer())
+    }
+
     /// Forgets what this writer has changed.
     pub fn restart(&mut self) {
-        self.catalog = self.ticket.state.snapshot().seen_by(self.catalog.viewer());
+        self.catalog = self.base();
     }
 
     pub fn keep_for_transaction(&self) {

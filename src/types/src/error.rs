@@ -38,6 +38,23 @@ pub enum ErrorCode {
     Cancelled,
     /// A stream was left unread for too long.
     Expired,
+    /// The disk or the quota has no room for a commit.
+    StorageFull,
+    /// The host could not read or write a file.
+    Io,
+    /// Stored bytes, a backup or a stream of changes are damaged.
+    Corrupt,
+    /// A later version of Basalt wrote the data.
+    NewerFormat,
+    WrongKey,
+    /// Another process has the database open.
+    Locked,
+    /// A write to a replica.
+    ReadOnly,
+    /// A stream of changes leaves out commits that the replica lacks.
+    ReplicationGap,
+    /// A replica's commits are not those of the database that it is to follow.
+    ForeignHistory,
     /// A bug in Basalt.
     Internal,
 }
@@ -68,6 +85,15 @@ impl ErrorCode {
             Self::OutOfMemory => "OUT_OF_MEMORY",
             Self::Cancelled => "CANCELLED",
             Self::Expired => "EXPIRED",
+            Self::StorageFull => "STORAGE_FULL",
+            Self::Io => "IO",
+            Self::Corrupt => "CORRUPT",
+            Self::NewerFormat => "NEWER_FORMAT",
+            Self::WrongKey => "WRONG_KEY",
+            Self::Locked => "LOCKED",
+            Self::ReadOnly => "READ_ONLY",
+            Self::ReplicationGap => "REPLICATION_GAP",
+            Self::ForeignHistory => "FOREIGN_HISTORY",
             Self::Internal => "INTERNAL",
         }
     }

@@ -1,0 +1,5 @@
+//! A database in two files.
+
+mod file;
+
+pub use file::{File, Files};
