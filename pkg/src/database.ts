@@ -12,6 +12,7 @@ import { type Output, Result } from "./result.js";
 import { runCall } from "./run.js";
 import { Session } from "./session.js";
 import { Fragment } from "./sql.js";
+import { type Statement, splitScript } from "./statements.js";
 import { Mode, Request, type Writer } from "./wire.js";
 import { type Info, Workers } from "./workers.js";
 
@@ -83,6 +84,11 @@ export class Database extends Session {
     } finally {
       if (session) this.#connection.release(session);
     }
+  }
+
+  /** Parses a script and gives its statements, without running any. */
+  statements(script: string): Promise<Statement[]> {
+    return splitScript(this.#connection, script);
   }
 
   async status(): Promise<Status> {

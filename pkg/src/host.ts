@@ -1,5 +1,6 @@
 /** What differs between a browser and Node: starting a worker, fetching the binary, and whether threads work. */
 
+import { engineUrl, webWorkerUrl, workerUrl } from "./assets.js";
 import { BasaltError, messageOf } from "./errors.js";
 import type { FromWorker, ToWorker } from "./messages.js";
 import { node } from "./node.js";
@@ -21,8 +22,7 @@ export function spawnWorker(events: WorkerEvents): WorkerHandle {
 }
 
 function spawnWebWorker(events: WorkerEvents): WorkerHandle {
-  // Bundlers look for exactly this expression.
-  const worker = new Worker(new URL("./worker.js", import.meta.url), { type: "module", name: "basalt" });
+  const worker = new Worker(webWorkerUrl(), { type: "module", name: "basalt" });
   worker.onmessage = ({ data }: MessageEvent<FromWorker>) => {
     if (!("lock" in data)) return events.message(data);
     // No event tells of a worker that was ended from outside, but its lock comes free.
@@ -31,7 +31,7 @@ function spawnWebWorker(events: WorkerEvents): WorkerHandle {
   worker.onmessageerror = () => events.death("one of its messages could not be read");
   worker.onerror = (event) => {
     event.preventDefault();
-    events.death(event.message ?? "worker.js did not load; serve it beside index.js, from the page's own origin");
+    events.death(event.message ?? "worker.js did not load; serve it beside the script that imports Basalt");
   };
   return {
     post: (message, transfer = []) => worker.postMessage(message, transfer),
@@ -43,7 +43,7 @@ function spawnWebWorker(events: WorkerEvents): WorkerHandle {
 function spawnNodeWorker(threads: NonNullable<typeof node>["threads"], events: WorkerEvents): WorkerHandle {
   // A worker inherits the process's flags, and refuses to run a file under --input-type.
   const execArgv = process.execArgv.some((flag) => flag.startsWith("--input-type")) ? [] : undefined;
-  const worker = new threads.Worker(new URL("./worker.js", import.meta.url), { execArgv });
+  const worker = new threads.Worker(workerUrl(), { execArgv });
   worker.on("message", events.message);
   worker.on("error", (error) => events.death(messageOf(error)));
   worker.on("exit", (code) => events.death(`it exited with code ${code}`));
@@ -76,7 +76,7 @@ let compiled: Promise<WebAssembly.Module> | undefined;
 
 /** Compiles the binary once, so that later databases share the code that the host has already optimised. */
 export function compileEngine(): Promise<WebAssembly.Module> {
-  const url = new URL("./basalt.wasm", import.meta.url);
+  const url = engineUrl();
   compiled ??= compile(url).catch((cause: unknown) => {
     compiled = undefined;
     throw new BasaltError("OPEN_FAILED", `Could not load ${url}: ${messageOf(cause)}`, { cause });
@@ -90,10 +90,7 @@ async function compile(url: URL): Promise<WebAssembly.Module> {
   const type = response.headers.get("Content-Type") ?? "";
   if (!response.ok || type.startsWith("text/html")) {
     const answer = response.ok ? "a web page" : `status ${response.status}`;
-    throw new Error(
-      `the server answered with ${answer}. Serve basalt.wasm beside index.js; under Vite, add "basaltdb" to ` +
-        "optimizeDeps.exclude.",
-    );
+    throw new Error(`the server answered with ${answer}. Serve basalt.wasm beside the script that imports Basalt.`);
   }
   // Compiling while downloading is allowed only under this exact type, which plain servers may not know.
   if (type === "application/wasm") return WebAssembly.compileStreaming(response);

@@ -14,6 +14,7 @@ export const Request = {
   load: 5,
   status: 6,
   begin: 7,
+  split: 8,
   resume: 29,
 } as const;
 export const Mode = { query: 0, stream: 1, script: 2, discard: 3 } as const;

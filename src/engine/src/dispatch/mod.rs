@@ -25,6 +25,7 @@ mod handover;
 mod priority;
 mod records;
 mod request;
+mod split;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -269,6 +270,7 @@ impl Dispatcher {
             }
             Request::Resume { last_token, state } => self.resume(last_token, state)?,
             Request::Status => self.send_status(token),
+            Request::Split(script) => self.send_record(token, &split::split(script)?),
         }
         Ok(())
     }
@@ -365,14 +367,19 @@ impl Dispatcher {
     fn send_status(&mut self, token: Token) {
         let budget = self.database.budget();
         let count = |name, count: u64| (name, DataType::UBigInt, Value::Integer(count.into()));
-        let mut answer = self.answer(token, Delivery::default());
-        answer.record(&[
+        let status = [
             count("memoryUsed", budget.used()),
             count("memoryLimit", budget.limit()),
             count("heapBytes", heap_bytes()),
             count("tasks", self.calls.len() as u64),
             count("statements", self.prepared.len() as u64),
-        ]);
+        ];
+        self.send_record(token, &status);
+    }
+
+    fn send_record(&mut self, token: Token, values: &[(&str, DataType, Value)]) {
+        let mut answer = self.answer(token, Delivery::default());
+        answer.record(values);
         answer.frame.part(Part::Done).u8(0);
         answer.send(&mut self.post);
     }

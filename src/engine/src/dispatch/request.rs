@@ -34,6 +34,7 @@ pub enum Request<'a> {
         last_token: Token,
         state: Reader<'a>,
     },
+    Split(&'a str),
 }
 
 pub enum Sql<'a> {
@@ -117,6 +118,7 @@ impl<'a> Request<'a> {
                 Self::Load { session, delivery, table, options, fields }
             }
             6 => Self::Status,
+            8 => Self::Split(reader.text()?),
             7 => Self::Begin { read_only: reader.u8()? != 0 },
             29 => Self::Resume { last_token: reader.token()?, state: Reader(reader.bytes()?) },
             _ => return Err(malformed()),

@@ -91,6 +91,14 @@ impl ParsedStatement {
         !matches!(self.0.statement, Query(_) | Explain { .. } | ShowValues { .. })
     }
 
+    pub fn is_query(&self) -> bool {
+        matches!(self.0.statement, Statement::Query(_))
+    }
+
+    pub fn is_explain(&self) -> bool {
+        matches!(self.0.statement, Statement::Explain { .. })
+    }
+
     pub fn is_set(&self) -> bool {
         matches!(self.0.statement, Statement::Set { .. } | Statement::Use(_))
     }

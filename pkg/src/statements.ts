@@ -1,0 +1,26 @@
+import type { Connection } from "./connection.js";
+import { type Output, Result } from "./result.js";
+import { toFragment } from "./sql.js";
+import { Request, type Writer } from "./wire.js";
+
+/** One statement of a script. */
+export interface Statement {
+  /** Without its semicolon and the comments around it. */
+  readonly text: string;
+  /** A query gives rows and changes nothing, so it can be run again, exported or used as a subquery. */
+  readonly kind: "query" | "explain" | "other";
+  /** Where it starts in the script. Both count from 1, and the column counts characters. */
+  readonly line: number;
+  readonly column: number;
+}
+
+type Lists = { [Key in keyof Statement]: Statement[Key][] };
+
+export async function splitScript(connection: Connection, script: string): Promise<Statement[]> {
+  const sql = toFragment(script, []).text;
+  const [output] = await connection.request({ request: Request.split, sql, write: (out: Writer) => out.text(sql) });
+  const lists = new Result<Lists>(output as Output, {}).rows[0] as Lists;
+  return lists.text.map(
+    (text, at) => ({ text, kind: lists.kind[at], line: lists.line[at], column: lists.column[at] }) as Statement,
+  );
+}
