@@ -14,6 +14,8 @@ pub struct Schema {
     /// The name given to `SECONDARY_ENGINE`.
     pub secondary_engine: Option<String>,
     pub copy_policy: CopyPolicy,
+    /// The position of the designated timestamp, which orders the rows in time. It is never NULL and never updated.
+    pub timestamp: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
