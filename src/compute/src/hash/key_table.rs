@@ -29,6 +29,9 @@ impl Default for KeyTable {
 }
 
 impl KeyTable {
+    /// Stands for the id of a key that is not there.
+    pub const ABSENT: u32 = VACANT.id;
+
     pub fn bytes(&self) -> u64 {
         size_of_val(&self.entries[..]) as u64
     }
@@ -36,6 +39,30 @@ impl KeyTable {
     #[inline]
     pub fn contains(&self, word: u64) -> bool {
         self.entries[self.position(word, 0)].id != VACANT.id
+    }
+
+    /// The id of a key of one word.
+    #[inline]
+    pub fn find(&self, word: i64) -> u32 {
+        self.entries[self.position(word as u64, 0)].id
+    }
+
+    #[inline(never)]
+    pub fn find_all(&self, words: &[i64]) -> Vec<u32> {
+        let mut ids = Vec::with_capacity(words.len());
+        for words in words.chunks(PRELOADED_ROWS) {
+            if size_of_val(&self.entries[..]) > CACHED_BYTES {
+                preload(words.iter().map(|&word| self.entries[self.home(word as u64, 0)].id));
+            }
+            ids.extend(words.iter().map(|&word| self.find(word)));
+        }
+        ids
+    }
+
+    /// What [`KeyTable::make_room`] would add to [`KeyTable::bytes`].
+    pub fn bytes_to_add(&self, additional: usize) -> u64 {
+        let entries = (2 * (self.len + additional) as u64).next_power_of_two();
+        (entries * size_of::<Entry>() as u64).saturating_sub(self.bytes())
     }
 
     /// Replaces each prefix in `ids` by the id of that prefix and word. Gives the rows whose keys were new.

@@ -1,0 +1,192 @@
+//! One joiner: it stores a share of one input's rows, and answers probes by rows of the other.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use basalt_compute::expr::Filter;
+use basalt_types::task::{lock, pause, wait_for};
+use basalt_types::{Result, Selection, ranges};
+
+use super::bounds::Reach;
+use super::index::within;
+use super::report::Load;
+use super::shape::{Shape, pair};
+use super::store::{Rows, Store};
+use crate::Delta;
+
+/// Where joiners leave their output. They wait while it is full, so that any number of matches takes little memory.
+pub(super) struct Outbox {
+    pub pieces: Mutex<VecDeque<Delta>>,
+    pub room: usize,
+}
+
+impl Outbox {
+    async fn send(&self, delta: Delta) {
+        wait_for(|| (lock(&self.pieces).len() < self.room).then_some(())).await;
+        lock(&self.pieces).push_back(delta);
+    }
+}
+
+/// A batch of one input, on its way to the joiners of the other.
+pub(super) struct Probe {
+    pub side: usize,
+    pub rows: Rows,
+    /// The one weight of all rows, if they have one.
+    pub weight: Option<i64>,
+    pub reach: Reach,
+    pub shape: Arc<Shape>,
+    /// Whether the stored rows have been given as unmatched, until they got a match.
+    pub retracts_unmatched: bool,
+    pub outbox: Arc<Outbox>,
+}
+
+/// What some rows of a probe found at one joiner.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub rows: Vec<u32>,
+    /// For each of them, the stored rows that had its key and time.
+    pub candidates: Vec<u32>,
+    /// For each of them, how many rows it matches. Empty unless the result depends on that.
+    pub matches: Vec<i64>,
+}
+
+/// Candidates: for each, a place among the findings and a slot.
+#[derive(Default)]
+struct Pairs {
+    places: Vec<u32>,
+    slots: Vec<u32>,
+}
+
+pub(super) struct Joiner {
+    pub store: Store,
+    pub residual: Filter,
+    pub load: Load,
+}
+
+impl Joiner {
+    pub async fn keep(&mut self, rows: &Rows, chosen: Vec<u32>, step: usize) -> Result<()> {
+        let chosen = Selection::new(chosen);
+        self.load.stored += chosen.len() as u64;
+        for part in ranges(0..chosen.len(), step) {
+            self.store.add(&rows.select(&chosen.slice(part)))?;
+            pause().await;
+        }
+        Ok(())
+    }
+
+    pub async fn probe(&mut self, probe: &Probe, rows: Vec<u32>) -> Result<Findings> {
+        let counted = if probe.shape.counts_matches(probe.side) { rows.len() } else { 0 };
+        let mut found = Findings { candidates: Vec::with_capacity(rows.len()), matches: vec![0; counted], rows };
+        let (step, mut pairs) = (self.store.step_rows(), Pairs::default());
+        for part in ranges(0..found.rows.len(), step) {
+            let hashes = Vec::from_iter(found.rows[part.clone()].iter().map(|&row| probe.rows.hashes[row as usize]));
+            let keys = self.store.index.find_all(&hashes);
+            let mut skipped = 0;
+            while found.candidates.len() < part.end {
+                let keys = &keys[found.candidates.len() - part.start..];
+                self.collect(probe, keys, (&mut found, &mut skipped), &mut pairs, step);
+                if pairs.slots.len() == step || (found.candidates.len() == found.rows.len() && !pairs.slots.is_empty()) {
+                    for delta in self.judge(probe, std::mem::take(&mut pairs), &mut found)? {
+                        probe.outbox.send(delta).await;
+                    }
+                }
+                pause().await;
+            }
+        }
+        self.load.probes += found.rows.len() as u64;
+        Ok(found)
+    }
+
+    /// Goes on from where `found` ends, and from `skipped` slots into that row's, until there are `most` pairs.
+    #[inline(never)]
+    fn collect(
+        &self,
+        probe: &Probe,
+        keys: &[u32],
+        (found, skipped): (&mut Findings, &mut usize),
+        pairs: &mut Pairs,
+        most: usize,
+    ) {
+        let (times, first) = (&probe.rows.times[..], found.candidates.len());
+        for ((place, &key), &row) in (first as u32..).zip(keys).zip(&found.rows[first..]) {
+            let mut slots = self.store.index.slots(key);
+            if !slots.is_empty() && !times.is_empty() {
+                slots = within(slots, &self.store.times, probe.reach.from(times[row as usize]));
+            }
+            let (rest, room) = (&slots[*skipped..], most - pairs.slots.len());
+            let taken = &rest[..rest.len().min(room)];
+            match *taken {
+                [] => {}
+                [only] => pairs.slots.push(only),
+                _ => pairs.slots.extend_from_slice(taken),
+            }
+            pairs.places.resize(pairs.slots.len(), place);
+            if rest.len() > room {
+                *skipped += room;
+                return;
+            }
+            *skipped = 0;
+            found.candidates.push(slots.len() as u32);
+        }
+    }
+
+    /// Finds the matches among candidates, and gives what they change in the result.
+    fn judge(&mut self, probe: &Probe, pairs: Pairs, found: &mut Findings) -> Result<Vec<Delta>> {
+        self.load.pairs += pairs.slots.len() as u64;
+        let (mut places, mut slots) = (Selection::new(pairs.places), Selection::new(pairs.slots));
+        if self.store.is_weighted {
+            let live = (0..slots.len() as u32).filter(|&at| self.store.weights[slots[at as usize] as usize] != 0);
+            let live = Selection::new(Vec::from_iter(live));
+            (places, slots) = (places.compose(&live), slots.compose(&live));
+        }
+        let mut output = Vec::new();
+        if slots.is_empty() {
+            return Ok(output);
+        }
+        let mut rows = Selection::new(places.gather(&found.rows));
+        let mut batch = pair(probe.side, probe.rows.batch.select(&rows), self.store.gather(&slots));
+        if !self.residual.is_empty()
+            && let Some(passed) = self.residual.select(&batch)?
+        {
+            [places, slots, rows] = [places, slots, rows].map(|selection| selection.compose(&passed));
+            batch = batch.select(&passed);
+        }
+        let mut weights = probe.weight.map_or_else(|| rows.gather(&probe.rows.weights), |weight| vec![weight; rows.len()]);
+        if !found.matches.is_empty() {
+            for (&place, &slot) in places.iter().zip(slots.iter()) {
+                found.matches[place as usize] += self.store.weights[slot as usize];
+            }
+        }
+        if probe.shape.counts_matches(1 - probe.side) {
+            self.count_matches(probe, &slots, &weights, &mut output);
+        }
+        if probe.shape.gives_pairs && !batch.is_empty() {
+            if self.store.is_weighted {
+                weights.iter_mut().zip(slots.iter()).for_each(|(weight, &slot)| *weight *= self.store.weights[slot as usize]);
+            }
+            output.push(Delta::new(batch, weights));
+        }
+        Ok(output)
+    }
+
+    /// Adds `weights` to the counts of stored rows, and gives the rows that got their first match or lost their last.
+    fn count_matches(&mut self, probe: &Probe, slots: &[u32], weights: &[i64], output: &mut Vec<Delta>) {
+        let (mut turned, mut gains) = (Vec::new(), Vec::new());
+        for (&slot, weight) in slots.iter().zip(weights) {
+            let matches = &mut self.store.matches[slot as usize];
+            let had_none = *matches == 0;
+            *matches += weight;
+            if had_none != (*matches == 0) {
+                turned.push(slot);
+                gains.push(self.store.weights[slot as usize] * if had_none { 1 } else { -1 });
+            }
+        }
+        let (side, turned) = (1 - probe.side, Selection::new(turned));
+        for (is_matched, is_given) in [(false, probe.retracts_unmatched), (true, probe.shape.gives(side, true))] {
+            if is_given && !turned.is_empty() {
+                let weights = Vec::from_iter(gains.iter().map(|gain| if is_matched { *gain } else { -gain }));
+                output.push(Delta::new(probe.shape.alone(side, self.store.gather(&turned), is_matched), weights));
+            }
+        }
+    }
+}

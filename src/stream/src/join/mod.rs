@@ -1,0 +1,292 @@
+//! The join of maintained results, after Simois (Zhang, Chen and Jin, ICDCS 2019).
+//!
+//! Each input has a group of joiners. A row is stored by one joiner of its own group, and probes the other group:
+//!
+//! | Its key is | It is stored | It probes |
+//! |---|---|---|
+//! | cold | at the joiner that its hash names | the joiner that its hash names |
+//! | hot | at each joiner in turn | every joiner that got a row of the key |
+//!
+//! One dispatcher takes one batch of one input at a time, and is done with it before the next. So the rows that a probe
+//! looks at never change under it, and a pair is found by the probe of its later row and by no other. Keys heat and cool
+//! only between batches. A deleted row probes like a new one, with a negative weight.
+
+mod bounds;
+mod cells;
+mod group;
+mod index;
+mod input;
+mod joiner;
+mod predictor;
+mod report;
+mod routes;
+mod shape;
+mod skew;
+mod store;
+
+use std::sync::{Arc, Mutex};
+
+use basalt_compute::expr::Filter;
+use basalt_compute::scalar::StatementContext;
+use basalt_plan::JoinSettings;
+use basalt_plan::logical::{Column, Join};
+use basalt_types::task::{Work, lock, pause, work};
+use basalt_types::{Result, Selection, TaskContext};
+
+pub(crate) use bounds::{Bounds, saturate};
+pub use report::{HotKey, Load, Report};
+
+use crate::frontier::Frontier;
+use crate::{Delta, Downstream, Operator};
+use group::{Duty, Groups, orders};
+use input::Input;
+use joiner::{Findings, Joiner, Probe};
+use predictor::Predictor;
+use routes::{Routes, members};
+use shape::{LEFT, RIGHT, Shape};
+use store::{Layout, Rows, Store, row_hashes};
+
+/// Rows and pairs from which other threads are worth waking; about 100 µs of work.
+const WORTH_WAKING: u64 = 2048;
+const PAIRS_PER_ROW: u64 = 8;
+
+/// What becomes of the rows of one input.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Keeping {
+    /// Rows before this time can have no more matches, and are dropped.
+    pub horizon: Option<Frontier>,
+    /// Whether a row without a match is given only at the horizon, and so is never taken back.
+    pub awaits_expiry: bool,
+    /// Whether a row matches only what is there when it arrives, and so is not stored.
+    pub is_fleeting: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Setup {
+    pub settings: JoinSettings,
+    pub bounds: Option<Bounds>,
+    pub keeping: [Keeping; 2],
+    pub report: Arc<Mutex<Report>>,
+}
+
+/// Takes every kind of join but `Single`.
+pub(crate) fn operator(
+    join: &Join,
+    inputs: [&[Column]; 2],
+    statement: &Arc<StatementContext>,
+    context: &TaskContext,
+) -> Result<Box<dyn Operator>> {
+    let setup = Setup { bounds: Bounds::find(join, inputs, &|_| false, statement), ..Setup::default() };
+    Ok(Box::new(StreamJoin::new(join, inputs, setup, statement, context)))
+}
+
+pub(crate) struct StreamJoin {
+    inputs: [Input; 2],
+    keeping: [Keeping; 2],
+    shape: Arc<Shape>,
+    groups: Groups,
+    routes: Routes,
+    joiners: usize,
+    /// Absent if all keys are hashed.
+    predictor: Option<Predictor>,
+    batch_rows: usize,
+    report: Arc<Mutex<Report>>,
+    /// The horizons at the last flush, unless rows have come since.
+    settled_at: Option<[i64; 2]>,
+}
+
+impl StreamJoin {
+    pub fn new(
+        join: &Join,
+        inputs: [&[Column]; 2],
+        Setup { settings, bounds, keeping, report }: Setup,
+        statement: &Arc<StatementContext>,
+        context: &TaskContext,
+    ) -> Self {
+        let (batch_rows, joiners) = (context.tuning.batch_rows, settings.joiners_for(context.threads()));
+        let types = inputs.map(|columns| Vec::from_iter(columns.iter().map(|column| column.data_type.clone())));
+        let layouts = [LEFT, RIGHT].map(|side| {
+            let (types, awaits_expiry) = (types[side].clone(), keeping[side].awaits_expiry);
+            Arc::new(Layout { types, awaits_expiry, batch_rows, budget: context.budget.clone() })
+        });
+        let ids = Vec::from_iter(inputs.into_iter().flatten().map(|column| column.id));
+        let residual = Filter::new(&input::conditions(join, bounds.as_ref()), &ids, statement.clone());
+        let new_joiner = |side: usize| Joiner {
+            store: Store::new(layouts[side].clone()),
+            residual: residual.fork(),
+            load: Load::default(),
+        };
+        Self {
+            inputs: [LEFT, RIGHT].map(|side| Input::new(join, side, inputs[side], bounds.as_ref(), statement)),
+            keeping,
+            shape: Arc::new(Shape::new(join.kind, types)),
+            groups: Groups::new(joiners, &new_joiner, context),
+            routes: Routes::new(joiners),
+            joiners,
+            predictor: (settings.spreads_hot_keys && joiners > 1).then(|| Predictor::new(settings, joiners)),
+            batch_rows,
+            report,
+            settled_at: None,
+        }
+    }
+
+    async fn take(&mut self, side: usize, delta: Delta, output: &mut Downstream<'_>) -> Result<()> {
+        self.settled_at = None;
+        let (mut rows, unmatchable) = self.inputs[side].read(delta)?;
+        if let Some(delta) = unmatchable.filter(|_| self.shape.gives(side, false)) {
+            self.give_alone(side, delta, false, output).await?;
+        }
+        if rows.batch.is_empty() {
+            return Ok(());
+        }
+        let samples = self.predictor.as_mut().map(|predictor| predictor.sample_rows(rows.batch.len()));
+        self.learn(side, &rows, samples.unwrap_or_default()).await?;
+
+        let (other, counts_matches) = (1 - side, self.shape.counts_matches(side));
+        let is_large = rows.batch.len() as u64 * (1 + self.inputs[side].fan_out / PAIRS_PER_ROW) >= WORTH_WAKING;
+        let probe = self.probe_of(side, &rows);
+        let mut duties = orders(other, self.routes.to_probe(other, &rows.hashes), &|rows| Duty::Probe(probe.clone(), rows));
+        if !counts_matches {
+            duties.extend(self.orders_to_keep(side, &rows));
+        }
+        let findings = self.groups.run(duties, is_large, output).await?;
+        if counts_matches {
+            rows.matches = total_matches(&findings, rows.batch.len()).into();
+            self.give_by_matches(side, &rows, output).await?;
+            let duties = self.orders_to_keep(side, &rows);
+            self.groups.run(duties, rows.batch.len() as u64 >= WORTH_WAKING, output).await?;
+        }
+        if probe.weight.is_none_or(|weight| weight < 0) {
+            self.remove(side, &rows).await?;
+        }
+        let samples = self.sample_pairs(side, &findings, rows.batch.len());
+        self.learn(side, &rows, samples).await
+    }
+
+    fn probe_of(&self, side: usize, rows: &Rows) -> Arc<Probe> {
+        let (first, other) = (rows.weights[0], 1 - side);
+        Arc::new(Probe {
+            side,
+            rows: rows.clone(),
+            weight: rows.weights.iter().fold(true, |all, &weight| all & (weight == first)).then_some(first),
+            reach: self.inputs[side].reach,
+            shape: self.shape.clone(),
+            retracts_unmatched: self.shape.gives(other, false) && !self.keeping[other].awaits_expiry,
+            outbox: self.groups.outbox.clone(),
+        })
+    }
+
+    fn orders_to_keep(&mut self, side: usize, rows: &Rows) -> Vec<group::Order> {
+        if self.keeping[side].is_fleeting {
+            return Vec::new();
+        }
+        let rows = Arc::new(rows.clone());
+        orders(side, self.routes.deal(side, &rows.hashes, &rows.weights), &|chosen| Duty::Keep(rows.clone(), chosen))
+    }
+
+    fn sample_pairs(&mut self, side: usize, findings: &[Findings], rows: usize) -> Vec<u32> {
+        let sum: u64 = findings.iter().flat_map(|found| &found.candidates).map(|&pairs| u64::from(pairs)).sum();
+        self.inputs[side].fan_out = sum / rows as u64;
+        let Some(predictor) = self.predictor.as_mut().filter(|_| sum > 0) else { return Vec::new() };
+        let mut samples = Vec::new();
+        for found in findings {
+            let places = predictor.sample_pairs(&found.candidates, sum / rows as u64);
+            samples.extend(places.into_iter().map(|place| found.rows[place as usize]));
+        }
+        samples
+    }
+
+    async fn give_alone(&mut self, side: usize, delta: Delta, is_matched: bool, output: &mut Downstream<'_>) -> Result<()> {
+        output.send(delta.with_rows(self.shape.alone(side, delta.rows.clone(), is_matched))).await
+    }
+
+    async fn give_by_matches(&mut self, side: usize, rows: &Rows, output: &mut Downstream<'_>) -> Result<()> {
+        let delta = Delta::new(rows.batch.clone(), rows.weights.clone());
+        for is_matched in [false, true] {
+            if self.shape.gives(side, is_matched) && (is_matched || !self.keeping[side].awaits_expiry) {
+                let chosen = (0..delta.len() as u32).filter(|&row| (rows.matches[row as usize] != 0) == is_matched);
+                let chosen = delta.select(&Selection::new(Vec::from_iter(chosen)));
+                self.give_alone(side, chosen, is_matched, output).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes the rows with a negative weight. One that is found nowhere has expired.
+    async fn remove(&mut self, side: usize, rows: &Rows) -> Result<()> {
+        let removed = Vec::from_iter((0..rows.batch.len() as u32).filter(|&row| rows.weights[row as usize] < 0));
+        let mut prepared = 0u64;
+        for removed in removed.chunks(self.batch_rows) {
+            let rows = rows.select(&Selection::new(removed.to_vec()));
+            for (row, row_hash) in row_hashes(&rows.batch).into_iter().enumerate() {
+                let mut copies = -rows.weights[row];
+                for holder in members(self.routes.holders(side, rows.hashes[row])) {
+                    let store = &mut self.groups.joiner(side, holder).store;
+                    if prepared & 1 << holder == 0 {
+                        prepared |= 1 << holder;
+                        store.prepare_to_remove().await?;
+                    }
+                    copies = store.remove(&rows.batch, row, row_hash, copies);
+                }
+            }
+            pause().await;
+        }
+        Ok(())
+    }
+
+    async fn settle(&mut self, output: &mut Downstream<'_>) -> Result<()> {
+        let horizons = self.keeping.each_ref().map(|keeping| keeping.horizon.as_ref().map_or(i64::MIN, Frontier::get));
+        if self.settled_at.replace(horizons) == Some(horizons) {
+            return Ok(());
+        }
+        let (mut duties, mut rows_to_copy) = (Vec::new(), 0);
+        for (side, horizon) in horizons.into_iter().enumerate() {
+            for number in 0..self.joiners {
+                while let Some(rows) = self.groups.joiner(side, number).store.take_unmatched(horizon) {
+                    self.give_alone(side, Delta::new(rows.batch, rows.weights), false, output).await?;
+                }
+                let store = &mut self.groups.joiner(side, number).store;
+                store.expire(horizon);
+                if store.is_mostly_dead() {
+                    rows_to_copy += store.len() as u64;
+                    duties.push((side, number, Duty::Compact));
+                }
+            }
+        }
+        self.groups.run(duties, rows_to_copy >= WORTH_WAKING, output).await?;
+        self.publish();
+        Ok(())
+    }
+
+    fn publish(&self) {
+        let mut report = lock(&self.report);
+        for (side, loads) in report.loads.iter_mut().enumerate() {
+            loads.clear();
+            loads.extend(self.groups.of(side).map(|Joiner { store, load, .. }| Load {
+                state_rows: store.len() as u64,
+                state_bytes: store.bytes(),
+                ..*load
+            }));
+        }
+        report.hot_keys.clear();
+        report.hot_keys.extend(self.hot_keys());
+    }
+}
+
+fn total_matches(findings: &[Findings], rows: usize) -> Vec<i64> {
+    let mut totals = vec![0; rows];
+    for found in findings {
+        found.rows.iter().zip(&found.matches).for_each(|(&row, matches)| totals[row as usize] += matches);
+    }
+    totals
+}
+
+impl Operator for StreamJoin {
+    fn push<'a>(&'a mut self, input: usize, delta: Delta, mut output: Downstream<'a>) -> Work<'a, ()> {
+        work(async move { self.take(input, delta, &mut output).await })
+    }
+
+    fn flush<'a>(&'a mut self, mut output: Downstream<'a>) -> Work<'a, ()> {
+        work(async move { self.settle(&mut output).await })
+    }
+}
