@@ -3,6 +3,7 @@
 mod bind;
 mod calls;
 mod explain;
+mod join_settings;
 pub mod logical;
 mod optimize;
 mod parse;
@@ -13,5 +14,6 @@ pub use bind::{
     Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type,
 };
 pub use explain::{explain, explain_with_notes};
+pub use join_settings::JoinSettings;
 pub use optimize::optimize;
 pub use parse::{Control, ParsedStatement, PivotValues, lift_literals, parse};

@@ -4,7 +4,10 @@
 //! [`Operator`]s, each of which turns changes to its inputs into changes to its output.
 
 mod delta;
+mod frontier;
+mod join;
 mod operator;
 
 pub use delta::Delta;
+pub use join::{HotKey, Load, Report};
 pub use operator::{Downstream, Operator, Stage};

@@ -8,6 +8,7 @@ use sqlparser::ast::{self, Ident};
 
 use super::location::Locate;
 use super::{Action, Binder};
+use crate::JoinSettings;
 use crate::route::{Offload, Routing};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +26,7 @@ pub struct Settings {
     /// The most threads and bytes that queries may use; 0 for no limit of their own.
     pub analytics_threads: u64,
     pub analytics_memory_limit: u64,
+    pub join: JoinSettings,
 }
 
 impl Default for Settings {
@@ -38,6 +40,7 @@ impl Default for Settings {
             lock_wait_ms: 5000,
             analytics_threads: 0,
             analytics_memory_limit: 0,
+            join: JoinSettings::default(),
         }
     }
 }
@@ -112,7 +115,47 @@ const SETTINGS: &[Setting] = &[
         get: |settings| settings.analytics_memory_limit.to_string(),
         set: |settings, text| size(text).map(|bytes| settings.analytics_memory_limit = bytes),
     },
+    Setting {
+        name: "join_joiners",
+        takes: "a number from 1 to 64, or 0 to choose by the threads",
+        get: |settings| settings.join.joiners.to_string(),
+        set: |settings, text| up_to(text, JoinSettings::MOST_JOINERS).map(|joiners| settings.join.joiners = joiners),
+    },
+    Setting {
+        name: "join_routing",
+        takes: "adaptive or hash",
+        get: |settings| if settings.join.spreads_hot_keys { "adaptive" } else { "hash" }.into(),
+        set: |settings, text| {
+            let named = ["hash", "adaptive"].iter().position(|name| name.eq_ignore_ascii_case(text));
+            named.map(|named| settings.join.spreads_hot_keys = named == 1)
+        },
+    },
+    Setting {
+        name: "join_threshold_r",
+        takes: "a number from 0 to 30",
+        get: |settings| settings.join.r.to_string(),
+        set: |settings, text| up_to(text, 30).map(|r| settings.join.r = r),
+    },
+    Setting {
+        name: "join_threshold_l",
+        takes: "a number from 0 to 62",
+        get: |settings| settings.join.l.to_string(),
+        set: |settings, text| up_to(text, 62).map(|l| settings.join.l = l),
+    },
+    Setting {
+        name: "join_threshold_p",
+        takes: "a chance from 0.00001 to 1",
+        get: |settings| (1.0 / settings.join.samples_per_decay as f64).to_string(),
+        set: |settings, text| {
+            let chance = number(text).filter(|chance| (1e-5..=1.0).contains(chance));
+            chance.map(|chance| settings.join.samples_per_decay = chance.recip().round() as u64)
+        },
+    },
 ];
+
+fn up_to(text: &str, most: u32) -> Option<u32> {
+    text.parse().ok().filter(|number| *number <= most)
+}
 
 fn number(text: &str) -> Option<f64> {
     basalt_compute::text::parse_double(text.trim().as_bytes()).filter(|number| !number.is_nan())

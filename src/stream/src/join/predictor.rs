@@ -60,9 +60,9 @@ impl Predictor {
         samples
     }
 
-    /// The row of each sampled pair, given how many each row had and their sum.
-    pub fn sample_pairs(&mut self, pairs: &[u32], sum: u64) -> Vec<u32> {
-        let thinning = (sum / pairs.len() as u64).clamp(1, MOST_THINNING) as f64;
+    /// The row of each sampled pair, given how many each row had, and the mean of its batch.
+    pub fn sample_pairs(&mut self, pairs: &[u32], mean: u64) -> Vec<u32> {
+        let thinning = mean.clamp(1, MOST_THINNING) as f64;
         let (mut samples, mut next, mut passed) = (Vec::new(), (self.gaps[1] * thinning) as u64, 0);
         for (row, &pairs) in (0..).zip(pairs) {
             passed += u64::from(pairs);

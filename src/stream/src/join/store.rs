@@ -168,10 +168,11 @@ impl Store {
 
     /// Removes the live rows among `slots`, and gives them.
     pub fn take(&mut self, slots: &[u32]) -> Option<Rows> {
-        let slots = Selection::new(Vec::from_iter(slots.iter().copied().filter(|&slot| self.is_live(slot as usize))));
-        let rows = (!slots.is_empty()).then(|| self.read(&slots));
+        let live = Vec::from_iter(slots.iter().copied().filter(|&slot| self.is_live(slot as usize)));
+        let slots = (!live.is_empty()).then(|| Selection::new(live))?;
+        let rows = self.read(&slots);
         slots.iter().for_each(|&slot| self.kill(slot as usize));
-        rows
+        Some(rows)
     }
 
     /// Must be called between [`Store::add`] and [`Store::remove`].
