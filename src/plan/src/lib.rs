@@ -11,7 +11,7 @@ pub mod route;
 
 pub use bind::{
     Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ParameterShape, Query,
-    Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type,
+    Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type, time_span, time_unit,
 };
 pub use explain::{explain, explain_with_notes};
 pub use join_settings::JoinSettings;

@@ -21,9 +21,14 @@ use crate::{ColumnStore, EncodedColumn, Order, Pacer, Pack, PackBuilder, ROW_ID}
 impl ColumnStore {
     /// The pack and the row that have this id, whether it is live or not.
     pub(crate) fn locate(&self, id: u64) -> Option<(usize, usize)> {
-        let is_before = |pack: &Arc<Pack>| pack.marks.last_id() < id;
-        let index = self.sealed.partition_point(is_before) + self.tail.partition_point(is_before);
+        let index = self.packs_before(id);
         Some((index, (index < self.pack_count()).then(|| self.pack(index).marks.row_of(id))??))
+    }
+
+    /// How many packs have only lower ids.
+    pub(crate) fn packs_before(&self, id: u64) -> usize {
+        let is_before = |pack: &Arc<Pack>| pack.marks.last_id() < id;
+        self.sealed.partition_point(is_before) + self.tail.partition_point(is_before)
     }
 
     /// Cuts stored `ids` into runs that lie in one pack: the pack, the run's place among the ids, and its rows.
@@ -64,9 +69,21 @@ impl ColumnStore {
                 pack = without_dead_rows(&pack, context, &mut pacer).await?;
             }
             pacer.advance(pack.len() / 16 + rows.len()).await;
-            self.set_pack(index, pack);
+            self.set_pack(index, Some(pack));
         }
         self.add_garbage(ids.len(), context).await
+    }
+
+    /// Deletes all rows of the ascending `packs`, and gives their number.
+    pub(crate) async fn drop_packs(&mut self, packs: &[usize], context: &TaskContext) -> Result<u64> {
+        let before = self.rows;
+        packs.iter().rev().for_each(|&index| self.set_pack(index, None));
+        let dropped = before - self.rows;
+        // Only dictionaries have anything left of these rows.
+        if self.rows == 0 || self.columns.iter().any(|state| state.dictionary.is_some()) {
+            self.add_garbage(dropped as usize, context).await?;
+        }
+        Ok(dropped)
     }
 
     /// Gives `columns` of the rows with the ascending `ids` the `values`. Deleted rows come back to life.
@@ -86,7 +103,7 @@ impl ColumnStore {
             }
             let all_live = rows.iter().all(|&row| pack.is_live(row as usize));
             let marks = if all_live { pack.marks.clone() } else { marked(&pack, &rows, 1) };
-            self.set_pack(index, Pack::new(marks, stored, &context.budget)?);
+            self.set_pack(index, Some(Pack::new(marks, stored, &context.budget)?));
         }
         let has_text = values.columns().any(|column| matches!(column.data(), Data::Texts(_)));
         self.add_garbage(if has_text { ids.len() } else { 0 }, context).await
@@ -143,12 +160,12 @@ impl ColumnStore {
     }
 
     /// Replaces a pack, or removes it if the new version has no live row.
-    fn set_pack(&mut self, index: usize, pack: Pack) {
+    fn set_pack(&mut self, index: usize, pack: Option<Pack>) {
         let (packs, index) = match index.checked_sub(self.sealed.len()) {
             Some(index) => (&mut self.tail, index),
             None => (Arc::make_mut(&mut self.sealed), index),
         };
-        let (old, new) = (&packs[index], Some(pack).filter(|pack| pack.live_len() > 0));
+        let (old, new) = (&packs[index], pack.filter(|pack| pack.live_len() > 0));
         self.rows = self.rows + new.as_ref().map_or(0, |new| new.live_len() as u64) - old.live_len() as u64;
         for (column, state) in Arc::make_mut(&mut self.columns).iter_mut().enumerate() {
             let nulls = |pack: &Pack| pack.summary(column).null_count;

@@ -16,6 +16,7 @@ pub struct Schema {
     pub copy_policy: CopyPolicy,
     /// The position of the designated timestamp, which orders the rows in time. It is never NULL and never updated.
     pub timestamp: Option<usize>,
+    pub stream: Option<crate::Stream>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

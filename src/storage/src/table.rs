@@ -72,6 +72,8 @@ pub struct Table {
     pub schema: Arc<Schema>,
     /// The next value of the AUTO_INCREMENT column.
     pub next_auto_value: i128,
+    /// Empty unless the table is a stream.
+    pub progress: crate::Progress,
     pub(crate) primary: Primary,
     /// One for each of the schema's.
     pub(crate) indexes: Vec<Tree>,
@@ -97,8 +99,21 @@ impl Table {
             Store::Column => Primary::Packs(ColumnStore::new(columns.iter().map(|column| column.data_type.clone()))),
         };
         let indexes = vec![Tree::default(); schema.indexes.len()];
-        let (next_id, generation, writes, derived) = Default::default();
-        Self { id, name, columns, schema, next_auto_value: 1, primary, indexes, next_id, generation, writes, derived }
+        let (next_id, generation, writes, derived, progress) = Default::default();
+        Self {
+            id,
+            name,
+            columns,
+            schema,
+            next_auto_value: 1,
+            primary,
+            indexes,
+            next_id,
+            generation,
+            writes,
+            derived,
+            progress,
+        }
     }
 
     /// The position of a column, whatever the case of its name.

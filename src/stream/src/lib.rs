@@ -5,7 +5,7 @@
 
 mod delta;
 mod frontier;
-mod join;
+pub mod join;
 mod operator;
 
 pub use delta::Delta;

@@ -3,8 +3,8 @@
 //! A dataflow moves in steps, from one state of its tables to another. In a step, an operator is pushed the changes of
 //! its last input, then those of the one before, and is then flushed. A row is never removed before it was added.
 
-use basalt_types::task::{Work, pause, work};
 use basalt_types::Result;
+use basalt_types::task::{Work, pause, work};
 
 use crate::Delta;
 

@@ -59,6 +59,7 @@ mod set_operation;
 mod settings;
 mod spelling;
 mod statement;
+mod stream;
 mod subquery;
 mod table;
 mod type_name;
@@ -81,6 +82,7 @@ pub use bound::{
 pub(crate) use literal::number;
 pub use parameter::{ParameterShape, parameter_shapes};
 pub use settings::Settings;
+pub use stream::{time_span, time_unit};
 pub use type_name::parse_type;
 pub(crate) use zone::has_instants;
 

@@ -37,7 +37,9 @@ impl<'a> Binder<'a> {
             Statement::Explain { analyze, query } => return self.explain(*analyze, query),
             Statement::Write(query) => return self.write(query),
             Statement::Truncate(name) => {
-                return Ok(Action::Truncate { table: self.written_table(name)?.id, restarts: true });
+                let table = self.written_table(name)?;
+                super::stream::refuse_stream(table, "TRUNCATE").at(name)?;
+                return Ok(Action::Truncate { table: table.id, restarts: true });
             }
             Statement::Control(_) => return Ok(Action::Nothing),
             Statement::AlterTable { name, if_exists: true, .. } if !self.catalog.contains(&self.resolve(name)?) => {

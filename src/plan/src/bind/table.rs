@@ -160,6 +160,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn alter(&mut self, table: &Table, alterations: &'a [Alteration]) -> Result<Action> {
+        super::stream::refuse_stream(table, "ALTER")?;
         let old_rows = self.scan(table)?;
         let mut draft = Draft::new(table.id, table.name.clone(), table.columns.to_vec(), Schema::clone(&table.schema));
         draft.sources = column_exprs(&old_rows.plan).into_iter().map(Some).collect();
@@ -195,6 +196,7 @@ impl<'a> Binder<'a> {
         alterations.iter().try_for_each(|alteration| self.apply(draft, alteration, &mut constraints))?;
         self.add_constraints(draft, &constraints)?;
         draft.settle()?;
+        super::stream::settle_stream(&mut draft.definition)?;
         self.check_references(draft)
     }
 
@@ -242,6 +244,7 @@ impl<'a> Binder<'a> {
             }
             Alteration::SecondaryEngine(engine) => draft.set_secondary_engine(engine.as_ref())?,
             Alteration::Copy(policy) => schema.copy_policy = *policy,
+            Alteration::Stream(clause) => self.stream_clause(draft, clause)?,
             Alteration::NextAutoValue(next) => draft.definition.next_auto_value = Some((*next).into()),
         }
         Ok(())

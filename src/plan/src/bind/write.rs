@@ -84,6 +84,7 @@ impl<'a> Binder<'a> {
         };
         refuse(&[(!joins.is_empty(), "A join before SET or WHERE (write UPDATE … FROM, or DELETE … USING)")])?;
         let table = self.written_table(name)?;
+        super::stream::refuse_stream(table, "UPDATE or DELETE").at(name)?;
         let is_plain = clauses.filter.is_none() && clauses.from.is_empty() && clauses.returning.is_none();
         if is_plain && clauses.assignments.is_none() && self.catalog.references_to(table.id).next().is_none() {
             return Ok(Action::Truncate { table: table.id, restarts: false });

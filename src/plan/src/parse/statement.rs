@@ -9,6 +9,7 @@ use sqlparser::tokenizer::Token;
 
 use super::dialect::keyword;
 use super::macros::{self, MacroDefinition};
+use super::stream::{StreamClause, with_options};
 use super::table::{Alteration, TableParser};
 use super::tokens::Offsets;
 use super::transaction::{self, Control};
@@ -201,7 +202,8 @@ fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
     let replace = parser.parse_keywords(&[OR, REPLACE]);
     let is_temporary =
         parser.parse_keywords(&[LOCAL, TEMPORARY]) || parser.parse_one_of_keywords(&[TEMP, TEMPORARY]).is_some();
-    let kind = object_kind(parser, "CREATE")?;
+    let is_stream = parse_word(parser, "STREAM");
+    let kind = if is_stream { ObjectKind::Table } else { object_kind(parser, "CREATE")? };
     let if_exists = match (replace, parser.parse_keywords(&[IF, NOT, EXISTS])) {
         (true, true) => {
             return Err(error!(Syntax, "OR REPLACE and IF NOT EXISTS exclude each other").at(position(start)));
@@ -212,6 +214,7 @@ fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
     };
     let create = Create { name: object_name(parser)?, if_exists, is_temporary };
     match kind {
+        _ if is_stream => table_definition(parser, text, create, Some(StreamClause::Forgets)),
         ObjectKind::Schema if is_temporary => Err(unsupported("A temporary schema")),
         ObjectKind::Schema => Ok(Statement::CreateSchema(create)),
         ObjectKind::Macro => Ok(Statement::CreateMacro(create, macros::parse(parser)?)),
@@ -224,7 +227,7 @@ fn create_relation(parser: &mut Parser, text: &str, kind: ObjectKind, create: Cr
     let has_list = parser.peek_token_ref().token == Token::LParen;
     let only_names = matches!(parser.peek_nth_token_ref(2).token, Token::Comma | Token::RParen);
     if kind == ObjectKind::Table && ((has_list && !only_names) || parser.peek_keyword(LIKE)) {
-        return table_definition(parser, text, create);
+        return table_definition(parser, text, create, None);
     }
     let column_names =
         parser.parse_parenthesized_column_list(sqlparser::parser::IsOptional::Optional, false).map_err(syntax_error)?;
@@ -251,14 +254,25 @@ fn create_relation(parser: &mut Parser, text: &str, kind: ObjectKind, create: Cr
     })
 }
 
-fn table_definition(parser: &mut Parser, text: &str, create: Create) -> Result<Statement> {
+fn table_definition(
+    parser: &mut Parser,
+    text: &str,
+    create: Create,
+    stream: Option<StreamClause>,
+) -> Result<Statement> {
     let like = parser.parse_keyword(LIKE).then(|| object_name(parser)).transpose()?;
     let mut table = TableParser::new(parser, text);
     if like.is_none() {
         table.elements()?;
     }
     table.options()?;
-    let alterations = table.alterations;
+    let mut alterations = table.alterations;
+    alterations.extend(stream.map(Alteration::Stream));
+    if alterations.iter().any(|alteration| matches!(alteration, Alteration::Stream(_))) {
+        let _ = parse_word(parser, "APPEND") && parser.expect_keyword(ONLY).map_err(syntax_error).map(|_| true)?;
+        let options = with_options(parser)?.into_iter();
+        alterations.extend(options.map(|(name, value)| Alteration::Stream(StreamClause::Option(name, value))));
+    }
     match keyword(&parser.peek_token_ref().token) {
         NoKeyword => Ok(Statement::CreateTable { create, like, alterations }),
         _ => Err(unsupported_word(parser, "After typed columns, the option")),
@@ -295,7 +309,7 @@ fn drop(parser: &mut Parser) -> Result<Statement> {
         let alterations = vec![Alteration::DropConstraint { name: Some(name.clone()), if_exists }];
         return Ok(Statement::DropIndex { name, table, if_exists, alterations });
     }
-    let kind = object_kind(parser, "DROP")?;
+    let kind = if parse_word(parser, "STREAM") { ObjectKind::Table } else { object_kind(parser, "DROP")? };
     let _ = kind == ObjectKind::Macro && parser.parse_keyword(TABLE);
     let if_exists = parser.parse_keywords(&[IF, EXISTS]);
     let mut names = vec![object_name(parser)?];

@@ -41,6 +41,7 @@ pub enum Alteration {
     SecondaryEngine(Option<Ident>),
     Copy(CopyPolicy),
     NextAutoValue(u64),
+    Stream(super::StreamClause),
 }
 
 pub enum ColumnChange {
@@ -161,6 +162,10 @@ impl<'a, 'p> TableParser<'a, 'p> {
     }
 
     fn element(&mut self, is_column: bool) -> Result<()> {
+        if let Some(clause) = super::stream::watermark(self.parser)? {
+            self.alterations.push(Alteration::Stream(clause));
+            return Ok(());
+        }
         // KEY and INDEX are common column names: `key VARCHAR(9)` is a column, and `KEY by_name (name)` is not.
         let lists_names = |at| *self.peek(at) == Token::LParen && matches!(self.peek(at + 1), Token::Word(_));
         let is_constraint = match keyword(self.peek(0)) {

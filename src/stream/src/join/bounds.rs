@@ -9,6 +9,7 @@ use std::sync::Arc;
 use basalt_compute::expr::{ColumnId, Comparison, Expr, Operator, evaluate_constant};
 use basalt_compute::scalar::StatementContext;
 use basalt_plan::logical::{Column, Join};
+use basalt_plan::time_unit as unit;
 use basalt_types::{DataType, Value};
 
 use super::shape::LEFT;
@@ -70,12 +71,16 @@ impl Bounds {
         statement: &Arc<StatementContext>,
     ) -> Option<Self> {
         let residual = join.residual.iter().enumerate().filter_map(|(place, condition)| match condition.operator {
-            Operator::Compare(comparison) => Some((Some(place), &condition.arguments[0], comparison, &condition.arguments[1])),
+            Operator::Compare(comparison) => {
+                Some((Some(place), &condition.arguments[0], comparison, &condition.arguments[1]))
+            }
             _ => None,
         });
         let keys = join.keys.iter().filter(|key| !key.nulls_match && key.left.columns().any(has_watermark));
         let mut found: Vec<Self> = Vec::new();
-        for (place, left, comparison, right) in residual.chain(keys.map(|key| (None, &key.left, Comparison::Equal, &key.right))) {
+        for (place, left, comparison, right) in
+            residual.chain(keys.map(|key| (None, &key.left, Comparison::Equal, &key.right)))
+        {
             let Some((columns, reach, is_exact)) = bound(left, comparison, right, inputs, statement) else { continue };
             let known = found.iter().position(|known| known.columns == columns).unwrap_or_else(|| {
                 found.push(Self { columns, reach: Reach::ANY, implied: Vec::new() });
@@ -89,16 +94,6 @@ impl Bounds {
             let limits = [0, 1].into_iter().filter(|&side| bounds.reach(side).ahead().is_some());
             limits.map(|side| if has_watermark(bounds.columns[1 - side]) { 3 } else { 1 }).sum::<u32>()
         })
-    }
-}
-
-/// What 1 stands for in a column that can be a time: so many nanoseconds, or a plain 1.
-pub(crate) fn unit(data_type: &DataType) -> Option<i128> {
-    match data_type {
-        DataType::Date => Some(NANOS_PER_DAY),
-        DataType::Timestamp | DataType::TimestampTz => Some(1000),
-        DataType::TimestampNs => Some(1),
-        _ => (data_type.is_integer() && !data_type.may_be_wide()).then_some(1),
     }
 }
 
@@ -132,7 +127,10 @@ impl Sum {
             (Operator::Cast { .. }, [inner]) => {
                 let (from, to) = (&inner.data_type, &expr.data_type);
                 let is_zoned = [from, to].contains(&&DataType::TimestampTz) && !statement.zone.is_utc();
-                if from.is_integer() != to.is_integer() || is_zoned || expr.operator != (Operator::Cast { or_null: false }) {
+                if from.is_integer() != to.is_integer()
+                    || is_zoned
+                    || expr.operator != (Operator::Cast { or_null: false })
+                {
                     return None;
                 }
                 if !to.is_integer() && unit(to)? > unit(from)? {
@@ -141,18 +139,25 @@ impl Sum {
                 self.add(inner, scale, statement)?;
             }
             (Operator::Call(function), [first, second]) if matches!(function.name, "+" | "-") => {
-                self.add_operands(expr, [(first, scale), (second, if function.name == "-" { -scale } else { scale })], statement)?;
+                self.add_operands(
+                    expr,
+                    [(first, scale), (second, if function.name == "-" { -scale } else { scale })],
+                    statement,
+                )?;
             }
             _ => return None,
         }
         Some(())
     }
 
-    fn add_operands(&mut self, sum: &Expr, operands: [(&Expr, i128); 2], statement: &Arc<StatementContext>) -> Option<()> {
+    fn add_operands(
+        &mut self,
+        sum: &Expr,
+        operands: [(&Expr, i128); 2],
+        statement: &Arc<StatementContext>,
+    ) -> Option<()> {
         let has = |wanted: DataType| operands.iter().any(|(operand, _)| operand.data_type == wanted);
-        let is_plain = |(operand, _): &(&Expr, i128)| {
-            matches!(operand.as_literal(), Some(Value::Interval(interval)) if interval.months == 0 && interval.days == 0)
-        };
+        let is_plain = |(operand, _): &(&Expr, i128)| matches!(operand.as_literal(), Some(Value::Interval(interval)) if interval.months == 0 && interval.days == 0);
         if has(DataType::TimestampTz) && !statement.zone.is_utc() && !operands.iter().any(is_plain) {
             // A zone's days differ in length, and some zones have skipped one.
             self.shift(0, 2 * NANOS_PER_DAY);
@@ -190,7 +195,8 @@ fn bound(
     // Now `unit * (right time - left time)` compares so with something from `least` to `most`.
     let (comparison, least, most) =
         if scale > 0 { (comparison, -sum.most, -sum.least) } else { (comparison.flip(), sum.least, sum.most) };
-    let (floor, ceiling) = (|nanos: i128| nanos.div_euclid(scale.abs()), |nanos: i128| -(-nanos).div_euclid(scale.abs()));
+    let (floor, ceiling) =
+        (|nanos: i128| nanos.div_euclid(scale.abs()), |nanos: i128| -(-nanos).div_euclid(scale.abs()));
     let reach = match comparison {
         Comparison::Less => Reach { most: floor(most - 1), ..Reach::ANY },
         Comparison::LessOrEqual => Reach { most: floor(most), ..Reach::ANY },

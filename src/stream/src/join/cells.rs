@@ -1,6 +1,8 @@
 //! A column that rows are appended to and gathered from.
 
-use basalt_types::{Budget, DataType, Interval, Ints, Reservation, Result, Selection, StringsBuilder, Texts, Vector, bail};
+use basalt_types::{
+    Budget, DataType, Interval, Ints, Reservation, Result, Selection, StringsBuilder, Texts, Vector, bail,
+};
 
 /// Makes room for `additional` items, with the memory reserved first.
 pub(super) fn make_room<T>(items: &mut Vec<T>, additional: usize, memory: &mut Reservation) -> Result<()> {

@@ -56,7 +56,12 @@ impl Groups {
     }
 
     /// Carries out the orders, at most one for each joiner, and passes their output on as it comes.
-    pub async fn run(&mut self, orders: Vec<Order>, is_large: bool, output: &mut Downstream<'_>) -> Result<Vec<Findings>> {
+    pub async fn run(
+        &mut self,
+        orders: Vec<Order>,
+        is_large: bool,
+        output: &mut Downstream<'_>,
+    ) -> Result<Vec<Findings>> {
         if orders.is_empty() {
             return Ok(Vec::new());
         }

@@ -25,7 +25,13 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub fn new(join: &Join, side: usize, columns: &[Column], bounds: Option<&Bounds>, statement: &Arc<StatementContext>) -> Self {
+    pub fn new(
+        join: &Join,
+        side: usize,
+        columns: &[Column],
+        bounds: Option<&Bounds>,
+        statement: &Arc<StatementContext>,
+    ) -> Self {
         let keys = || join.keys.iter().map(|key| if side == LEFT { &key.left } else { &key.right });
         let ids = Vec::from_iter(columns.iter().map(|column| column.id));
         Self {
@@ -62,7 +68,8 @@ impl Input {
 pub(super) fn conditions(join: &Join, bounds: Option<&Bounds>) -> Vec<Expr> {
     let is_word = |key: &Expr| key.data_type.integer_range().is_some() && !key.data_type.may_be_wide();
     // The hash of one word is a permutation of it.
-    let is_hash_enough = matches!(&join.keys[..], [key] if is_word(&key.left) && is_word(&key.right) && !key.nulls_match);
+    let is_hash_enough =
+        matches!(&join.keys[..], [key] if is_word(&key.left) && is_word(&key.right) && !key.nulls_match);
     let keys = join.keys.iter().filter(|_| !is_hash_enough).map(|key| {
         let comparison = if key.nulls_match { Comparison::NotDistinct } else { Comparison::Equal };
         Expr::compare(key.left.clone(), comparison, key.right.clone())

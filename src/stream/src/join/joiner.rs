@@ -85,7 +85,8 @@ impl Joiner {
             while found.candidates.len() < part.end {
                 let keys = &keys[found.candidates.len() - part.start..];
                 self.collect(probe, keys, (&mut found, &mut skipped), &mut pairs, step);
-                if pairs.slots.len() == step || (found.candidates.len() == found.rows.len() && !pairs.slots.is_empty()) {
+                if pairs.slots.len() == step || (found.candidates.len() == found.rows.len() && !pairs.slots.is_empty())
+                {
                     for delta in self.judge(probe, std::mem::take(&mut pairs), &mut found)? {
                         probe.outbox.send(delta).await;
                     }
@@ -151,7 +152,8 @@ impl Joiner {
             [places, slots, rows] = [places, slots, rows].map(|selection| selection.compose(&passed));
             batch = batch.select(&passed);
         }
-        let mut weights = probe.weight.map_or_else(|| rows.gather(&probe.rows.weights), |weight| vec![weight; rows.len()]);
+        let mut weights =
+            probe.weight.map_or_else(|| rows.gather(&probe.rows.weights), |weight| vec![weight; rows.len()]);
         if !found.matches.is_empty() {
             for (&place, &slot) in places.iter().zip(slots.iter()) {
                 found.matches[place as usize] += self.store.weights[slot as usize];
@@ -162,7 +164,10 @@ impl Joiner {
         }
         if probe.shape.gives_pairs && !batch.is_empty() {
             if self.store.is_weighted {
-                weights.iter_mut().zip(slots.iter()).for_each(|(weight, &slot)| *weight *= self.store.weights[slot as usize]);
+                weights
+                    .iter_mut()
+                    .zip(slots.iter())
+                    .for_each(|(weight, &slot)| *weight *= self.store.weights[slot as usize]);
             }
             output.push(Delta::new(batch, weights));
         }

@@ -70,13 +70,15 @@ pub(crate) struct Setup {
 }
 
 /// Takes every kind of join but `Single`.
-pub(crate) fn operator(
+pub fn operator(
     join: &Join,
     inputs: [&[Column]; 2],
+    settings: &JoinSettings,
     statement: &Arc<StatementContext>,
     context: &TaskContext,
 ) -> Result<Box<dyn Operator>> {
-    let setup = Setup { bounds: Bounds::find(join, inputs, &|_| false, statement), ..Setup::default() };
+    let setup =
+        Setup { settings: *settings, bounds: Bounds::find(join, inputs, &|_| false, statement), ..Setup::default() };
     Ok(Box::new(StreamJoin::new(join, inputs, setup, statement, context)))
 }
 
@@ -145,7 +147,8 @@ impl StreamJoin {
         let (other, counts_matches) = (1 - side, self.shape.counts_matches(side));
         let is_large = rows.batch.len() as u64 * (1 + self.inputs[side].fan_out / PAIRS_PER_ROW) >= WORTH_WAKING;
         let probe = self.probe_of(side, &rows);
-        let mut duties = orders(other, self.routes.to_probe(other, &rows.hashes), &|rows| Duty::Probe(probe.clone(), rows));
+        let mut duties =
+            orders(other, self.routes.to_probe(other, &rows.hashes), &|rows| Duty::Probe(probe.clone(), rows));
         if !counts_matches {
             duties.extend(self.orders_to_keep(side, &rows));
         }
@@ -196,7 +199,13 @@ impl StreamJoin {
         samples
     }
 
-    async fn give_alone(&mut self, side: usize, delta: Delta, is_matched: bool, output: &mut Downstream<'_>) -> Result<()> {
+    async fn give_alone(
+        &mut self,
+        side: usize,
+        delta: Delta,
+        is_matched: bool,
+        output: &mut Downstream<'_>,
+    ) -> Result<()> {
         output.send(delta.with_rows(self.shape.alone(side, delta.rows.clone(), is_matched))).await
     }
 

@@ -37,7 +37,8 @@ pub(super) struct Predictor {
 impl Predictor {
     pub fn new(settings: JoinSettings, joiners: usize) -> Self {
         let (keys, tallies) = Default::default();
-        let mut predictor = Self { settings, joiners, keys, tallies, total: 0, since_decay: 0, draws: 0, gaps: [0.0; 2] };
+        let mut predictor =
+            Self { settings, joiners, keys, tallies, total: 0, since_decay: 0, draws: 0, gaps: [0.0; 2] };
         predictor.gaps = [predictor.gap(), predictor.gap()];
         predictor
     }

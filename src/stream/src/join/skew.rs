@@ -29,7 +29,8 @@ impl StreamJoin {
     fn key_text(&mut self, side: usize, rows: &Rows, row: usize) -> Result<String> {
         let input = &mut self.inputs[side];
         let keys = input.keys.vectors(&rows.batch.slice(row..row + 1))?;
-        let texts = keys.iter().zip(&input.key_types).map(|(key, data_type)| display(&key.value(0, data_type), data_type));
+        let texts =
+            keys.iter().zip(&input.key_types).map(|(key, data_type)| display(&key.value(0, data_type), data_type));
         Ok(excerpt(&Vec::from_iter(texts).join(", ")))
     }
 
