@@ -5,10 +5,11 @@
  * receive loop alone removes waiters, when that frame comes, so nothing that a caller does or forgets can leak one.
  */
 
-import { BasaltError, cancelled, invalidArgument, locate } from "./errors.js";
+import { BasaltError, cancelled, closed, invalidArgument, locate } from "./errors.js";
 import type { Bytes } from "./messages.js";
 import type { OpenOptions } from "./options.js";
 import { Output } from "./result.js";
+import { barrierCall } from "./run.js";
 import { SignalWatcher } from "./signals.js";
 import { Part, Reader, Request, Writer } from "./wire.js";
 import type { Listener, Transport } from "./workers.js";
@@ -34,6 +35,10 @@ export interface Call {
   restart?(): void;
   /** The call leaves something in the engine under its token, so it is sent to each new one until it is released. */
   lasts?: boolean;
+  /** It goes on for as long as its caller likes, so an engine that is closing does not wait for it. */
+  isOpenEnded?: boolean;
+  /** It is part of closing, and so is made although other calls are refused. */
+  isLast?: boolean;
 }
 
 export interface Outcome {
@@ -46,6 +51,7 @@ export interface Waiter {
   call: Call;
   outcome: Outcome;
   outputs: Output[];
+  isAnswered?: boolean;
   /** Set once the call has been asked to stop. */
   stop?: { error: unknown };
 }
@@ -97,7 +103,7 @@ export class Connection<T extends Transport = Transport> {
 
   /** Sends a request, and gives its token. Throws, having sent nothing, if the call cannot be made. */
   start(call: Call, outcome: Outcome): number {
-    if (this.#refusal) throw this.#refusal;
+    if (this.#refusal && (this.#ended || !call.isLast)) throw this.#refusal;
     if (call.signal?.aborted) throw cancelled(call.signal);
     const token = ++this.lastToken;
     this.submit(token, call);
@@ -144,6 +150,25 @@ export class Connection<T extends Transport = Transport> {
   /** Takes no more calls. Those already made go on. */
   refuse(error: BasaltError): void {
     this.#refusal ??= error;
+  }
+
+  /** For a step of opening. */
+  async closeOnFailure(step: Promise<unknown>): Promise<void> {
+    try {
+      await step;
+    } catch (error) {
+      await this.finish(closed());
+      throw error;
+    }
+  }
+
+  /** Takes no more calls, waits for the earlier writes and for `others`, and then closes. */
+  async finish(error: BasaltError, others?: Promise<unknown>): Promise<void> {
+    const drained = this.request(barrierCall());
+    this.refuse(error);
+    await Promise.allSettled([drained, others]);
+    await this.transport.leave?.();
+    await this.close(error);
   }
 
   /** Ends the workers, and fails the calls that are left. */
@@ -196,7 +221,8 @@ export class Connection<T extends Transport = Transport> {
       const reader = bundle.frame();
       const token = reader.f64();
       const waiter = this.pending.get(token);
-      if (token === 0) this.notice(reader);
+      if (waiter) waiter.isAnswered = true;
+      else if (token === 0) this.notice(reader);
       while (waiter && reader.hasMore) this.#readPart(token, waiter, reader);
     }
   }

@@ -8,7 +8,10 @@
 import { Engine } from "../generated/basalt.js";
 import type { Bytes, EngineOptions } from "./messages.js";
 import { node } from "./node.js";
-import { BUNDLE_HEADER_BYTES, forEachFrame, padded } from "./wire.js";
+import { type Deliver, Outbox } from "./outbox.js";
+import { EngineFile } from "./storage/engine-file.js";
+import type { Handle } from "./storage/files.js";
+import { forEachFrame } from "./wire.js";
 
 /** Set by the bundler. */
 declare const INITIAL_PAGES: number;
@@ -18,8 +21,6 @@ const MAXIMUM_PAGES = 65_536;
 const SMALLEST_MAXIMUM_PAGES = 2_048;
 /** The share of the memory that the budget may promise. The rest is for stacks, plans and fragmentation. */
 const BUDGET_SHARE = 0.8;
-/** Small answers share a buffer of this size, because allocating one costs as much as a lookup does. */
-const SLAB_BYTES = 8192;
 /** How long a run of short statements may keep long ones from their turn. */
 const PATIENCE_MILLISECONDS = 3;
 
@@ -40,8 +41,8 @@ export function createHeap(maximum = MAXIMUM_PAGES): Heap {
 }
 
 export interface CoordinatorEvents {
-  /** A bundle of answers, whose bytes are never written again. With `isWhole`, nothing else is in its buffer. */
-  answers(view: DataView<ArrayBuffer>, start: number, end: number, isWhole: boolean): void;
+  /** For client 0, which opened the database. */
+  answers: Deliver;
   /** The engine has run for this long. */
   worked?(milliseconds: number): void;
   trapped(error: unknown): void;
@@ -54,12 +55,7 @@ export class Coordinator {
   readonly #channel = node ? undefined : new MessageChannel();
   #engine: Engine | undefined;
   #heap: Uint8Array;
-  #slab = new Uint8Array(SLAB_BYTES);
-  #slabView = new DataView(this.#slab.buffer);
-  /** The part of the slab that has not been handed over, and what earlier slabs hold that has not either. */
-  #start = 0;
-  #end = 0;
-  #full: Parameters<CoordinatorEvents["answers"]>[] = [];
+  readonly #outboxes = new Map<number, Outbox>();
   #yielding = false;
   #lastTurn = 0;
   #alarm: { timer: ReturnType<typeof setTimeout>; at: number } | undefined;
@@ -71,18 +67,46 @@ export class Coordinator {
     this.#events = events;
     this.#heap = new Uint8Array(memory.buffer);
     if (this.#channel) this.#channel.port1.onmessage = this.#resume;
-    const outbox = { post: (address: number, length: number) => this.#collect(address, length) };
+    const outbox = this.#openOutbox(0, events.answers);
     this.#engine = new Engine(outbox, Math.min(memoryLimit, maximumBytes * BUDGET_SHARE), helpers, tinyTuning);
   }
 
+  /** Gives the engine a stored database's files, for a request to mount or restore. */
+  mount(handles: Handle[]): void {
+    const [data, log] = handles.map((handle) => new EngineFile(handle, this.#view));
+    this.#engine?.mount(data as EngineFile, log as EngineFile);
+  }
+
+  /** Adds a client, with tokens and a session of its own. */
+  join(client: number, answers: Deliver): void {
+    this.#engine?.join(client, this.#openOutbox(client, answers));
+  }
+
+  /** Drops a client's calls, and rolls back its transactions. */
+  leave(client: number): void {
+    this.#outboxes.delete(client);
+    this.#run((engine) => {
+      engine.leave(client);
+      return 0;
+    });
+  }
+
+  /** Rolls back the transaction of a client that has fallen silent, if another waits for it. */
+  makeWay(client: number): void {
+    this.#run((engine) => {
+      engine.makeWay(client);
+      return 0;
+    });
+  }
+
   /** Takes a bundle of requests, which it has read by the time that it hands over any answer. */
-  request(bundle: Uint8Array): void {
+  request(bundle: Uint8Array, client = 0): void {
     this.#run((engine) => {
       forEachFrame(bundle, (start, end) => {
         this.#view(engine.inbox(end - start), end - start).set(bundle.subarray(start, end));
-        engine.request();
+        engine.request(client);
       });
-      return engine.shortTurn();
+      return engine.shortTurn(client);
     });
   }
 
@@ -95,11 +119,11 @@ export class Coordinator {
     if (this.#yielding && performance.now() > this.#lastTurn + PATIENCE_MILLISECONDS) this.#turn();
   }
 
-  feed(token: number, bytes: Bytes): void {
+  feed(token: number, bytes: Bytes, client = 0): void {
     this.#run((engine) => {
       this.#view(engine.inbox(bytes.length), bytes.length).set(bytes);
-      engine.feed(token);
-      return engine.shortTurn();
+      engine.feed(token, client);
+      return engine.shortTurn(client);
     });
   }
 
@@ -135,10 +159,7 @@ export class Coordinator {
     } catch (error) {
       this.#events.trapped(error);
     }
-    if (this.#full.length > 0) for (const bundle of this.#full.splice(0)) this.#events.answers(...bundle);
-    const start = this.#start;
-    this.#start = this.#end;
-    if (start < this.#end) this.#events.answers(this.#slabView, start, this.#end, false);
+    for (const outbox of this.#outboxes.values()) outbox.flush();
     this.#events.worked?.(performance.now() - started);
   }
 
@@ -162,24 +183,13 @@ export class Coordinator {
     this.keepAlive(this.#keepsAlive);
   }
 
-  #collect(address: number, length: number): void {
-    const size = BUNDLE_HEADER_BYTES + padded(length);
-    if (this.#end + size > this.#slab.length) {
-      if (this.#start < this.#end) this.#full.push([this.#slabView, this.#start, this.#end, false]);
-      this.#slab = new Uint8Array(Math.max(size, SLAB_BYTES));
-      this.#slabView = new DataView(this.#slab.buffer);
-      this.#start = this.#end = 0;
-    }
-    this.#slabView.setUint32(this.#end, length, true);
-    this.#slab.set(this.#view(address, length), this.#end + BUNDLE_HEADER_BYTES);
-    this.#end += size;
-    if (size >= SLAB_BYTES) {
-      this.#full.push([this.#slabView, 0, size, true]);
-      this.#start = size;
-    }
+  #openOutbox(client: number, answers: Deliver): Outbox {
+    const outbox = new Outbox(this.#view, answers);
+    this.#outboxes.set(client, outbox);
+    return outbox;
   }
 
-  #view(signedAddress: number, length: number): Uint8Array {
+  readonly #view = (signedAddress: number, length: number): Uint8Array => {
     const address = signedAddress >>> 0;
     if (address + length > this.#heap.length) {
       // After another thread has grown the memory, `buffer` stays short until this thread asks to grow it too.
@@ -187,5 +197,5 @@ export class Coordinator {
       this.#heap = new Uint8Array(this.#memory.buffer);
     }
     return this.#heap.subarray(address, address + length);
-  }
+  };
 }

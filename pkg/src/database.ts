@@ -1,20 +1,30 @@
-import { Connection } from "./connection.js";
-import { BasaltError, describe, invalidArgument } from "./errors.js";
-import { InThread } from "./in-thread.js";
+import type { Connection } from "./connection.js";
+import { closed, describe, invalidArgument } from "./errors.js";
+import type { Bytes } from "./messages.js";
+import { connect } from "./open.js";
 import {
+  type ChangesOptions,
+  checkKey,
   checkOpenOptions,
+  checkRestoreOptions,
   checkTransactionOptions,
+  type EncryptionKey,
   type OpenOptions,
+  type RestoreOptions,
+  type SignalOptions,
   type TransactionOptions,
   type ValueOptions,
 } from "./options.js";
 import { type Output, Result } from "./result.js";
-import { runCall } from "./run.js";
 import { Session } from "./session.js";
-import { Fragment } from "./sql.js";
+import type { Source } from "./sources.js";
 import { type Statement, splitScript } from "./statements.js";
-import { Mode, Request, type Writer } from "./wire.js";
-import { type Info, Workers } from "./workers.js";
+import { backup, changes, type Filling, follow, position, restoreFrom } from "./storage/copies.js";
+import { changeKeyCall, keepKey } from "./storage/key.js";
+import { migrate } from "./storage/migrations.js";
+import { deleteAt } from "./storage/path.js";
+import { Request, type Writer } from "./wire.js";
+import type { Info } from "./workers.js";
 
 /** What a database holds at one moment. Sizes are in bytes. */
 export interface Status {
@@ -31,7 +41,7 @@ export interface Status {
   waiters: number;
 }
 
-/** A database in memory. Any number of calls may be under way at once. */
+/** A database, in memory or stored. Any number of calls may be under way at once. */
 export class Database extends Session {
   readonly #connection: Connection;
   readonly #defaults: ValueOptions;
@@ -45,12 +55,28 @@ export class Database extends Session {
 
   static async open(options: OpenOptions = {}): Promise<Database> {
     checkOpenOptions(options);
-    const connection = new Connection((listener) =>
-      options.worker === false ? new InThread(listener) : new Workers(options.threads, listener),
-    );
-    await connection.open(options);
-    const { bigint, decimal, date, timestamp } = options;
-    return new Database(connection, { bigint, decimal, date, timestamp });
+    return Database.#open({ ...options });
+  }
+
+  /** Verifies a backup, and opens it as a new database: stored if there is a `path`. */
+  static async restore(source: Source, options: RestoreOptions = {}): Promise<Database> {
+    checkRestoreOptions(options);
+    return Database.#open({ ...options }, restoreFrom(source, options));
+  }
+
+  /** Removes a stored database that nobody has open, and says whether there was one. */
+  static async delete(path: string | URL): Promise<boolean> {
+    checkOpenOptions({ path: path ?? "" }, "Database.delete");
+    return deleteAt(path);
+  }
+
+  static async #open(options: OpenOptions, restore?: Filling): Promise<Database> {
+    const { bigint, decimal, date, timestamp, migrations } = options;
+    const connection = await connect(options, restore);
+    const db = new Database(connection, { bigint, decimal, date, timestamp });
+    const announce = (version: number) => connection.transport.announce?.(version);
+    if (migrations) await connection.closeOnFailure(migrate(db, migrations, announce));
+    return db;
   }
 
   get info(): Info {
@@ -91,6 +117,38 @@ export class Database extends Session {
     return splitScript(this.#connection, script);
   }
 
+  /** One file with all that had been committed at this call, under the database's key. Writes go on meanwhile. */
+  backup(options: SignalOptions = {}): ReadableStream<Bytes> {
+    return backup(this.#connection, options);
+  }
+
+  /** Encrypts all that is stored under another key, or under none. */
+  async changeKey(key: EncryptionKey | null): Promise<void> {
+    checkKey(key);
+    const connection = this.#connection;
+    await (connection.transport.changeKey?.(keepKey(key)) ?? connection.request(changeKeyCall(key)));
+  }
+
+  /** The commits after a replica's position, and then each new one, as bytes for `follow`. It does not end. */
+  changes(options: ChangesOptions = {}): ReadableStream<Bytes> {
+    return changes(this.#connection, options);
+  }
+
+  /** Makes this a read-only replica, and applies another database's `changes` until they end. */
+  follow(source: Source, options: SignalOptions = {}): Promise<void> {
+    return follow(this.#connection, source, options);
+  }
+
+  /** Names the last commit, for `changes({ after })`. */
+  position(): Promise<string> {
+    return position(this.#connection);
+  }
+
+  /** Makes a replica an ordinary database, which takes writes. */
+  async promote(): Promise<void> {
+    await this.#connection.request({ request: Request.promote });
+  }
+
   async status(): Promise<Status> {
     const [output] = await this.#connection.request({ request: Request.status });
     const [engine] = new Result<Omit<Status, "waiters">>(output as Output, { bigint: "number" }).rows;
@@ -109,12 +167,8 @@ export class Database extends Session {
   }
 
   async #close(): Promise<void> {
-    const closed = new BasaltError("CLOSED", "The database is closed. Open a new one with Database.open().");
-    // An empty script takes its turn like any call, so its answer means that the earlier writes are done.
-    const drained = this.#connection.request(runCall(0, Mode.script, new Fragment("", []), {}));
-    this.#connection.refuse(closed);
-    const [flushed] = await Promise.allSettled([this.flush(), drained]);
-    await this.#connection.close(closed);
-    if (flushed.status === "rejected") throw flushed.reason;
+    const flushed = this.flush();
+    await this.#connection.finish(closed(), flushed);
+    await flushed;
   }
 }

@@ -35,6 +35,10 @@ export function invalidArgument(message: string): BasaltError {
   return new BasaltError("INVALID_ARGUMENT", message);
 }
 
+export function closed(): BasaltError {
+  return new BasaltError("CLOSED", "The database is closed. Open a new one with Database.open().");
+}
+
 export function cancelled(signal: AbortSignal): BasaltError {
   return new BasaltError("CANCELLED", "The call was cancelled through its signal.", { cause: signal.reason });
 }

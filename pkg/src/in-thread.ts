@@ -6,7 +6,8 @@ import { BasaltError, messageOf } from "./errors.js";
 import { compileEngine } from "./host.js";
 import type { Bytes } from "./messages.js";
 import type { OpenOptions } from "./options.js";
-import type { Info, Listener, Transport } from "./workers.js";
+import { type Command, Keeper } from "./storage/keeper.js";
+import type { Info, Listener, LocalTransport } from "./workers.js";
 
 let instance: Promise<Heap> | undefined;
 /** A trap may leave the allocator locked, so it ends every database on the instance. */
@@ -19,11 +20,12 @@ async function start(): Promise<Heap> {
   return heap;
 }
 
-export class InThread implements Transport {
+export class InThread implements LocalTransport {
   readonly info: Info = { threads: 1, reason: "The option worker: false runs the engine on the calling thread." };
   readonly isOnThisThread = true;
   readonly #listener: Listener;
   #coordinator: Coordinator | undefined;
+  #keeper: Keeper | undefined;
 
   constructor(listener: Listener) {
     this.#listener = listener;
@@ -45,7 +47,7 @@ export class InThread implements Transport {
   }
 
   static #trapped(error: unknown): void {
-    const advice = "Its tables are gone; reload, or open a database in a worker.";
+    const advice = "Tables that were not stored are gone; reload, or open a database in a worker.";
     trap = new BasaltError("WORKER_DIED", `The engine on this thread stopped: ${messageOf(error)}. ${advice}`);
     for (const database of opened) {
       void database.terminate();
@@ -62,6 +64,11 @@ export class InThread implements Transport {
     this.#coordinator?.feed(token, bytes);
   }
 
+  command(command: Command): Promise<void> {
+    this.#keeper ??= new Keeper(this.#coordinator as Coordinator);
+    return this.#keeper.run(command);
+  }
+
   keepAlive(wanted: boolean): void {
     this.#coordinator?.keepAlive(wanted);
   }
@@ -69,5 +76,6 @@ export class InThread implements Transport {
   async terminate(): Promise<void> {
     opened.delete(this);
     this.#coordinator?.close(!trap);
+    this.#keeper?.close();
   }
 }

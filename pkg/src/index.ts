@@ -5,10 +5,14 @@ export { Database, type Status } from "./database.js";
 export { BasaltError } from "./errors.js";
 export type { LoadReport } from "./load.js";
 export type {
+  ChangesOptions,
+  EncryptionKey,
   LoadOptions,
   OpenOptions,
   Progress,
   QueryOptions,
+  RestoreOptions,
+  SignalOptions,
   StreamOptions,
   TransactionOptions,
   ValueOptions,

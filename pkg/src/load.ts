@@ -27,7 +27,7 @@ type Findings = NonNullable<LoadReport["dialect"]> & { notes: string };
 /** Chunks sent and not yet taken by the parser: enough that it never waits for a message to go there and back. */
 const WINDOW = 4;
 
-class Pump {
+export class Pump {
   /** The source's length, once it is open and if it knows. */
   size: number | undefined;
   readonly #stopped = new AbortController();

@@ -6,6 +6,9 @@ export const node =
   typeof process === "object" && typeof process.getBuiltinModule === "function"
     ? {
         fs: process.getBuiltinModule("node:fs/promises"),
+        syncFs: process.getBuiltinModule("node:fs"),
+        path: process.getBuiltinModule("node:path"),
+        url: process.getBuiltinModule("node:url"),
         os: process.getBuiltinModule("node:os"),
         threads: process.getBuiltinModule("node:worker_threads"),
       }

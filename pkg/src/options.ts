@@ -14,7 +14,16 @@ export interface ValueOptions {
   timestamp?: "auto" | "number" | "bigint" | "string";
 }
 
+/** A passphrase, or 32 bytes. */
+export type EncryptionKey = string | Uint8Array;
+
 export interface OpenOptions extends ValueOptions {
+  /** Stores the database: in Node a directory, and in a browser a name in the site's private file system. */
+  path?: string | URL;
+  /** Encrypts all that is stored. */
+  key?: EncryptionKey;
+  /** SQL scripts in order. Each is applied once, in a transaction, before `open` resolves. */
+  migrations?: readonly string[];
   /** How many threads compute, where the host allows. By default one per core, started with the first heavy work. */
   threads?: number;
   /** Bytes that tables and queries may hold. By default, and at most, 80% of the 4 GiB that WebAssembly has. */
@@ -23,6 +32,22 @@ export interface OpenOptions extends ValueOptions {
   worker?: boolean;
   /** For testing Basalt itself: shrinks batches and packs to a few rows, so that small tables reach every boundary. */
   tuning?: "tiny";
+}
+
+export interface RestoreOptions extends OpenOptions {
+  /** The backup's key, if it is not `key`; `null` for a backup that is not encrypted. */
+  backupKey?: EncryptionKey | null;
+  /** Replaces the database at `path`, if there is one, instead of failing with `ALREADY_EXISTS`. */
+  overwrite?: boolean;
+}
+
+export interface SignalOptions {
+  signal?: AbortSignal;
+}
+
+export interface ChangesOptions extends SignalOptions {
+  /** The `position()` of the replica. Without it, the stream starts with a snapshot. */
+  after?: string | null;
 }
 
 export interface Progress {
@@ -88,6 +113,8 @@ export interface LoadOptions extends CallOptions {
 interface Rule {
   accepts(value: unknown): boolean;
   expected: string;
+  /** The value must not appear in a message. */
+  isSecret?: boolean;
 }
 
 type Rules<Options> = Record<keyof Options, Rule>;
@@ -129,8 +156,22 @@ const VALUE_RULES: Rules<ValueOptions> = {
   date: ANY_FORM,
   timestamp: ANY_FORM,
 };
+const KEY_BYTES = 32;
+const KEY: Rule = {
+  accepts: (value) => (value instanceof Uint8Array ? value.length === KEY_BYTES : isString(value) && value !== ""),
+  expected: `a passphrase that is not empty, or a Uint8Array of ${KEY_BYTES} bytes`,
+  isSecret: true,
+};
+const KEY_OR_NULL: Rule = { ...KEY, accepts: (value) => value === null || KEY.accepts(value) };
+const STRINGS: Rule = {
+  accepts: (value) => Array.isArray(value) && value.every(isString),
+  expected: "an array of strings",
+};
 const OPEN_RULES: Rules<OpenOptions> = {
   ...VALUE_RULES,
+  path: { accepts: (value) => value instanceof URL || (isString(value) && value !== ""), expected: "a name or a path" },
+  key: KEY,
+  migrations: STRINGS,
   threads: wholeNumberUpTo(64),
   memoryLimit: { accepts: (value) => typeof value === "number" && value >= 1, expected: "a positive number of bytes" },
   worker: ofType("boolean"),
@@ -162,7 +203,7 @@ const LOAD_RULES: Rules<LoadOptions> = {
   dateOrder: oneOf("DMY", "MDY"),
   encoding: { accepts: isEncoding, expected: 'the name of an encoding, such as "windows-1252"' },
   nullText: ofType("string"),
-  names: { accepts: (value) => Array.isArray(value) && value.every(isString), expected: "an array of strings" },
+  names: STRINGS,
   types: {
     accepts: (value) => isObject(value) && Object.values(value).every(isString),
     expected: 'an object such as { zip: "VARCHAR" }',
@@ -182,13 +223,31 @@ function check(call: string, options: unknown, rules: Record<string, Rule>): voi
       );
     }
     if (!rule.accepts(value)) {
-      throw invalidArgument(`The option "${name}" must be ${rule.expected}, not ${describe(value)}.`);
+      const given = rule.isSecret ? "" : `, not ${describe(value)}`;
+      throw invalidArgument(`The option "${name}" must be ${rule.expected}${given}.`);
     }
   }
 }
 
-export function checkOpenOptions(options: OpenOptions): void {
-  check("Database.open", options, OPEN_RULES);
+export function checkRestoreOptions(options: RestoreOptions): void {
+  checkOpenOptions(options, "Database.restore", { backupKey: KEY_OR_NULL, overwrite: ofType("boolean") });
+}
+
+export function checkChangesOptions(options: ChangesOptions): void {
+  const after = { accepts: (value: unknown) => value === null || isString(value), expected: "a replica's position()" };
+  check("changes", options, { after, signal: CALL_RULES.signal } satisfies Rules<ChangesOptions>);
+}
+
+export function checkSignalOptions(call: string, options: SignalOptions): void {
+  check(call, options, { signal: CALL_RULES.signal });
+}
+
+export function checkKey(key: unknown): void {
+  if (!KEY_OR_NULL.accepts(key)) throw invalidArgument(`The key must be ${KEY.expected}; or null, for no encryption.`);
+}
+
+export function checkOpenOptions(options: OpenOptions, call = "Database.open", moreRules = {}): void {
+  check(call, options, { ...OPEN_RULES, ...moreRules });
   if (options.worker === false && (options.threads ?? 1) > 1) {
     throw invalidArgument("With worker: false there is one thread. Leave out one of the two options.");
   }

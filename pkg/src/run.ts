@@ -3,10 +3,15 @@
 import type { Call } from "./connection.js";
 import type { StreamOptions } from "./options.js";
 import { writeParameters } from "./parameters.js";
-import type { Fragment } from "./sql.js";
-import { Flag, Request } from "./wire.js";
+import { Fragment } from "./sql.js";
+import { Flag, Mode, Request } from "./wire.js";
 
-const DEFAULT_IDLE_MILLISECONDS = 5 * 60_000;
+export const DEFAULT_IDLE_MILLISECONDS = 5 * 60_000;
+
+/** An empty script takes its turn like any call, so its answer means that the earlier writes are done. */
+export function barrierCall(): Call {
+  return runCall(0, Mode.script, new Fragment("", []), {});
+}
 
 /** `prepared` is the token that prepared the fragment's text, which then need not be sent again. */
 export function runCall(

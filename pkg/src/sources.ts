@@ -19,21 +19,23 @@ export interface Input {
 /** Large enough that messages cost nothing beside parsing, small enough that copying one never delays a query. */
 const CHUNK_BYTES = 2 << 20;
 
-export async function openSource(source: Source, signal: AbortSignal): Promise<Input> {
+/** The pieces of a stream that `isLive` are passed on as they come. */
+export async function openSource(source: Source, signal: AbortSignal, isLive = false): Promise<Input> {
+  const join = isLive ? relay : gather;
   if (typeof source === "string") return openFile(source);
   if (source instanceof URL) {
-    return node && source.protocol === "file:" ? openFile(source) : openResponse(await fetch(source, { signal }));
+    return node && source.protocol === "file:" ? openFile(source) : openResponse(await fetch(source, { signal }), join);
   }
   if (source instanceof Uint8Array) return openBytes(source);
   if (source instanceof ArrayBuffer) return openBytes(new Uint8Array(source));
   // In Chromium, a file's stream costs less than half of what reading it in slices does.
-  if (source instanceof Blob) return openStream(source.stream(), source.size);
-  if (source instanceof ReadableStream) return openStream(source, undefined);
+  if (source instanceof Blob) return gather(source.size, source.stream().getReader());
+  if (source instanceof ReadableStream) return join(undefined, source.getReader());
   if (typeof source === "object" && source !== null && Symbol.asyncIterator in source) {
     const iterator = source[Symbol.asyncIterator]();
-    return gather(undefined, { read: () => iterator.next(), cancel: () => iterator.return?.() });
+    return join(undefined, { read: () => iterator.next(), cancel: () => iterator.return?.() });
   }
-  if (source instanceof Response) return openResponse(source);
+  if (source instanceof Response) return openResponse(source, join);
   throw invalidArgument(
     `Cannot load from ${describe(source)}. Pass CSV as a File, Blob, URL, Response, stream, Uint8Array or path; or an array of objects, or an object of columns.`,
   );
@@ -86,23 +88,35 @@ async function openFile(path: string | URL): Promise<Input> {
   };
 }
 
-function openResponse(response: Response): Input {
+function openResponse(response: Response, join: typeof gather): Input {
   if (!response.ok) {
     void response.body?.cancel().catch(() => {});
     throw new BasaltError("IO", `${response.url || "The response"} has status ${response.status}; nothing was loaded.`);
   }
   // Under a content encoding, the stated length is that of the compressed bytes.
   const length = response.headers.has("Content-Encoding") ? null : response.headers.get("Content-Length");
-  return response.body ? openStream(response.body, Number(length) || undefined) : openBytes(new Uint8Array());
-}
-
-function openStream(stream: ReadableStream<Uint8Array>, size: number | undefined): Input {
-  return gather(size, stream.getReader());
+  return response.body ? join(Number(length) || undefined, response.body.getReader()) : openBytes(new Uint8Array());
 }
 
 interface PieceReader {
   read(): Promise<{ done?: boolean; value?: unknown }>;
   cancel(): Promise<unknown> | undefined;
+}
+
+/** The next piece that is not empty, if there is one. */
+async function nextPiece(reader: PieceReader): Promise<Uint8Array | undefined> {
+  for (;;) {
+    const { done, value } = await reader.read();
+    if (done) return undefined;
+    if (!(value instanceof Uint8Array)) {
+      throw invalidArgument(`A stream to load must give Uint8Array chunks, not ${describe(value)}.`);
+    }
+    if (value.length > 0) return value;
+  }
+}
+
+function relay(size: number | undefined, reader: PieceReader): Input {
+  return { size, read: async () => new Uint8Array((await nextPiece(reader)) ?? []), close: () => reader.cancel() };
 }
 
 /** How long a chunk waits to be filled, so that a trickling source still shows progress and early errors. */
@@ -120,12 +134,9 @@ function gather(size: number | undefined, reader: PieceReader): Input {
       while (filled < CHUNK_BYTES) {
         if (piece.length === 0) {
           if (filled > 0 && performance.now() > deadline) break;
-          const { done, value } = await reader.read();
-          if (done) break;
-          if (!(value instanceof Uint8Array)) {
-            throw invalidArgument(`A stream to load must give Uint8Array chunks, not ${describe(value)}.`);
-          }
-          piece = value;
+          const next = await nextPiece(reader);
+          if (!next) break;
+          piece = next;
         }
         const part = piece.subarray(0, CHUNK_BYTES - filled);
         chunk.set(part, filled);

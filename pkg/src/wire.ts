@@ -15,7 +15,16 @@ export const Request = {
   status: 6,
   begin: 7,
   split: 8,
+  mount: 22,
+  restore: 23,
+  checkpoint: 24,
+  changeKey: 25,
+  backup: 26,
+  changes: 27,
+  follow: 28,
   resume: 29,
+  promote: 30,
+  position: 31,
 } as const;
 export const Mode = { query: 0, stream: 1, script: 2, discard: 3 } as const;
 export const Flag = { progress: 1, dateText: 2, timestampText: 4, allText: 8, repeated: 128 } as const;

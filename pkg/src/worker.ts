@@ -6,9 +6,11 @@
 
 import { initSync, runHelper } from "../generated/basalt.js";
 import { Coordinator, createHeap } from "./coordinator.js";
+import type { BasaltError } from "./errors.js";
 import { CoordinatorMailbox } from "./mailbox.js";
 import type { FromWorker, OpenMessage, ToWorker } from "./messages.js";
 import { node } from "./node.js";
+import { Keeper } from "./storage/keeper.js";
 
 const HELPER_STACK_BYTES = 8 << 20;
 /** Starting the pool costs tens of milliseconds of other cores' time, which a database with little work saves. */
@@ -46,7 +48,11 @@ function open({ module, usesMailbox, ...options }: OpenMessage): Coordinator {
       untilBusy -= milliseconds;
     },
     trapped(error) {
-      throw error;
+      // A trap inside a promise's callback would not reach the client.
+      coordinator.close(false);
+      queueMicrotask(() => {
+        throw error;
+      });
     },
   });
   try {
@@ -61,6 +67,7 @@ function open({ module, usesMailbox, ...options }: OpenMessage): Coordinator {
 }
 
 let coordinator: Coordinator;
+let keeper: Keeper | undefined;
 
 function watchMailbox(): void {
   mailbox?.visit(
@@ -76,6 +83,12 @@ function receive(message: ToWorker): void {
   } else if (message.kind === "bytes") {
     coordinator.feed(message.token, message.bytes);
     watchMailbox();
+  } else if (message.kind === "command") {
+    keeper ??= new Keeper(coordinator);
+    keeper.run(message.command).then(
+      () => port.postMessage({ kind: "obeyed" }),
+      ({ code, message }: BasaltError) => port.postMessage({ kind: "obeyed", failure: { code, message } }),
+    );
   } else if (message.kind === "open") {
     coordinator = open(message);
     holdLockForLife();

@@ -8,14 +8,22 @@
 import { BasaltError, messageOf } from "./errors.js";
 import { compileEngine, coreCount, obstacleToThreads, spawnWorker, type WorkerHandle } from "./host.js";
 import { ClientMailbox } from "./mailbox.js";
-import type { Bytes, FromWorker, ToWorker } from "./messages.js";
+import type { Bytes, Failure, FromWorker, ToWorker } from "./messages.js";
 import type { OpenOptions } from "./options.js";
+import type { Command } from "./storage/keeper.js";
+import type { Key } from "./storage/key.js";
 
 export interface Info {
   /** How many threads compute, the coordinator included. */
   readonly threads: number;
   /** Why that many, and how to get more. */
   readonly reason: string;
+  /** Where the database is stored. This and what follows are missing for one in memory. */
+  readonly path?: string;
+  /** Whether the engine and the files are this tab's at the moment. In Node they always are. */
+  readonly isOwner?: boolean;
+  /** `false` while the browser may evict the site's storage; `navigator.storage.persist()` asks it not to. */
+  readonly persisted?: boolean;
 }
 
 export interface Listener {
@@ -34,7 +42,18 @@ export interface Transport {
   /** Hands over a chunk of a load's input, with its buffer. */
   feed(token: number, bytes: Bytes): void;
   keepAlive(wanted: boolean): void;
+  /** A stored database's own way to change its key. */
+  changeKey?(key: Key): Promise<void>;
+  /** Tells the other tabs that the database has had this many migrations. */
+  announce?(version: number): void;
+  /** Readies an orderly end, once the last write is done. It does not fail. */
+  leave?(): Promise<void>;
   terminate(): Promise<void>;
+}
+
+/** The way to an engine of this page's or process's own. */
+export interface LocalTransport extends Transport {
+  command(command: Command): Promise<void>;
 }
 
 /** A bundle this large is transferred. Smaller ones are quicker to copy. */
@@ -47,7 +66,7 @@ function planThreads(requested: number | undefined): Info {
   return { threads: coreCount(), reason: "One thread for each core." };
 }
 
-export class Workers implements Transport {
+export class Workers implements LocalTransport {
   info: Info;
   readonly #listener: Listener;
   readonly #coordinator: WorkerHandle;
@@ -55,10 +74,13 @@ export class Workers implements Transport {
   /** What a helper needs in order to start, until the helpers have been started. */
   #invitation: ToWorker | undefined;
   #ready: (memory: WebAssembly.Memory | undefined) => void = () => {};
+  #obeyed: (failure: Failure | undefined) => void = () => {};
+  readonly #isStored: boolean;
   #mailbox: ClientMailbox | undefined;
   #ended = false;
 
-  constructor(threads: number | undefined, listener: Listener) {
+  constructor({ threads, path }: OpenOptions, listener: Listener) {
+    this.#isStored = path !== undefined;
     this.info = planThreads(threads);
     this.#listener = listener;
     this.#coordinator = spawnWorker({
@@ -129,6 +151,13 @@ export class Workers implements Transport {
     this.#coordinator.post({ kind: "bytes", token, bytes }, [bytes.buffer]);
   }
 
+  command(command: Command): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#obeyed = (failure) => (failure ? reject(new BasaltError(failure.code, failure.message)) : resolve());
+      this.#coordinator.post({ kind: "command", command });
+    });
+  }
+
   keepAlive(wanted: boolean): void {
     if (!this.#ended) this.#coordinator.keepAlive(wanted);
   }
@@ -150,6 +179,8 @@ export class Workers implements Transport {
     } else if (message.kind === "ready") {
       this.#mailbox = message.mailbox && new ClientMailbox(message.mailbox);
       this.#ready(message.memory);
+    } else if (message.kind === "obeyed") {
+      this.#obeyed(message.failure);
     } else if (message.kind === "busy") {
       void this.startHelpers();
     }
@@ -158,7 +189,8 @@ export class Workers implements Transport {
   #die(reason: string): void {
     if (this.#ended) return;
     void this.terminate();
-    const message = `The database's worker stopped: ${reason}. Its tables are gone; open a new database.`;
+    const outlook = this.#isStored ? "Its commits are safe in its files." : "Its tables are gone; open a new database.";
+    const message = `The database's worker stopped: ${reason}. ${outlook}`;
     this.#listener.death(new BasaltError("WORKER_DIED", message));
   }
 }

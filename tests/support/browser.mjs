@@ -46,9 +46,18 @@ export async function serve({ root = REPOSITORY, isolated = true, headers = {} }
   };
 }
 
-/** Starts the Chromium that $CHROMIUM names, which the Makefile sets. */
-export function launch({ args = [] } = {}) {
+/** For the Chromium that $CHROMIUM names, which the Makefile sets. */
+function launchOptions(args = []) {
   const executablePath = process.env.CHROMIUM;
   if (!executablePath) throw new Error("Set CHROMIUM to the path of Chromium, or run this through make.");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", ...args] });
+  return { executablePath, args: ["--disable-gpu", "--disable-quic", ...args] };
+}
+
+export function launch({ args } = {}) {
+  return chromium.launch(launchOptions(args));
+}
+
+/** Without a profile's directory, a browser keeps a site's files in memory. */
+export function launchWithProfile(directory) {
+  return chromium.launchPersistentContext(directory, launchOptions());
 }

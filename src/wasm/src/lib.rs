@@ -5,15 +5,17 @@
 #![cfg(target_arch = "wasm32")]
 
 mod clock;
+mod files;
 mod threads;
 
 use std::sync::Arc;
 
-use basalt::dispatch::{Dispatcher, Token};
-use basalt::{Options, ThreadCachingAllocator, Tuning};
+use basalt::dispatch::{ClientId, Clients, Dispatcher, Post, Token};
+use basalt::{Files, Options, ThreadCachingAllocator, Tuning};
 use wasm_bindgen::prelude::*;
 
 pub use clock::HostClock;
+use files::{EngineFile, HostFile};
 
 #[global_allocator]
 static ALLOCATOR: ThreadCachingAllocator = ThreadCachingAllocator;
@@ -28,10 +30,14 @@ extern "C" {
     fn post(this: &Outbox, address: *const u8, length: usize);
 }
 
-/// A database and its calls. There is one for each instance of the module.
+fn post_to(outbox: Outbox) -> Post {
+    Box::new(move |frame| outbox.post(frame.as_ptr(), frame.len()))
+}
+
+/// A database, and the calls of its clients. The one that made it is client 0.
 #[wasm_bindgen]
 pub struct Engine {
-    dispatcher: Dispatcher,
+    clients: Clients,
     inbox: Vec<u8>,
 }
 
@@ -48,8 +54,25 @@ impl Engine {
             pool: threads::plan_pool(helpers),
             tuning: if tiny_tuning { Tuning::tiny() } else { Tuning::default() },
         };
-        let post = Box::new(move |frame: &[u8]| outbox.post(frame.as_ptr(), frame.len()));
-        Self { dispatcher: Dispatcher::open(options, post), inbox: Vec::new() }
+        Self { clients: Clients::new(Dispatcher::open(options, post_to(outbox))), inbox: Vec::new() }
+    }
+
+    /// Gives it the files for a request to mount or restore.
+    pub fn mount(&mut self, data: EngineFile, log: EngineFile) {
+        self.clients.mount(Files { data: HostFile::boxed(data), log: HostFile::boxed(log) });
+    }
+
+    pub fn join(&mut self, client: ClientId, outbox: Outbox) {
+        self.clients.join(client, post_to(outbox));
+    }
+
+    pub fn leave(&mut self, client: ClientId) {
+        self.clients.leave(client);
+    }
+
+    #[wasm_bindgen(js_name = makeWay)]
+    pub fn make_way(&mut self, silent: ClientId) {
+        self.clients.make_way(silent);
     }
 
     /// Gives the address at which to write `length` bytes, before calling `request` or `feed`.
@@ -58,22 +81,26 @@ impl Engine {
         self.inbox.as_mut_ptr()
     }
 
-    pub fn request(&mut self) {
-        self.dispatcher.request(&std::mem::take(&mut self.inbox));
+    pub fn request(&mut self, client: ClientId) {
+        if let Some(dispatcher) = self.clients.get(client) {
+            dispatcher.request(&std::mem::take(&mut self.inbox));
+        }
     }
 
-    pub fn feed(&mut self, token: f64) {
-        self.dispatcher.feed(token as Token, std::mem::take(&mut self.inbox));
+    pub fn feed(&mut self, token: f64, client: ClientId) {
+        if let Some(dispatcher) = self.clients.get(client) {
+            dispatcher.feed(token as Token, std::mem::take(&mut self.inbox));
+        }
     }
 
     /// Like `turn`, but serves only the calls that have just arrived.
     #[wasm_bindgen(js_name = shortTurn)]
-    pub fn short_turn(&mut self) -> Option<f64> {
-        self.dispatcher.short_turn().map(|rest| rest.as_secs_f64() * 1e3)
+    pub fn short_turn(&mut self, client: ClientId) -> Option<f64> {
+        self.clients.short_turn(client).map(|rest| rest.as_secs_f64() * 1e3)
     }
 
     /// Works for a few milliseconds, and gives the milliseconds until the next turn is due, if one is.
     pub fn turn(&mut self) -> Option<f64> {
-        self.dispatcher.turn().map(|rest| rest.as_secs_f64() * 1e3)
+        self.clients.turn().map(|rest| rest.as_secs_f64() * 1e3)
     }
 }

@@ -29,6 +29,21 @@ pub enum Advance {
 enum Unstarted {
     Statement(Statement, Vec<Value>),
     Load(String, LoadOptions, Option<Vec<Field>>),
+    Task(Starter),
+}
+
+/// Makes a call's task when its turn has come, and the feed if it takes input.
+pub type Starter = Box<dyn FnOnce() -> (Task, Option<Feed>)>;
+
+/// How a task is ordered among its session's calls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(dead_code)]
+pub enum Turn {
+    Read,
+    /// Later calls wait for it.
+    Write,
+    /// It takes its place only when it commits.
+    WriteLater,
 }
 
 /// Whose transaction a call runs in, and whose queue it waits in. The two differ only for a BEGIN.
@@ -90,6 +105,12 @@ impl Call {
         Self::new([Unstarted::Load(table.into(), options, fields)].into(), true, place, answer)
     }
 
+    #[allow(dead_code)]
+    pub fn task(start: Starter, turn: Turn, place: Place, answer: Answer) -> Self {
+        let call = Self::new([Unstarted::Task(start)].into(), turn != Turn::Read, place, answer);
+        Self { until_written: (turn == Turn::Write).into(), ..call }
+    }
+
     fn new(unstarted: VecDeque<Unstarted>, writes: bool, place: Place, answer: Answer) -> Self {
         Self {
             place,
@@ -146,6 +167,11 @@ impl Call {
         for unstarted in self.unstarted.drain(..count) {
             self.tasks.push_back(match unstarted {
                 Unstarted::Statement(statement, parameters) => connection.start(&statement, parameters),
+                Unstarted::Task(start) => {
+                    let (task, feed) = start();
+                    self.feed = feed;
+                    task
+                }
                 Unstarted::Load(table, options, fields) => {
                     let (task, feed) = match fields {
                         None => connection.load_csv(&table, options),

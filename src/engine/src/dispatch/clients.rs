@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::{Dispatcher, Post};
+use crate::Files;
 
 /// The host names its clients. The one that opened the database is 0, and never leaves.
 pub type ClientId = u32;
@@ -31,6 +32,11 @@ impl Clients {
         let has_answered = Rc::default();
         first.post = noting(&has_answered, first.post);
         Self { all: vec![(0, first)], has_answered }
+    }
+
+    /// Keeps the files for client 0's request to mount or restore.
+    pub fn mount(&mut self, files: Files) {
+        self.all[0].1.files = Some(files);
     }
 
     pub fn join(&mut self, client: ClientId, post: Post) {

@@ -26,6 +26,7 @@ mod priority;
 mod records;
 mod request;
 mod split;
+mod storage;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -38,7 +39,7 @@ use std::time::Duration;
 use basalt_types::{Clock, DataType, Result, Value, bail, error, heap_bytes};
 
 use crate::session::has_ended;
-use crate::{Connection, Database, Options, Statement, Step, Task};
+use crate::{Connection, Database, Files, Options, Statement, Step, Task};
 use answer::Answer;
 use call::{Advance, Call, Place, cancelled};
 pub use clients::{ClientId, Clients};
@@ -67,6 +68,8 @@ pub struct Dispatcher {
     post: Post,
     priority: Priority,
     handover: Handover,
+    /// From the host, until a request opens them.
+    files: Option<Files>,
     prepared: HashMap<Token, Statement>,
     /// Every unfinished call. The lists below may also name calls that have ended since; those are skipped.
     calls: HashMap<Token, Box<Call>>,
@@ -115,6 +118,7 @@ impl Dispatcher {
             post,
             priority,
             handover: Handover::default(),
+            files: None,
             prepared: HashMap::new(),
             calls: HashMap::new(),
             fresh: VecDeque::new(),
@@ -269,6 +273,7 @@ impl Dispatcher {
                 }
             }
             Request::Resume { last_token, state } => self.resume(last_token, state)?,
+            Request::Storage(kind, content) => self.accept_storage(token, kind, content)?,
             Request::Status => self.send_status(token),
             Request::Split(script) => self.send_record(token, &split::split(script)?),
         }

@@ -30,6 +30,8 @@ pub enum Request<'a> {
         read_only: bool,
     },
     Status,
+    /// Its kind, and what follows that.
+    Storage(u8, Reader<'a>),
     Resume {
         last_token: Token,
         state: Reader<'a>,
@@ -120,6 +122,7 @@ impl<'a> Request<'a> {
             6 => Self::Status,
             8 => Self::Split(reader.text()?),
             7 => Self::Begin { read_only: reader.u8()? != 0 },
+            kind @ (22..=28 | 30 | 31) => Self::Storage(kind, Reader(reader.0)),
             29 => Self::Resume { last_token: reader.token()?, state: Reader(reader.bytes()?) },
             _ => return Err(malformed()),
         })

@@ -14,6 +14,7 @@
 //! | 5 load | session, flags, table `text`, a list of values that alternate between an option's name and its value |
 //! | 6 status | nothing |
 //! | 7 begin | whether it only reads; the token then names a session in a transaction, until it is released |
+//! | 22 to 28, 30, 31 | see `storage.rs` |
 //! | 29 resume | the client's last token, and the last `Session` part that it got, with its length; it has no answer |
 //!
 //! A session is the token of a begin, or 0 for the database's own.

@@ -1,0 +1,70 @@
+/**
+ * Applies each migration once. Its transaction holds the write lock while it reads how many there have been and adds
+ * its own row, so tabs that open together cannot both apply it, and an attempt of unknown outcome is safe to repeat.
+ */
+
+import type { Connection } from "../connection.js";
+import type { Database } from "../database.js";
+import { BasaltError } from "../errors.js";
+import { Session } from "../session.js";
+
+const TABLE = "main.basalt_migrations";
+const CREATE = `CREATE TABLE IF NOT EXISTS ${TABLE} (version INTEGER PRIMARY KEY, applied_at TIMESTAMPTZ NOT NULL)`;
+/** How often a migration is tried that waits for another tab's, or is cut off. A minute, by the default lock timeout. */
+const ATTEMPTS = 12;
+
+export function outdated(version: number, known: number): BasaltError {
+  const message = `The database has had ${version} migrations, and this program knows only ${known}.`;
+  return new BasaltError("VERSION_MISMATCH", `${message} Reload the page, or run the newer version.`);
+}
+
+/** How many migrations the database has had. More than are `known` is an error. */
+async function versionOf(session: Session, known: number): Promise<number> {
+  try {
+    const version = (await session.query<{ n: number }>(`SELECT count(*) AS n FROM ${TABLE}`)).rows[0]?.n ?? 0;
+    if (version > known) throw outdated(version, known);
+    return version;
+  } catch (error) {
+    if ((error as BasaltError).code === "UNKNOWN_TABLE") return 0;
+    throw error;
+  }
+}
+
+/** A tab that was frozen, or had no engine, may have missed the news of a later migration. */
+export async function checkSchema(connection: Connection, scripts: readonly string[] | undefined): Promise<void> {
+  if (scripts) await versionOf(new Session(connection, 0, {}), scripts.length);
+}
+
+/** Gives the version that the database then has. */
+async function applyNext(tx: Session, scripts: readonly string[]): Promise<number> {
+  const version = await versionOf(tx, scripts.length);
+  const script = scripts[version];
+  if (script === undefined) return version;
+  await tx.query(CREATE);
+  // Before the script, so that a COMMIT of its own cannot leave it applied and unrecorded.
+  await tx.query(`INSERT INTO ${TABLE} VALUES (?, now())`, [version + 1]);
+  await tx.exec(script).catch((cause: BasaltError) => {
+    const { code, message, position, line, column } = cause;
+    throw new BasaltError(code, `Migration ${version + 1} failed: ${message}`, { position, line, column, cause });
+  });
+  return version + 1;
+}
+
+/** `announce` hears of a new version, also if a later migration fails. */
+export async function migrate(db: Database, scripts: readonly string[], announce: (version: number) => void) {
+  let version: number | undefined;
+  try {
+    for (let failures = 0; version === undefined || version < scripts.length; ) {
+      try {
+        if (version === undefined) version = await versionOf(db, scripts.length);
+        else version = await db.transaction((tx) => applyNext(tx, scripts));
+      } catch (error) {
+        const { code, message } = error as BasaltError;
+        const wasCutOff = code === "OUTCOME_UNKNOWN" || (code === "TRANSACTION" && message.includes("was rolled back"));
+        if (!(wasCutOff || code === "LOCK_TIMEOUT") || ++failures === ATTEMPTS) throw error;
+      }
+    }
+  } finally {
+    if (version) announce(version);
+  }
+}
