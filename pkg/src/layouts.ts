@@ -1,5 +1,6 @@
 /** Joins the batches of one column, in whichever layouts they came, into flat arrays. Knows nothing of SQL types. */
 
+import { BasaltError } from "./errors.js";
 import { type Interval, narrowInteger } from "./values.js";
 import { decoder, Layout, type Reader } from "./wire.js";
 
@@ -56,6 +57,33 @@ export class ColumnReader {
   blobs(): Uint8Array[] {
     // Each row gets its own copy, because a Uint8Array can be changed.
     return this.join((piece) => readStrings(piece, splitBytes).map((bytes) => bytes.slice()));
+  }
+
+  /** Where each row's bytes start and the last one's end, and all those bytes. A NULL has none. */
+  bytes(): [Int32Array, Uint8Array] {
+    const offsets = new Int32Array(this.rows + 1);
+    let total = 0;
+    const pieces = this.#pieces.map((piece) => {
+      const { ends, bytes, codes } = readEntries(piece);
+      const sources = new Uint32Array(piece.rows);
+      for (let row = 0; row < piece.rows; row++) {
+        const entry = codes ? (codes[row] as number) : row;
+        const source = entry === 0 ? 0 : (ends[entry - 1] as number);
+        if (this.validity?.[piece.start + row] !== 0) total += (ends[entry] as number) - source;
+        sources[row] = source;
+        offsets[piece.start + row + 1] = total;
+      }
+      return { start: piece.start, bytes, sources, isInOrder: !codes && !this.validity };
+    });
+    if (total >= 2 ** 31) {
+      throw new BasaltError("LIMIT_EXCEEDED", "A column holds 2 GiB of text or more. Use db.export or db.stream.");
+    }
+    const joined = new Uint8Array(total);
+    for (const { start, bytes, sources, isInOrder } of pieces) {
+      if (isInOrder) joined.set(bytes, offsets[start]);
+      else copyRows(bytes, sources, joined, offsets.subarray(start));
+    }
+    return [offsets, joined];
   }
 
   intervals(): Interval[] {
@@ -123,13 +151,27 @@ function readBigInts(piece: Piece): ArrayLike<bigint> {
   );
 }
 
-function readStrings<T>({ layout, rows, reader }: Piece, split: (bytes: Uint8Array, ends: Uint32Array) => T[]): T[] {
+/** Strings end to end, and which of them each row is, unless there is one for each. */
+function readEntries({ layout, rows, reader }: Piece): { ends: Uint32Array; bytes: Uint8Array; codes?: Uint32Array } {
   const ends = reader.array(Uint32Array, reader.u32());
-  const entries = split(reader.array(Uint8Array, ends.at(-1) ?? 0), ends);
-  if (layout === Layout.strings) return entries;
-  const codes = reader.array(Uint32Array, rows);
-  const values = new Array<T>(rows);
-  for (let row = 0; row < rows; row++) values[row] = entries[codes[row] as number] as T;
+  const bytes = reader.array(Uint8Array, ends.at(-1) ?? 0);
+  return layout === Layout.strings ? { ends, bytes } : { ends, bytes, codes: reader.array(Uint32Array, rows) };
+}
+
+function copyRows(bytes: Uint8Array, sources: Uint32Array, out: Uint8Array, offsets: Int32Array): void {
+  for (let row = 0; row < sources.length; row++) {
+    const end = offsets[row + 1] as number;
+    for (let from = sources[row] as number, to = offsets[row] as number; to < end; )
+      out[to++] = bytes[from++] as number;
+  }
+}
+
+function readStrings<T>(piece: Piece, split: (bytes: Uint8Array, ends: Uint32Array) => T[]): T[] {
+  const { ends, bytes, codes } = readEntries(piece);
+  const entries = split(bytes, ends);
+  if (!codes) return entries;
+  const values = new Array<T>(codes.length);
+  for (let row = 0; row < codes.length; row++) values[row] = entries[codes[row] as number] as T;
   return values;
 }
 

@@ -22,12 +22,26 @@ function readChildren(reader: Reader, children: Child[]): void {
   }
 }
 
-export function lists(column: ColumnReader, decode: Decode): Value[] {
+export function listParts(column: ColumnReader): { lengths: number[]; children: Child[] } {
   const children: Child[] = [];
   const lengths = column.join(({ rows, reader }) => {
     readChildren(reader, children);
     return reader.array(Uint32Array, rows);
   });
+  return { lengths, children };
+}
+
+export function structParts(column: ColumnReader): Child[] {
+  const children: Child[] = [];
+  column.join(({ reader }) => {
+    readChildren(reader, children);
+    return [];
+  });
+  return children;
+}
+
+export function lists(column: ColumnReader, decode: Decode): Value[] {
+  const { lengths, children } = listParts(column);
   const [items = []] = children.map(({ type, chunks }) => decode(type, chunks));
   let next = 0;
   return lengths.map((length) => {
@@ -38,12 +52,8 @@ export function lists(column: ColumnReader, decode: Decode): Value[] {
 }
 
 export function structs(column: ColumnReader, decode: Decode): Value[] {
-  const children: Child[] = [];
-  const slots = column.join(({ reader }) => {
-    readChildren(reader, children);
-    return [];
-  });
-  const fields = children.map(({ name, type, chunks }) => ({ name, values: decode(type, chunks) }));
+  const fields = structParts(column).map(({ name, type, chunks }) => ({ name, values: decode(type, chunks) }));
   // Unlike an assignment, `fromEntries` makes even `__proto__` an ordinary key.
-  return slots.map((_, row) => Object.fromEntries(fields.map(({ name, values }) => [name, values[row] as Value])));
+  const struct = (row: number) => Object.fromEntries(fields.map(({ name, values }) => [name, values[row] as Value]));
+  return Array.from({ length: column.rows }, (_, row) => struct(row));
 }

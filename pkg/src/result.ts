@@ -1,3 +1,4 @@
+import { toArrow } from "./arrow.js";
 import { type Column, decodeOnly, decodeValues, toColumn } from "./columns.js";
 import { BasaltError, describe } from "./errors.js";
 import type { Chunk } from "./layouts.js";
@@ -131,6 +132,11 @@ export class Result<R = Row> {
     }
     this.#columns[index] ??= toColumn(field.type, this.#values(field, index), this.#options);
     return this.#columns[index];
+  }
+
+  /** The result as an Arrow IPC stream of one record batch. */
+  arrow(): Uint8Array<ArrayBuffer> {
+    return toArrow(this.fields, this.#chunks, this.rowCount, this.#options);
   }
 
   toJSON(): Pick<Result<R>, "rows" | "fields" | "affectedRows" | "engine"> {
