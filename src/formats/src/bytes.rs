@@ -3,8 +3,11 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use basalt_storage::Pacer;
 use basalt_types::task::{Work, work};
-use basalt_types::{Reservation, Result, bail};
+use basalt_types::{Budget, Reservation, Result, bail};
+
+use crate::PURPOSE;
 
 /// Part of a file. It counts against the memory limit until its last clone or slice is dropped.
 #[derive(Clone, Debug)]
@@ -64,5 +67,49 @@ impl ByteSource for Bytes {
 
     fn fetch(&self, range: Range<u64>) -> Work<'_, Bytes> {
         work(async move { Ok(self.slice(range.start as usize..range.end as usize)) })
+    }
+}
+
+/// Bytes that arrived in pieces. Only a read across two of them copies anything.
+pub(crate) struct Pieces {
+    /// Each with the offset at which it ends.
+    pieces: Vec<(u64, Bytes)>,
+    budget: Budget,
+}
+
+impl Pieces {
+    pub fn new(budget: &Budget) -> Self {
+        Self { pieces: Vec::new(), budget: budget.clone() }
+    }
+
+    pub fn push(&mut self, piece: Bytes) {
+        self.pieces.push((self.size() + piece.size(), piece));
+    }
+}
+
+impl ByteSource for Pieces {
+    fn size(&self) -> u64 {
+        self.pieces.last().map_or(0, |(end, _)| *end)
+    }
+
+    fn fetch(&self, Range { start, end }: Range<u64>) -> Work<'_, Bytes> {
+        work(async move {
+            let later = &self.pieces[self.pieces.partition_point(|(end, _)| *end <= start)..];
+            let overlapping = later.iter().take_while(|(piece_end, piece)| piece_end - piece.size() < end);
+            let mut parts = overlapping.map(|(piece_end, piece)| {
+                let within = |offset: u64| offset.min(*piece_end).saturating_sub(piece_end - piece.size()) as usize;
+                piece.slice(within(start)..within(end))
+            });
+            if let Some(whole) = parts.clone().next().filter(|part| part.size() == end - start) {
+                return Ok(whole);
+            }
+            let (memory, mut pacer) = (self.budget.reserve_buffer(PURPOSE, end - start)?, Pacer::default());
+            let mut bytes = Vec::with_capacity((end - start) as usize);
+            for part in Vec::from_iter(&mut parts) {
+                bytes.extend_from_slice(&part);
+                pacer.advance(part.len() / 64).await;
+            }
+            Ok(Bytes::new(bytes, memory))
+        })
     }
 }

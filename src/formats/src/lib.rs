@@ -1,17 +1,22 @@
 //! File formats.
 
+mod arrow;
 mod bytes;
 mod csv;
 mod feed;
 mod infer;
+mod parquet;
 mod reader;
 mod text_source;
+mod typed;
 mod writer;
 
+pub use arrow::{arrow_writer, open_arrow_file, open_arrow_stream};
 pub use bytes::{ByteSource, Bytes};
 pub use csv::{CsvOptions, Dialect, LoadedCsv, load_csv};
 pub use feed::Feed;
 pub use infer::{DateOrder, DecimalMark};
+pub use parquet::{open_parquet, parquet_writer};
 pub use reader::{Batches, IndexedFile, Loaded, RejectedRow, StreamedFile};
 pub use writer::BatchWriter;
 

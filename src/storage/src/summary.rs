@@ -48,14 +48,14 @@ impl Order {
 }
 
 impl Summary {
-    pub(crate) fn of_nulls(null_count: usize) -> Self {
+    pub fn of_nulls(null_count: usize) -> Self {
         let order = if null_count == 0 { Order::StrictlyAscending } else { Order::Unsorted };
         Self { min: Value::Null, max: Value::Null, null_count: null_count as u64, order }
     }
 
     /// Summarises at least one value, and no NULL. Integers must have tight bounds, and coded text must use every
     /// one of its strings.
-    pub(crate) fn of_values(values: &Vector, data_type: &DataType) -> Self {
+    pub fn of_values(values: &Vector, data_type: &DataType) -> Self {
         let len = values.len();
         let by_row = |(order, min, max)| (order, values.value(min, data_type), values.value(max, data_type));
         let (order, min, max) = match values.data() {
@@ -86,7 +86,7 @@ impl Summary {
     }
 
     /// Takes in the summary of rows that follow these.
-    pub(crate) fn extend(&mut self, next: &Summary) {
+    pub fn extend(&mut self, next: &Summary) {
         self.order = self.order.min(next.order);
         if !self.max.is_null() {
             self.order = self.order.min(Order::of_step(self.max.compare(&next.min)));

@@ -122,7 +122,7 @@ fn choose_names(
 }
 
 /// As in DuckDB, the third column is `column2` if it has no name, and the second `a` is `a_1`.
-fn unique_names(names: &[String]) -> Vec<String> {
+pub fn unique_names(names: &[String]) -> Vec<String> {
     // Each name in use, and the last suffix tried for it. Names that the file gives are never taken by made-up ones.
     let mut suffixes = positions(names.iter());
     suffixes.values_mut().for_each(|suffix| *suffix = 0);

@@ -28,6 +28,7 @@ use self::draft::{Draft, Output};
 use self::fault::{Fault, Problem, shown};
 use self::lanes::Parsed;
 use self::layout::Layout;
+pub use self::layout::unique_names;
 pub use self::options::{CsvOptions, Dialect, LoadedCsv};
 use self::sniff::Sniffed;
 use crate::Feed;

@@ -142,18 +142,20 @@ impl StringsBuilder {
     pub fn append(&mut self, texts: &Texts) {
         let strings = texts.strings();
         match &texts.picks {
-            Picks::Run(run) => {
-                let offsets = &strings.offsets[run.start..=run.end];
-                let shift = (self.bytes.len() as u32).wrapping_sub(offsets[0]);
-                self.bytes.extend_from_slice(&strings.bytes[offsets[0] as usize..offsets[run.len()] as usize]);
-                self.offsets.extend(offsets[1..].iter().map(|offset| offset.wrapping_add(shift)));
-            }
+            Picks::Run(run) => self.append_run(&strings.bytes, &strings.offsets[run.start..=run.end]),
             Picks::Codes(codes) => {
                 for &code in codes.offsets_from(0).iter() {
                     self.push_span(&strings.bytes, strings.span(code as usize));
                 }
             }
         }
+    }
+
+    /// Pushes the strings that lie between each two of the ascending `offsets` into `source`.
+    pub fn append_run(&mut self, source: &[u8], offsets: &[u32]) {
+        let shift = (self.bytes.len() as u32).wrapping_sub(offsets[0]);
+        self.bytes.extend_from_slice(&source[offsets[0] as usize..offsets[offsets.len() - 1] as usize]);
+        self.offsets.extend(offsets[1..].iter().map(|offset| offset.wrapping_add(shift)));
     }
 
     /// Puts all strings so far in upper or lower case, if they are ASCII. Returns whether they are.
