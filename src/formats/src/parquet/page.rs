@@ -1,8 +1,8 @@
 //! Decodes the pages of a column chunk.
 
-use basalt_types::vector::{Code, bounds};
+use basalt_types::vector::{Code, Picks, bounds};
 use basalt_types::{
-    Budget, Buffer, Data, DataType, Ints, Reservation, Result, Selection, StringsBuilder, Vector, bail,
+    Budget, Buffer, Data, DataType, Ints, Reservation, Result, Selection, StringsBuilder, Texts, Vector, bail,
 };
 
 use super::encoding::{self, bit_width, read_runs, take, take_deltas, take_prefixed};
@@ -282,9 +282,20 @@ fn read_plain_strings(bytes: &[u8], count: usize) -> Result<StringsBuilder> {
 /// Puts at least one value in the rows that `validity` marks.
 fn spread(values: &Vector, validity: Buffer<u8>) -> Vector {
     let mut seen = 0_u32;
-    let rows = Vec::from_iter(validity.iter().map(|&valid| {
+    let counts = validity.iter().map(|&valid| {
         seen += u32::from(valid);
-        seen.saturating_sub(1)
-    }));
-    and_valid(values.gather(&Selection::new(rows)), Some(validity))
+        seen
+    });
+    let spread = match values.data() {
+        // A NULL must not repeat a long string, which later steps would copy.
+        Data::Texts(texts) if matches!(texts.picks(), Picks::Run(_)) => {
+            let (offsets, bytes) = (&texts.strings().offsets()[texts.code(0)..], texts.strings().padded_bytes());
+            let ends = Vec::from_iter([0].into_iter().chain(counts).map(|count| offsets[count as usize]));
+            let mut strings = StringsBuilder::with_capacity(validity.len(), bytes.len());
+            strings.append_run(bytes, &ends);
+            Texts::plain(strings.finish()).into()
+        }
+        _ => values.gather(&Selection::new(Vec::from_iter(counts.map(|count| count.saturating_sub(1))))),
+    };
+    and_valid(spread, Some(validity))
 }
