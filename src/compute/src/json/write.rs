@@ -1,6 +1,7 @@
 //! Writes JSON in the one spelling that DuckDB gives its results.
 
 use super::{Tokens, unquoted};
+use crate::kernels::bytes::append;
 use crate::text;
 
 /// The most that [`write_string`] appends.
@@ -8,15 +9,17 @@ pub fn string_bound(text: &[u8]) -> u64 {
     2 + text.iter().map(|&byte| if matches!(byte, ..b' ' | b'"' | b'\\') { 6 } else { 1 }).sum::<u64>()
 }
 
-pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
+pub fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
     out.push(b'"');
-    for &byte in text {
-        match b"\"\\\x08\x0c\n\r\t".iter().position(|&escaped| escaped == byte) {
+    while let Some(at) = text.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
+        out.extend_from_slice(&text[..at]);
+        match b"\"\\\x08\x0c\n\r\t".iter().position(|&escaped| escaped == text[at]) {
             Some(place) => out.extend_from_slice(&[b'\\', b"\"\\bfnrt"[place]]),
-            None if byte < b' ' => out.extend_from_slice(format!("\\u{byte:04X}").as_bytes()),
-            None => out.push(byte),
+            None => out.extend_from_slice(format!("\\u{:04X}", text[at]).as_bytes()),
         }
+        text = &text[at + 1..];
     }
+    append(out, text);
     out.push(b'"');
 }
 

@@ -64,7 +64,7 @@ impl Fields<'_> {
             }
             *code = *slot;
         }
-        Some(Texts::coded(strings.finish(), Ints::from_codes(codes, 0, keys.len() as i64 - 1)))
+        Some(Texts::coded(strings.finish(), Ints::from_codes(codes, 0, keys.len().checked_sub(1)? as i64)))
     }
 
     /// A short value, filled up with a byte that UTF-8 never has.
