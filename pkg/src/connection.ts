@@ -6,6 +6,8 @@
  */
 
 import { BasaltError, cancelled, closed, invalidArgument, locate } from "./errors.js";
+import { Errands } from "./files/errands.js";
+import { Files } from "./files/files.js";
 import type { Bytes } from "./messages.js";
 import type { OpenOptions } from "./options.js";
 import { Output } from "./result.js";
@@ -29,6 +31,8 @@ export interface Call {
   bytesTaken?(): void;
   /** Reads the whole of a part that is this kind of call's own. `outputs` are those that have come so far. */
   part?(part: number, reader: Reader, outputs: Output[]): void;
+  /** The files that the call can reach, if not those of the database. */
+  files?: Files;
   /** The transaction that the call runs in, or 0. */
   session?: number;
   /** Marks a standing call, which is sent again to each new engine after this has run. If this throws, it fails. */
@@ -54,6 +58,8 @@ export interface Waiter {
   isAnswered?: boolean;
   /** Set once the call has been asked to stop. */
   stop?: { error: unknown };
+  /** Set once the engine has asked for something. */
+  errands?: Errands;
 }
 
 /** A writer that has held more than this is not kept. */
@@ -64,6 +70,7 @@ const resolved = Promise.resolve();
 
 export class Connection<T extends Transport = Transport> {
   readonly transport: T;
+  files = new Files();
   protected readonly pending = new Map<number, Waiter>();
   /** The tokens whose answers somebody is waiting for; a paused cursor's is not among them. */
   readonly #awaited = new Set<number>();
@@ -248,6 +255,10 @@ export class Connection<T extends Transport = Transport> {
       case Part.bytesTaken:
         call.bytesTaken?.();
         break;
+      case Part.question:
+        waiter.errands ??= new Errands(call.files ?? this.files);
+        waiter.errands.take(reader, this, token);
+        break;
       case Part.paused:
         if (waiter.stop) break;
         this.setAwaited(token, false);
@@ -276,12 +287,18 @@ export class Connection<T extends Transport = Transport> {
     }
   }
 
-  protected settle(token: number, { call, outcome, outputs }: Waiter, failure: { error: unknown } | undefined): void {
+  protected settle(
+    token: number,
+    { call, outcome, outputs, errands }: Waiter,
+    failure: { error: unknown } | undefined,
+  ): void {
     this.pending.delete(token);
     this.setAwaited(token, false);
     if (call.signal) this.#signals.delete(call.signal, token);
-    if (failure) outcome.reject(failure.error);
-    else outcome.resolve(outputs);
+    const tidied = errands?.end();
+    if (!failure) outcome.resolve(outputs);
+    else if (tidied) void tidied.then(() => outcome.reject(failure.error));
+    else outcome.reject(failure.error);
   }
 
   #end(error: BasaltError): void {

@@ -1,5 +1,6 @@
 import type { Connection } from "./connection.js";
 import { closed, describe, invalidArgument } from "./errors.js";
+import { Files } from "./files/files.js";
 import type { Bytes } from "./messages.js";
 import { connect } from "./open.js";
 import {
@@ -10,6 +11,7 @@ import {
   checkTransactionOptions,
   type EncryptionKey,
   type OpenOptions,
+  type RegisterOptions,
   type RestoreOptions,
   type SignalOptions,
   type TransactionOptions,
@@ -72,7 +74,9 @@ export class Database extends Session {
 
   static async #open(options: OpenOptions, restore?: Filling): Promise<Database> {
     const { bigint, decimal, date, timestamp, migrations } = options;
+    const files = new Files(options);
     const connection = await connect(options, restore);
+    connection.files = files;
     const db = new Database(connection, { bigint, decimal, date, timestamp });
     const announce = (version: number) => connection.transport.announce?.(version);
     if (migrations) await connection.closeOnFailure(migrate(db, migrations, announce));
@@ -110,6 +114,16 @@ export class Database extends Session {
     } finally {
       if (session) this.#connection.release(session);
     }
+  }
+
+  /** Makes a file readable as `FROM 'name'`. Each statement reads it anew, and only as much of it as it needs. */
+  register(name: string, source: Source, options?: RegisterOptions): Promise<void> {
+    return this.#connection.files.register(name, source, options);
+  }
+
+  /** Says whether the name was registered. */
+  async unregister(name: string): Promise<boolean> {
+    return this.#connection.files.unregister(name);
   }
 
   /** Parses a script and gives its statements, without running any. */

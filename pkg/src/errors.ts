@@ -54,3 +54,8 @@ export function describe(value: unknown): string {
   if (typeof value !== "object" || value === null) return String(value);
   return `an instance of ${value.constructor?.name ?? "Object"}`;
 }
+
+/** An error of the host's as one of ours. */
+export function asFailure(what: string, cause: unknown): BasaltError {
+  return cause instanceof BasaltError ? cause : new BasaltError("IO", `${what}: ${messageOf(cause)}`, { cause });
+}

@@ -3,14 +3,16 @@
 export type { Column } from "./columns.js";
 export { Database, type Status } from "./database.js";
 export { BasaltError } from "./errors.js";
-export type { LoadReport } from "./load.js";
+export type { LoadReport, RejectedRow } from "./load.js";
 export type {
   ChangesOptions,
   EncryptionKey,
+  ExportOptions,
   LoadOptions,
   OpenOptions,
   Progress,
   QueryOptions,
+  RegisterOptions,
   RestoreOptions,
   SignalOptions,
   StreamOptions,

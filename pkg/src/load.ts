@@ -1,12 +1,14 @@
 /** Streams a source to the engine, reading ahead of its parser by a few chunks and no more. */
 
 import type { Call, Connection } from "./connection.js";
-import { BasaltError, describe, invalidArgument, messageOf } from "./errors.js";
+import { asFailure, describe, invalidArgument } from "./errors.js";
+import { Files, localOpener } from "./files/files.js";
+import { node } from "./node.js";
 import { checkLoadOptions, type LoadOptions } from "./options.js";
-import { writeParameters } from "./parameters.js";
+import { writeOptions } from "./parameters.js";
 import { isRecords, openRecords, type Records } from "./records.js";
 import { type Field, type Output, Result } from "./result.js";
-import { asUtf8, type Input, openSource, type Source } from "./sources.js";
+import { type Input, locate, openSource, type Source } from "./sources.js";
 import { Flag, Request } from "./wire.js";
 
 export interface LoadReport {
@@ -14,15 +16,23 @@ export interface LoadReport {
   rows: number;
   /** The table's columns. */
   fields: readonly Field[];
-  /** How many rows were left out. A bad row fails the whole load, so this is 0. */
-  rejected: number;
-  /** How the file was read, if the source was one. Each of these can be set as an option. */
+  /** The bad rows that were set aside, as many as `maxRejected` allows. */
+  rejected: readonly RejectedRow[];
+  /** How the file was read, if it was CSV. Each of these can be set as an option. */
   dialect?: { delimiter: string; quote: string; header: boolean; skip: number };
   /** What was left out or left as text, and the option that changes it. Worth showing to whoever chose the file. */
   notes: readonly string[];
 }
 
-type Findings = NonNullable<LoadReport["dialect"]> & { notes: string };
+export interface RejectedRow {
+  /** Where the row starts, counted from 1. */
+  line: number;
+  /** The column whose value is at fault, if one is. */
+  column: string | null;
+  /** The row as the file has it. */
+  text: string;
+  message: string;
+}
 
 /** Chunks sent and not yet taken by the parser: enough that it never waits for a message to go there and back. */
 const WINDOW = 4;
@@ -52,8 +62,7 @@ export class Pump {
         });
       }
     } catch (cause) {
-      const message = `Could not read the source, so nothing was loaded: ${messageOf(cause)}`;
-      connection.stop(token, cause instanceof BasaltError ? cause : new BasaltError("IO", message, { cause }));
+      connection.stop(token, asFailure("Could not read the source, so nothing was loaded", cause));
     }
     void this.#closeInput();
   }
@@ -78,16 +87,33 @@ export class Pump {
   }
 }
 
-async function openFile(source: Source, encoding: string | undefined, signal: AbortSignal): Promise<Input> {
-  const decoder = encoding === undefined ? undefined : new TextDecoder(encoding, { fatal: true });
-  const bytes = await openSource(source, signal);
-  return decoder ? asUtf8(bytes, decoder) : bytes;
+/**
+ * The name under which the engine asks for the source's bytes, and what answers. That is for a pattern, and for a
+ * format whose index is at its end. Anything else is quicker to push.
+ */
+async function byName(source: Source): Promise<{ name: string; files: Files } | undefined> {
+  const files = new Files({ allowPaths: true });
+  if (typeof source === "string") {
+    const stats = await node?.fs.stat(source).catch(() => undefined);
+    if (!stats?.isFile()) return stats ? undefined : { name: source, files };
+  }
+  const file = await localOpener(source)?.();
+  if (!file || !/^(PAR1|ARROW1)/.test(String.fromCharCode(...(await file.read(0, Math.min(6, file.size))))))
+    return undefined;
+  files.add("", async () => file);
+  return { name: "", files };
 }
 
-/** `fields` are given for a source that is not a file. */
-function loadCall(session: number, table: string, options: LoadOptions, pump: Pump, fields?: string[]): Call {
-  const { signal, onProgress, format: _onlyCsv, encoding: _decodedHere, types, ...others } = options;
-  const settings = Object.entries({ ...others, fields, types: types && Object.entries(types).flat() });
+/** `input` has the `fields` of a source that is not a file, or the `name` of one that is not pushed. */
+function loadCall(
+  session: number,
+  table: string,
+  options: LoadOptions,
+  pump: Pump,
+  input: { fields?: string[]; name?: string },
+): Call {
+  const { signal, onProgress, headers: _headers, fetch: _fetch, types, ...others } = options;
+  const { fields } = input;
   return {
     request: Request.load,
     signal,
@@ -96,7 +122,7 @@ function loadCall(session: number, table: string, options: LoadOptions, pump: Pu
         .f64(session)
         .u8(onProgress ? Flag.progress : 0)
         .text(table);
-      writeParameters(out, settings.filter(([, value]) => value !== undefined).flat());
+      writeOptions(out, { ...others, ...input, types: types && Object.entries(types).flat() });
     },
     bytesTaken: () => pump.makeRoom(),
     progress(done, engineTotal) {
@@ -118,14 +144,27 @@ export async function load(
   }
   checkLoadOptions(options, !isRecords(source));
   const [given, records] = isRecords(source) ? openRecords(source, options.types) : [];
+  const file = records ? undefined : locate(source as Source);
+  // A source that cannot be read fails again when it is pushed, and is reported there.
+  const named = file && localOpener(file) && (await byName(file).catch(() => undefined));
   const pump = new Pump();
   const outputs = new Promise<Output[]>((resolve, reject) => {
-    const token = connection.start(loadCall(session, table, options, pump, given), { resolve, reject });
-    void pump.run(connection, token, async (signal) => records ?? openFile(source as Source, options.encoding, signal));
+    const call = loadCall(session, table, options, pump, { fields: given, name: named ? named.name : undefined });
+    const token = connection.start({ ...call, files: named ? named.files : undefined }, { resolve, reject });
+    if (!named)
+      void pump.run(connection, token, async (signal) => records ?? openSource(file as Source, signal, false, options));
   });
-  const [loaded, findings] = (await outputs.finally(() => pump.stop())) as [Output, Output?];
-  const [rows, { fields }] = [loaded.affectedRows, loaded.header];
-  if (!findings) return { rows, fields, rejected: 0, notes: [] };
-  const [{ notes, ...dialect }] = new Result<Findings>(findings, {}).rows as [Findings];
-  return { rows, fields, rejected: 0, dialect, notes: notes ? notes.split("\n") : [] };
+  const [loaded, notes, rejected, dialect] = (await outputs.finally(() => pump.stop())) as [
+    Output,
+    Output,
+    Output,
+    Output?,
+  ];
+  return {
+    rows: loaded.affectedRows,
+    fields: loaded.header.fields,
+    rejected: new Result<RejectedRow>(rejected, {}).rows,
+    ...(dialect && { dialect: new Result<LoadReport["dialect"]>(dialect, {}).rows[0] }),
+    notes: new Result<{ note: string }>(notes, {}).rows.map(({ note }) => note),
+  };
 }

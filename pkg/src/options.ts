@@ -1,6 +1,7 @@
 /** Every call's options. One that is misspelt or not supported is an error, never ignored. */
 
 import { BasaltError, describe, invalidArgument } from "./errors.js";
+import type { Parameter } from "./values.js";
 
 /** How values are given to JavaScript. Set them on the database, or for one call; `"auto"` is the default. */
 export interface ValueOptions {
@@ -30,6 +31,10 @@ export interface OpenOptions extends ValueOptions {
   memoryLimit?: number;
   /** `false` runs the engine on the calling thread alone, where a call costs no message. */
   worker?: boolean;
+  /** Lets SQL text read and write files in Node: any, or those within some folders. */
+  allowPaths?: Allowed;
+  /** Lets SQL text read HTTP addresses: any, or those within some prefixes. */
+  allowUrls?: Allowed;
   /** For testing Basalt itself: shrinks batches and packs to a few rows, so that small tables reach every boundary. */
   tuning?: "tiny";
 }
@@ -80,12 +85,47 @@ export interface TransactionOptions {
   readOnly?: boolean;
 }
 
-export interface LoadOptions extends CallOptions {
+export type Allowed = boolean | readonly (string | URL)[];
+
+/** For a source that is a URL. */
+export interface RequestOptions {
+  /** Sent with each request. */
+  headers?: HeadersInit;
+  /** Makes each request in place of the global `fetch`, for example to sign it. */
+  fetch?(url: string, init: RequestInit): Promise<Response>;
+}
+
+export interface RegisterOptions extends RequestOptions {
+  /** How much of a URL's file is kept between statements. 64 MiB by default. */
+  cacheBytes?: number;
+}
+
+export interface ExportOptions extends CallOptions, Pick<StreamOptions, "idleTimeoutMs"> {
+  /** `"csv"` by default. In `"csv-spreadsheet"`, text never becomes a formula. `"json"` is one array. */
+  format?: "csv" | "csv-spreadsheet" | "json" | "jsonl" | "parquet" | "arrow" | "arrow-file";
+  params?: readonly Parameter[];
+  /** `"gzip"` for the whole file; for Parquet, the codec of its pages. */
+  compression?: string;
+  /** For Parquet. */
+  rowGroupSize?: number;
+  /** These four are for CSV. */
+  delimiter?: string;
+  quote?: string;
+  header?: boolean;
+  nullText?: string;
+}
+
+export interface LoadOptions extends CallOptions, RequestOptions {
   /** What to do if the table exists. `"append"` by default. */
   ifExists?: "append" | "replace" | "error";
   /** What to do with a row whose key is taken: give the old row its values, leave it out, or (by default) fail. */
   onConflict?: "replace" | "ignore" | "error";
-  format?: "csv";
+  /** By default it is recognised from the content, as gzip always is. */
+  format?: "csv" | "json" | "jsonl" | "parquet" | "arrow";
+  /** How many bad rows of CSV or JSON are set aside in `rejected`. One more fails the load. 0 by default. */
+  maxRejected?: number;
+  /** Lets the files of a pattern have different columns. */
+  unionByName?: boolean;
   /** One character. By default it is found from the first lines. */
   delimiter?: string;
   /** One character, `"` by default. The empty string means that nothing is quoted. */
@@ -167,6 +207,20 @@ const STRINGS: Rule = {
   accepts: (value) => Array.isArray(value) && value.every(isString),
   expected: "an array of strings",
 };
+const ALLOWED: Rule = {
+  accepts: (value) =>
+    typeof value === "boolean" ||
+    (Array.isArray(value) && value.every((one) => one instanceof URL || (isString(one) && one !== ""))),
+  expected: "true, or an array of prefixes",
+};
+const AMOUNT: Rule = {
+  accepts: (value) => (Number.isSafeInteger(value) || value === Infinity) && (value as number) >= 0,
+  expected: "a whole number that is not negative",
+};
+const REQUEST_RULES: Rules<RequestOptions> = {
+  headers: { accepts: (value) => typeof value === "object" && value !== null, expected: "an object of headers" },
+  fetch: ofType("function"),
+};
 const OPEN_RULES: Rules<OpenOptions> = {
   ...VALUE_RULES,
   path: { accepts: (value) => value instanceof URL || (isString(value) && value !== ""), expected: "a name or a path" },
@@ -175,6 +229,8 @@ const OPEN_RULES: Rules<OpenOptions> = {
   threads: wholeNumberUpTo(64),
   memoryLimit: { accepts: (value) => typeof value === "number" && value >= 1, expected: "a positive number of bytes" },
   worker: ofType("boolean"),
+  allowPaths: ALLOWED,
+  allowUrls: ALLOWED,
   tuning: oneOf("tiny"),
 };
 const CALL_RULES: Rules<CallOptions> = {
@@ -193,7 +249,10 @@ const LOAD_RULES: Rules<LoadOptions> = {
   ...CALL_RULES,
   ifExists: oneOf("append", "replace", "error"),
   onConflict: oneOf("replace", "ignore", "error"),
-  format: oneOf("csv"),
+  ...REQUEST_RULES,
+  format: oneOf("csv", "json", "jsonl", "parquet", "arrow"),
+  maxRejected: AMOUNT,
+  unionByName: ofType("boolean"),
   delimiter: ofType("string"),
   quote: ofType("string"),
   header: ofType("boolean"),
@@ -255,6 +314,24 @@ export function checkOpenOptions(options: OpenOptions, call = "Database.open", m
 
 export function checkTransactionOptions(options: TransactionOptions): void {
   check("transaction", options, { readOnly: ofType("boolean") } satisfies Rules<TransactionOptions>);
+}
+
+export function checkRegisterOptions(options: RegisterOptions, isUrl: boolean): void {
+  check("register", options, { ...REQUEST_RULES, cacheBytes: AMOUNT } satisfies Rules<RegisterOptions>);
+  if (!isUrl && (options.headers || options.fetch)) throw invalidArgument("headers and fetch apply only to a URL.");
+}
+
+export function checkExportOptions(options: ExportOptions): void {
+  const { delimiter, quote, header, nullText } = LOAD_RULES;
+  check("export", options, {
+    ...CALL_RULES,
+    idleTimeoutMs: STREAM_RULES.idleTimeoutMs,
+    format: oneOf("csv", "csv-spreadsheet", "json", "jsonl", "parquet", "arrow", "arrow-file"),
+    params: { accepts: Array.isArray, expected: "an array" },
+    compression: ofType("string"),
+    rowGroupSize: wholeNumberUpTo(2 ** 31 - 1),
+    ...{ delimiter, quote, header, nullText },
+  } satisfies Rules<ExportOptions>);
 }
 
 export function checkLoadOptions(options: LoadOptions, isFile: boolean): void {

@@ -16,6 +16,14 @@ export function writeParameters(out: Writer, params: readonly unknown[]): void {
   }
 }
 
+/** Writes the names and values of the options that are set, in turn. */
+export function writeOptions(out: Writer, options: object): void {
+  writeParameters(
+    out,
+    Object.entries(options).flatMap((option) => (option[1] === undefined ? [] : option)),
+  );
+}
+
 /** What is wrong with a value, to follow the words "Parameter 1"; or nothing, when it was written. */
 type Problem = string | undefined;
 

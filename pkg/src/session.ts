@@ -1,7 +1,9 @@
 import type { Connection } from "./connection.js";
 import { Cursor, iterate } from "./cursor.js";
+import { exportRows } from "./files/export.js";
 import { type LoadReport, load } from "./load.js";
 import {
+  type ExportOptions,
   type LoadOptions,
   type QueryOptions,
   resolveQueryOptions,
@@ -107,7 +109,12 @@ export class Session {
     return flushed;
   }
 
-  /** Creates a table from CSV, objects or columns, or appends to it. Either every row is loaded or none is. */
+  /** Gives a statement's rows as a file, which is computed as it is read. */
+  export(statement: Sql, options?: ExportOptions): Promise<ReadableStream<Uint8Array<ArrayBuffer>>> {
+    return exportRows(this.#connection, this.#session, statement, options);
+  }
+
+  /** Creates a table from a file, objects or columns, or appends to it. Either every row is loaded or none is. */
   load(table: string, source: Source | Records, options?: LoadOptions): Promise<LoadReport> {
     return load(this.#connection, this.#session, table, source, options);
   }

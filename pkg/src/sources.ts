@@ -1,10 +1,13 @@
 /** Turns whatever `load` was given into one thing: large chunks of bytes that are ours to hand to the worker. */
 
-import { BasaltError, describe, invalidArgument } from "./errors.js";
+import { describe, invalidArgument } from "./errors.js";
+import { parseUrl } from "./files/access.js";
+import { get, requireOk, shown } from "./files/remote.js";
 import type { Bytes } from "./messages.js";
 import { node } from "./node.js";
+import type { RequestOptions } from "./options.js";
 
-/** Where `load` reads from. A string is a file's path, in Node. Node's streams are async iterables. */
+/** Where `load` reads from. A string is an absolute address, or in Node a path or pattern. Node's streams are async iterables. */
 export type Source =
   Blob | URL | Response | ReadableStream<Uint8Array> | AsyncIterable<Uint8Array> | Uint8Array | ArrayBuffer | string;
 
@@ -19,13 +22,27 @@ export interface Input {
 /** Large enough that messages cost nothing beside parsing, small enough that copying one never delays a query. */
 const CHUNK_BYTES = 2 << 20;
 
+/** Leaves a string only for a path in Node, and a URL only for what must be fetched. */
+export function locate(source: Source): Source {
+  if (source instanceof URL) return node && source.protocol === "file:" ? node.url.fileURLToPath(source) : source;
+  if (typeof source !== "string") return source;
+  if (/^(https?|blob):\S+$/.test(source)) return parseUrl(source);
+  if (node && !source.includes("\n")) return source;
+  throw invalidArgument(
+    "A string source is an absolute address, or a file's path in Node. For a relative address pass new URL(…); for text, new Blob([text]).",
+  );
+}
+
 /** The pieces of a stream that `isLive` are passed on as they come. */
-export async function openSource(source: Source, signal: AbortSignal, isLive = false): Promise<Input> {
-  const join = isLive ? relay : gather;
+export async function openSource(
+  given: Source,
+  signal: AbortSignal,
+  isLive = false,
+  options: RequestOptions = {},
+): Promise<Input> {
+  const [source, join] = [locate(given), isLive ? relay : gather];
   if (typeof source === "string") return openFile(source);
-  if (source instanceof URL) {
-    return node && source.protocol === "file:" ? openFile(source) : openResponse(await fetch(source, { signal }), join);
-  }
+  if (source instanceof URL) return openResponse(await get(source, options, signal), join, shown(source));
   if (source instanceof Uint8Array) return openBytes(source);
   if (source instanceof ArrayBuffer) return openBytes(new Uint8Array(source));
   // In Chromium, a file's stream costs less than half of what reading it in slices does.
@@ -37,23 +54,8 @@ export async function openSource(source: Source, signal: AbortSignal, isLive = f
   }
   if (source instanceof Response) return openResponse(source, join);
   throw invalidArgument(
-    `Cannot load from ${describe(source)}. Pass CSV as a File, Blob, URL, Response, stream, Uint8Array or path; or an array of objects, or an object of columns.`,
+    `Cannot read ${describe(source)}. Pass a File, Blob, URL, Response, stream, Uint8Array or path; or, to load, an array of objects, or an object of columns.`,
   );
-}
-
-export function asUtf8(input: Input, decoder: TextDecoder): Input {
-  const encoder = new TextEncoder();
-  return {
-    ...input,
-    async read() {
-      for (;;) {
-        const chunk = await input.read();
-        const text = decoder.decode(chunk, { stream: chunk.length > 0 });
-        // A chunk with only part of a character gives no text, which must not be taken for the end.
-        if (text !== "" || chunk.length === 0) return encoder.encode(text);
-      }
-    },
-  };
 }
 
 function openBytes(bytes: Uint8Array): Input {
@@ -69,13 +71,8 @@ function openBytes(bytes: Uint8Array): Input {
   };
 }
 
-async function openFile(path: string | URL): Promise<Input> {
-  if (!node || (typeof path === "string" && /\n|^https?:\/\//.test(path))) {
-    throw invalidArgument(
-      "A string source is a file's path, in Node. For an address pass new URL(…); for CSV text, new Blob([text]).",
-    );
-  }
-  const file = await node.fs.open(path);
+async function openFile(path: string): Promise<Input> {
+  const file = await (node as NonNullable<typeof node>).fs.open(path);
   const stats = await file.stat();
   return {
     size: stats.isFile() ? stats.size : undefined,
@@ -88,11 +85,8 @@ async function openFile(path: string | URL): Promise<Input> {
   };
 }
 
-function openResponse(response: Response, join: typeof gather): Input {
-  if (!response.ok) {
-    void response.body?.cancel().catch(() => {});
-    throw new BasaltError("IO", `${response.url || "The response"} has status ${response.status}; nothing was loaded.`);
-  }
+function openResponse(response: Response, join: typeof gather, name = "The response"): Input {
+  requireOk(response, name);
   // Under a content encoding, the stated length is that of the compressed bytes.
   const length = response.headers.has("Content-Encoding") ? null : response.headers.get("Content-Length");
   return response.body ? join(Number(length) || undefined, response.body.getReader()) : openBytes(new Uint8Array());

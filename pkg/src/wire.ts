@@ -22,6 +22,8 @@ export const Request = {
   backup: 26,
   changes: 27,
   follow: 28,
+  reply: 9,
+  export: 10,
   resume: 29,
   promote: 30,
   position: 31,
@@ -50,6 +52,7 @@ export const Part = {
   bytesTaken: 5,
   done: 6,
   failed: 7,
+  question: 8,
   session: 28,
 } as const;
 export const Layout = { u8: 0, u16: 1, u32: 2, f64: 3, i64: 4, i128: 5, strings: 6, coded: 7, intervals: 8 } as const;

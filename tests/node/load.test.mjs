@@ -46,7 +46,7 @@ test("every kind of source gives the same table", async (context) => {
   ];
   for (const source of sources) {
     const { rows, fields, rejected, dialect } = await db.load("trips", source, { ifExists: "replace" });
-    assert.deepEqual([rows, rejected, fields.map(({ name }) => name)], [2, 0, ["city", "fare"]]);
+    assert.deepEqual([rows, rejected, fields.map(({ name }) => name)], [2, [], ["city", "fare"]]);
     assert.deepEqual(dialect, { delimiter: ",", quote: '"', header: true, skip: 0 });
     assert.deepEqual((await arrays(db, "SELECT * FROM trips")).flat(), ["Tromsø", 12.5, "Lima, Peru", 7]);
   }

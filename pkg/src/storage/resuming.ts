@@ -75,6 +75,9 @@ export class ResumingConnection<T extends Transport> extends Connection<T> {
     const committing = new Set(sent.map(([, { call }]) => MAY_COMMIT.test(call.sql ?? "") && call.session));
     for (const [token, waiter] of sent) {
       const { call, stop, isAnswered } = waiter;
+      // The next engine numbers its questions anew.
+      void waiter.errands?.end();
+      waiter.errands = undefined;
       const isStanding = call.restart !== undefined || call.lasts || HARMLESS.includes(call.request);
       const isReading = call.isOpenEnded || (call.paused && (isAnswered || call.request !== Request.run));
       let error = unknownOutcome(cause);

@@ -1,12 +1,12 @@
 //! Calls that drive a task to its end on the calling thread.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_types::{Batch, Budget, Field, Result, Value, error};
 
-use crate::{Connection, LoadOptions, LoadSummary, Rows, Statement, Step, Summary, Task};
+use crate::{Connection, ExportOptions, LoadOptions, LoadSummary, Rows, Statement, Step, Summary, Task};
 
 const SLICE: Duration = Duration::from_millis(5);
 /// How long to sleep between looks at a write lock that another thread holds.
@@ -108,30 +108,25 @@ impl Connection {
         if let Some(mut upkeep) = self.database().upkeep() {
             while !matches!(upkeep.step(SLICE)?, Step::Done(_)) {}
         }
-        let task = self.start(&sql.to_statement(self)?, parameters.to_vec());
-        let budget = self.database().budget().clone();
-        let mut stream = Stream { task: Some(task), fields: Arc::new([]), budget, first: None, summary: None };
-        // A write must not keep the lock while its caller does other things.
-        stream.first = stream.next_batch()?;
-        Ok(stream)
+        Stream::new(self.start(&sql.to_statement(self)?, parameters.to_vec()), self.database().budget())
     }
 
-    /// Loads CSV into a table, which is created if need be. Either all rows arrive or none.
+    /// Loads a file of any format into a table, which is created if need be. Either all rows arrive or none.
     ///
     /// ```
     /// # let connection = basalt::Database::open(Default::default()).connect();
     /// let csv = "city,fare\nOslo,12.50\nBergen,7.25\n";
-    /// let loaded = connection.load_csv_from("trips", csv.as_bytes(), Default::default())?;
+    /// let loaded = connection.load_from("trips", csv.as_bytes(), Default::default())?;
     /// assert_eq!((loaded.rows, loaded.fields.len()), (2, 2));
     /// # Ok::<(), basalt::Error>(())
     /// ```
-    pub fn load_csv_from(&self, table: &str, mut reader: impl Read, options: LoadOptions) -> Result<LoadSummary> {
-        let (mut task, feed) = self.load_csv(table, options);
+    pub fn load_from(&self, table: &str, mut reader: impl Read, options: LoadOptions) -> Result<LoadSummary> {
+        let (mut task, feed) = self.start_load(table, options);
         loop {
             while feed.wants_more() {
                 let mut bytes = Vec::with_capacity(READ_BYTES as usize);
                 let read = reader.by_ref().take(READ_BYTES).read_to_end(&mut bytes);
-                match read.map_err(|cause| error!(InvalidFile, "cannot read the CSV for \"{table}\": {cause}"))? {
+                match read.map_err(|cause| error!(InvalidFile, "cannot read the file for \"{table}\": {cause}"))? {
                     0 => feed.finish(),
                     _ => feed.push(bytes),
                 }
@@ -142,6 +137,37 @@ impl Connection {
                 _ => {}
             }
         }
+    }
+
+    /// [`Connection::load_from`] for bytes that must be CSV.
+    pub fn load_csv_from(&self, table: &str, reader: impl Read, options: LoadOptions) -> Result<LoadSummary> {
+        self.load_from(table, reader, options.for_csv())
+    }
+
+    /// Writes the rows of one statement as a file.
+    ///
+    /// ```
+    /// # use basalt::{ExportOptions, Format};
+    /// # let connection = basalt::Database::open(Default::default()).connect();
+    /// let mut csv = Vec::new();
+    /// connection.export_to("SELECT 1 AS a, 'x,y' AS b", &[], ExportOptions::new(Format::Csv), &mut csv)?;
+    /// assert_eq!(csv, b"a,b\n1,\"x,y\"\n");
+    /// # Ok::<(), basalt::Error>(())
+    /// ```
+    pub fn export_to(
+        &self,
+        sql: impl ToStatement,
+        parameters: &[Value],
+        options: ExportOptions,
+        mut writer: impl Write,
+    ) -> Result<()> {
+        let task = self.start_export(&sql.to_statement(self)?, parameters.to_vec(), options);
+        let mut pieces = Stream::new(task, self.database().budget())?;
+        let failure = |cause| error!(Io, "cannot write the file: {cause}");
+        while let Some(batch) = pieces.next_batch()? {
+            batch.column(0).texts().iter().try_for_each(|piece| writer.write_all(piece)).map_err(failure)?;
+        }
+        writer.flush().map_err(failure)
     }
 }
 
@@ -155,6 +181,14 @@ pub struct Stream {
 }
 
 impl Stream {
+    fn new(task: Task, budget: &Budget) -> Result<Self> {
+        let mut stream =
+            Self { task: Some(task), fields: Arc::new([]), budget: budget.clone(), first: None, summary: None };
+        // A write must not keep the lock while its caller does other things.
+        stream.first = stream.next_batch()?;
+        Ok(stream)
+    }
+
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }

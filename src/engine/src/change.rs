@@ -97,8 +97,14 @@ impl Run {
             Action::Redefine(changed) => *catalog = changed.clone(),
             Action::Alter(alter) => return self.alter(prepared, alter, catalog).await,
             Action::Truncate { table, restarts } => return self.truncate(*table, *restarts, catalog),
+            Action::CopyFrom(copy) => return self.copy_from(prepared, copy, catalog).await,
             Action::Nothing => {}
-            Action::Query(_) | Action::Explain { .. } | Action::Set(_) | Action::Write(_) => {
+            Action::Query(_)
+            | Action::Explain { .. }
+            | Action::Set(_)
+            | Action::Write(_)
+            | Action::OpenFile(..)
+            | Action::CopyTo(..) => {
                 unreachable!("these change no definition")
             }
         }

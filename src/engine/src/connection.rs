@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
-use basalt_types::task::work;
-use basalt_types::{Result, Value};
+use basalt_formats::Host;
+use basalt_types::task::{Work, work};
+use basalt_types::{Result, TaskContext, Value};
 
 use crate::run::Run;
 use crate::session::Session;
 use crate::task::{Output, without_panic};
-use crate::{Database, Statement, Task};
+use crate::{Database, Statement, Summary, Task};
 
 /// A session with its own settings, temporary objects and transaction. Any number of its tasks may be in progress at once. Dropping it
 /// rolls back a transaction that is still open.
@@ -69,17 +70,32 @@ impl Connection {
     /// # Ok::<(), basalt::Error>(())
     /// ```
     pub fn start(&self, statement: &Statement, parameters: Vec<Value>) -> Task {
-        let context = self.database().task_context();
-        let output = Arc::<Output>::default();
-        let run = Run::new(self.session.clone(), context.clone(), statement.clone(), parameters);
+        self.start_on(self.database().host(), statement, parameters)
+    }
+
+    pub(crate) fn start_on(&self, host: Arc<dyn Host>, statement: &Statement, parameters: Vec<Value>) -> Task {
+        let (context, output) = (self.database().task_context(), Arc::<Output>::default());
+        let job = self.run(host, statement, parameters, &context, &output);
+        Task::new(&context, output, job)
+    }
+
+    pub(crate) fn run(
+        &self,
+        host: Arc<dyn Host>,
+        statement: &Statement,
+        parameters: Vec<Value>,
+        context: &TaskContext,
+        output: &Arc<Output>,
+    ) -> Work<'static, Summary> {
+        let mut run = Run::new(self.session.clone(), context.clone(), statement.clone(), parameters);
+        run.host = Some(host);
         let destination = self.session.destination();
-        let job = if statement.writes() && !statement.shape.parsed.is_set() {
+        if statement.writes() && !statement.shape.parsed.is_set() {
             let ticket = destination.queue();
             work(run.write(destination, ticket, output.clone()))
         } else {
             work(run.read(destination.snapshot(), output.clone()))
-        };
-        Task::new(&context, output, job)
+        }
     }
 }
 

@@ -1,9 +1,12 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
+use basalt_formats::Host;
 use basalt_storage::Catalog;
 use basalt_types::{Budget, TaskContext};
 
+#[cfg(not(target_arch = "wasm32"))]
+use crate::files::local::LocalFiles;
 use crate::planner::Planner;
 use crate::state::State;
 use crate::system::History;
@@ -22,6 +25,8 @@ struct Shared {
     upkeep: Arc<Upkeep>,
     history: History,
     entropy: (i64, u64),
+    #[cfg(not(target_arch = "wasm32"))]
+    local_files: Arc<LocalFiles>,
 }
 
 impl Database {
@@ -36,6 +41,8 @@ impl Database {
         }));
         Self(Arc::new(Shared {
             entropy: (options.clock.unix_micros(), options.clock.entropy()),
+            #[cfg(not(target_arch = "wasm32"))]
+            local_files: Arc::new(LocalFiles::new(budget.clone())),
             options,
             budget,
             state,
@@ -62,6 +69,19 @@ impl Database {
     /// Where a host reserves the memory that it holds on the database's behalf, such as encoded results.
     pub fn budget(&self) -> &Budget {
         &self.0.budget
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    pub(crate) fn local_files(&self) -> &LocalFiles {
+        &self.0.local_files
+    }
+
+    /// Where statements find files, unless a client finds them.
+    pub(crate) fn host(&self) -> Arc<dyn Host> {
+        #[cfg(not(target_arch = "wasm32"))]
+        return self.0.local_files.clone();
+        #[cfg(target_arch = "wasm32")]
+        Arc::new(basalt_formats::NoHost)
     }
 
     pub(crate) fn state(&self) -> &Arc<State> {

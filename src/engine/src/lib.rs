@@ -24,6 +24,7 @@ mod commit;
 mod connection;
 mod database;
 pub mod dispatch;
+mod files;
 mod insert;
 mod load;
 mod options;
@@ -40,7 +41,9 @@ mod task;
 mod upkeep;
 mod write;
 
-pub use basalt_formats::{CsvOptions, DateOrder, DecimalMark, Dialect, Feed};
+pub use basalt_formats::{
+    CsvOptions, DateOrder, DecimalMark, Dialect, ExportOptions, Feed, FileOptions, Format, RejectedRow,
+};
 pub use basalt_storage::{File, Files};
 pub use basalt_types::task::Progress;
 pub use basalt_types::{

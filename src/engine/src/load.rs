@@ -4,11 +4,14 @@
 //! add its packs to whatever the table has become. If the table has keys, defaults or checks, the packs are instead
 //! the source of an INSERT.
 
+use std::mem::take;
 use std::sync::Arc;
 
-use basalt_formats::{CsvOptions, Dialect, Feed, LoadedCsv};
+use basalt_formats::{
+    CsvOptions, Dialect, Feed, FileOptions, Format, Host, Loaded, ReadOptions, Reading, RejectedRow, open_all,
+};
 use basalt_plan::{Action, Definition};
-use basalt_storage::{Catalog, ColumnDefinition, NewPacks, Schema, Store, Table, full_name, split_name};
+use basalt_storage::{Catalog, ColumnDefinition, Schema, Store, Table, TableId, full_name, split_name};
 use basalt_types::task::{Work, lock, work};
 use basalt_types::{Field, Result, TaskContext, bail};
 
@@ -23,7 +26,16 @@ use crate::{Connection, Engine, Summary, Task};
 pub struct LoadOptions {
     pub if_exists: IfExists,
     pub on_conflict: OnConflict,
+    pub files: FileOptions,
+    /// `types` hold for every format, and `max_rejected` for JSON too.
     pub csv: CsvOptions,
+}
+
+impl LoadOptions {
+    pub(crate) fn for_csv(mut self) -> Self {
+        self.files.format = Some(Format::Csv);
+        self
+    }
 }
 
 /// What a load does with a row whose key is taken.
@@ -36,24 +48,19 @@ pub enum OnConflict {
     Ignore,
 }
 
-/// Rows that are encoded, but in no table yet.
-pub(crate) struct Staged {
-    pub columns: Vec<ColumnDefinition>,
-    /// The positions among `columns` of those that the source has values for.
-    pub given: Vec<usize>,
-    pub packs: NewPacks,
-    pub dialect: Option<Dialect>,
-}
-
 /// Reads a source, for the table that it is added to if that exists.
-pub(crate) type Reader = Box<dyn FnOnce(Feed, Option<Arc<Table>>, TaskContext) -> Work<'static, Staged> + Send>;
+pub(crate) type Reader = Box<dyn FnOnce(Feed, Option<Arc<Table>>, TaskContext) -> Work<'static, Loaded> + Send>;
 
-pub(crate) fn csv_reader(options: CsvOptions) -> Reader {
+/// Reads the files that the host has under a name or a pattern, or else the feed.
+pub(crate) fn file_reader(options: &LoadOptions, host: Arc<dyn Host>, name: Option<String>) -> Reader {
+    let options = ReadOptions { files: options.files.clone(), csv: options.csv.clone() };
     Box::new(|feed, table, context| {
         work(async move {
-            let LoadedCsv { columns, given, packs, dialect } =
-                basalt_formats::load_csv(context, feed, options, table.as_deref()).await?;
-            Ok(Staged { columns, given, packs, dialect: Some(dialect) })
+            let reading = Reading { options: &options, table: table.as_deref(), host: &*host, context: &context };
+            match name {
+                Some(name) => reading.load_files(&open_all(&*host, &[name]).await?).await,
+                None => reading.load_feed(feed).await,
+            }
         })
     })
 }
@@ -74,12 +81,20 @@ pub struct LoadSummary {
     pub fields: Vec<Field>,
     /// Present if the source was CSV.
     pub dialect: Option<Dialect>,
+    /// What was left out or left as text, with the option that changes it.
+    pub notes: Vec<String>,
+    pub rejected: Vec<RejectedRow>,
 }
 
 impl Connection {
     /// Starts a load whose bytes arrive through the [`Feed`]. The table appears or changes only when the task is done.
+    pub fn start_load(&self, table: &str, options: LoadOptions) -> (Task, Feed) {
+        self.load(table, &options, file_reader(&options, self.database().host(), None))
+    }
+
+    /// [`Connection::start_load`] for bytes that must be CSV.
     pub fn load_csv(&self, table: &str, options: LoadOptions) -> (Task, Feed) {
-        self.load(table, &options, csv_reader(options.csv.clone()))
+        self.start_load(table, options.for_csv())
     }
 
     /// The full name for `name`, which is taken as it is unless it starts with a schema and a period.
@@ -144,7 +159,7 @@ impl Load {
         }
     }
 
-    async fn commit(self, staged: Staged, appends: bool, output: &Output) -> Result<Summary> {
+    async fn commit(self, mut staged: Loaded, appends: bool, output: &Output) -> Result<Summary> {
         let Self { name, context, destination, .. } = &self;
         let settings = lock(&self.session.configuration).settings.clone();
         let mut writer = destination.turn(destination.queue(), &*context.clock, &settings).await?;
@@ -166,35 +181,61 @@ impl Load {
             }
         };
         let table = catalog.table_mut(id)?;
-        let field =
-            |column: &ColumnDefinition| Field { name: column.name.clone(), data_type: column.data_type.clone() };
-        let (fields, dialect) = (Vec::from_iter(table.columns.iter().map(field)), staged.dialect.clone());
-        let has = |wanted: &ColumnDefinition| {
-            table.column_index(&wanted.name).map(|at| &fields[at].data_type) == Some(&wanted.data_type)
-        };
-        let is_in_order = staged.columns.iter().map(field).eq(fields.iter().cloned());
-        if !is_in_order && !staged.given.iter().all(|&at| has(&staged.columns[at])) {
-            bail!(TypeMismatch, "table \"{name}\" got other columns while it was being loaded. Load it again");
-        }
+        let fields = Vec::from_iter(table.columns.iter().map(field));
         let engine = if table.schema.store == Store::Row { Engine::Row } else { Engine::Column };
+        let (dialect, notes, rejected) = (staged.dialect.take(), take(&mut staged.notes), take(&mut staged.rejected));
+        let addition = Addition { session: &self.session, context, on_conflict: self.on_conflict };
+        let rows = addition.apply(staged, id, catalog).await?;
+        self.session.database.commit(writer, context, output).await?;
+        let load = LoadSummary { rows, fields, dialect, notes, rejected };
+        Ok(Summary { affected_rows: rows, engine, load: Some(load) })
+    }
+}
+
+fn field(column: &ColumnDefinition) -> Field {
+    Field { name: column.name.clone(), data_type: column.data_type.clone() }
+}
+
+/// Adds encoded rows to a table, for a writer that has the lock.
+pub(crate) struct Addition<'a> {
+    pub session: &'a Arc<Session>,
+    pub context: &'a TaskContext,
+    pub on_conflict: OnConflict,
+}
+
+impl Addition<'_> {
+    /// Gives the number of rows that were added or replaced.
+    pub async fn apply(&self, staged: Loaded, id: TableId, catalog: &mut Catalog) -> Result<u64> {
+        let table = catalog.table_mut(id)?;
+        let has = |wanted: &ColumnDefinition| {
+            table.column_index(&wanted.name).is_some_and(|at| table.columns[at].data_type == wanted.data_type)
+        };
+        let is_in_order = staged.columns.iter().map(field).eq(table.columns.iter().map(field));
+        if !is_in_order && !staged.given.iter().all(|&at| has(&staged.columns[at])) {
+            bail!(TypeMismatch, "table \"{}\" got other columns while it was being loaded. Load it again", table.name);
+        }
         let needs_defaults =
-            staged.given.len() < fields.len() && table.columns.iter().any(|column| column.default.is_some());
-        let mut rows = staged.packs.rows();
+            staged.given.len() < table.columns.len() && table.columns.iter().any(|column| column.default.is_some());
+        let rows = staged.packs.rows();
         if is_in_order
             && takes_packs(table)
             && !needs_defaults
             && self.on_conflict == OnConflict::Error
             && staged.packs.fit(&table.columns)
         {
-            *table = table.append(staged.packs, context).await?;
+            *table = table.append(staged.packs, self.context).await?;
         } else if rows > 0 {
-            rows = self.insert(staged, catalog).await?;
+            return self.insert(staged, &table.name.clone(), catalog).await;
         }
-        self.session.database.commit(writer, context, output).await?;
-        Ok(Summary { affected_rows: rows, engine, load: Some(LoadSummary { rows, fields, dialect }) })
+        Ok(rows)
     }
 
-    async fn insert(&self, Staged { columns, given, packs, .. }: Staged, catalog: &mut Catalog) -> Result<u64> {
+    async fn insert(
+        &self,
+        Loaded { columns, given, packs, .. }: Loaded,
+        name: &str,
+        catalog: &mut Catalog,
+    ) -> Result<u64> {
         let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
         let names = Vec::from_iter(given.iter().map(|&at| quoted(&columns[at].name))).join(", ");
         let verb = match self.on_conflict {
@@ -202,13 +243,13 @@ impl Load {
             OnConflict::Replace => "INSERT OR REPLACE",
             OnConflict::Ignore => "INSERT OR IGNORE",
         };
-        let (schema, table) = split_name(&self.name);
+        let (schema, table) = split_name(name);
         let sql =
             format!("{verb} INTO {}.{} ({names}) SELECT {names} FROM system.load", quoted(&schema), quoted(&table));
         let mut source = catalog.clone();
         let columns = columns.into_iter().map(|column| ColumnDefinition::new(column.name, column.data_type));
         let staging = source.create_table("system.load", columns.collect())?;
-        source.replace_table(staging.append(packs, &self.context).await?)?;
+        source.replace_table(staging.append(packs, self.context).await?)?;
 
         let statement = self.session.database.planner().as_written(&sql)?;
         let context = TaskContext { progress: Arc::default(), ..self.context.clone() };

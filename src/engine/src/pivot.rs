@@ -11,11 +11,13 @@ impl Run {
     /// Gives this run a statement of its own that has the values, so that no cached plan depends on them.
     pub async fn find_pivot_values(&mut self, catalog: &Catalog) -> Result<()> {
         self.restore_literals()?;
-        let (parsed, mut found) = (self.statement.shape.parsed.clone(), Vec::new());
+        let mut found = Vec::new();
         loop {
-            self.statement = Statement::new(parsed.with_pivot_values(PivotValues { found: found.clone(), asks: true }));
+            self.statement = Statement::new(
+                self.statement.shape.parsed.with_pivot_values(PivotValues { found: found.clone(), asks: true }),
+            );
             let parameters = self.parameters.clone();
-            let prepared = self.prepare(catalog)?;
+            let prepared = self.prepare_with_files(catalog).await?;
             self.parameters = parameters;
             let Action::Query(query) = &prepared.planned.statement.action else { break };
             let (mut rows, mut values) = (self.input(&prepared, query, catalog).await?, Vec::new());
@@ -24,7 +26,8 @@ impl Run {
             }
             found.push(values);
         }
-        self.statement = Statement::new(parsed.with_pivot_values(PivotValues { found, asks: false }));
+        self.statement =
+            Statement::new(self.statement.shape.parsed.with_pivot_values(PivotValues { found, asks: false }));
         Ok(())
     }
 }

@@ -173,13 +173,15 @@ impl Planned {
 
 fn query_of(action: &mut Action) -> Option<&mut Query> {
     match action {
-        Action::Query(query) | Action::Explain { query, .. } => Some(query),
+        Action::Query(query) | Action::Explain { query, .. } | Action::CopyTo(query, _) => Some(query),
         Action::Write(write) => Some(&mut write.query),
         Action::Alter(alter) => alter.refill.as_mut().map(|refill| &mut refill.query),
         Action::CreateTable { query, .. } => query.as_mut(),
         Action::CreateView { .. }
         | Action::Redefine(_)
         | Action::Truncate { .. }
+        | Action::OpenFile(..)
+        | Action::CopyFrom(_)
         | Action::Set(_)
         | Action::Nothing => None,
     }

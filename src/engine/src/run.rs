@@ -6,6 +6,7 @@ use std::time::Duration;
 use basalt_compute::cast::cast_parameter;
 use basalt_compute::scalar::StatementContext;
 use basalt_exec::{Environment, Profiler, Router, RowStream, Usage};
+use basalt_formats::Host;
 use basalt_plan::route::{Offload, expected_routes};
 use basalt_plan::{Action, Query};
 use basalt_storage::Catalog;
@@ -28,6 +29,10 @@ pub(crate) struct Run {
     pub usage: Usage,
     pub statement: Statement,
     pub parameters: Vec<Value>,
+    /// Finds the files that the statement names.
+    pub host: Option<Arc<dyn Host>>,
+    /// What COPY has written to a file.
+    pub copied_rows: u64,
     started: Duration,
     /// Whether a failure is past being reported by a second run.
     has_sent_rows: bool,
@@ -60,14 +65,26 @@ impl Run {
     pub fn new(session: Arc<Session>, context: TaskContext, statement: Statement, parameters: Vec<Value>) -> Self {
         let (configuration, started) = (lock(&session.configuration).clone(), context.clock.now());
         let usage = Usage::default();
-        Self { session, context, configuration, usage, statement, parameters, started, has_sent_rows: false }
+        Self {
+            session,
+            context,
+            configuration,
+            usage,
+            statement,
+            parameters,
+            host: None,
+            copied_rows: 0,
+            started,
+            has_sent_rows: false,
+        }
     }
 
     pub async fn read(mut self, catalog: Catalog, output: Arc<Output>) -> Result<Summary> {
         loop {
             let outcome = self.query(&catalog, &output).await;
             if !self.tries_again(&outcome)? {
-                return self.finish(outcome.map(|rows| (rows, 0)));
+                let copied = self.copied_rows;
+                return self.finish(outcome.map(|rows| (rows, copied)));
             }
         }
     }
@@ -126,7 +143,7 @@ impl Run {
     fn finish(self, outcome: Result<(u64, u64)>) -> Result<Summary> {
         let engine = Engine::of(self.usage);
         let entry = system::Entry {
-            statement: self.statement,
+            statement: self.statement.shape.parsed.without_files().map_or(self.statement, Statement::new),
             usage: self.usage,
             elapsed: self.context.clock.now().saturating_sub(self.started),
             outcome: outcome.as_ref().map(|(rows, _)| *rows).map_err(|error| error.code),
@@ -140,7 +157,7 @@ impl Run {
         if self.statement.shape.parsed.may_pivot() {
             Box::pin(self.find_pivot_values(catalog)).await?;
         }
-        self.prepare(catalog)
+        self.prepare_with_files(catalog).await
     }
 
     pub fn prepare(&mut self, catalog: &Catalog) -> Result<Prepared> {
@@ -150,6 +167,9 @@ impl Run {
             let parameters = lifted.map_or(&self.parameters, |lifted| &lifted.literals);
             let (snapshot, settings) = (with_system_tables.as_ref().unwrap_or(catalog), &self.configuration.settings);
             match (self.statement.plan(parameters, settings, snapshot, &self.context.budget), lifted) {
+                (Ok(Some(planned)), _) if matches!(planned.statement.action, Action::OpenFile(..)) => {
+                    break (planned, parameters.clone());
+                }
                 (Ok(Some(planned)), None) => break (planned, std::mem::take(&mut self.parameters)),
                 (Ok(Some(planned)), _) if self.parameters.is_empty() => break (planned, parameters.clone()),
                 (Err(error), None) if with_system_tables.is_none() && system::is_wanted_by(&error) => {
@@ -240,6 +260,7 @@ impl Run {
                 let text = Box::pin(self.explain(&prepared, query, *analyze, catalog)).await?;
                 Input::Few(Some(Batch::new([Vector::from_values(&[text.into()], &DataType::Varchar)], 1)))
             }
+            Action::CopyTo(query, file) => return Box::pin(self.copy_to(&prepared, query, file, catalog)).await,
             Action::Set(settings) => {
                 self.session.configure(settings);
                 Input::Few(None)

@@ -73,6 +73,18 @@ impl Output {
         self.fields.get_or_init(|| fields);
     }
 
+    pub fn fields(&self) -> &[Field] {
+        self.fields.get().map_or(&[], |fields| fields)
+    }
+
+    pub fn take(&self) -> Option<Batch> {
+        lock(&self.rows).take()
+    }
+
+    pub fn has_committed(&self) -> bool {
+        self.committed.get().is_some()
+    }
+
     pub fn note_commit(&self) {
         self.committed.get_or_init(|| ());
     }
@@ -105,7 +117,7 @@ impl Task {
         let Some(job) = &mut self.job else { bail!(InvalidArgument, "this task has ended and cannot be stepped") };
         let outcome = match without_panic(|| job.step(slice)) {
             Ok(JobState::Working) => return Ok(Step::Working),
-            Ok(JobState::Waiting) => return Ok(lock(&self.output.rows).take().map_or(Step::Waiting, Step::Rows)),
+            Ok(JobState::Waiting) => return Ok(self.output.take().map_or(Step::Waiting, Step::Rows)),
             Ok(JobState::Done(summary)) => Ok(Step::Done(summary)),
             Err(error) => Err(error),
         };
@@ -116,12 +128,12 @@ impl Task {
     /// The result's columns, known by the first [`Step::Rows`] or [`Step::Done`]. A statement that is not a query has
     /// none.
     pub fn fields(&self) -> &[Field] {
-        self.output.fields.get().map_or(&[], |fields| fields)
+        self.output.fields()
     }
 
     /// Whether its write has taken effect. It may still have rows to give, or a column copy to load.
     pub fn has_committed(&self) -> bool {
-        self.output.committed.get().is_some()
+        self.output.has_committed()
     }
 
     /// Counts rows scanned by a statement, or bytes parsed by a load.

@@ -61,10 +61,19 @@ impl Builder {
         let meter = self.meter(plan);
         match &plan.node {
             Node::Scan(scan) => work(self.scan(plan, scan, wanted, &meter)).await,
+            Node::FileScan(scan) => Ok(self.scan_file(plan, scan, wanted, &[])),
             Node::Range { start, stop, step, inclusive, .. } => self.range(plan, [start, stop, step], *inclusive),
             Node::Values { columns, rows } => self.values(columns, rows, &meter).await,
             Node::Filter(predicates) => {
-                let mut flow = self.flow(&plan.inputs[0], &with_inputs_of(wanted, predicates)).await?;
+                let (input, columns) = (&plan.inputs[0], with_inputs_of(wanted, predicates));
+                let mut flow = match &input.node {
+                    Node::FileScan(scan) => {
+                        let mut flow = self.scan_file(input, scan, &columns, predicates);
+                        self.meter(input).count_rows(&mut flow);
+                        flow
+                    }
+                    _ => self.flow(input, &columns).await?,
+                };
                 flow.then(Box::new(Filter::new(predicates, &flow.ids(), self.environment.statement.clone())), &meter);
                 Ok(flow)
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use basalt_types::task::{pause, work};
+use basalt_types::task::{Work, pause, work};
 use basalt_types::{Batch, Result, TaskContext};
 
 /// Pausing costs about as much as a cheap step does on a batch.
@@ -13,6 +13,10 @@ const BATCHES_PER_PAUSE: usize = 4;
 pub(crate) trait Source: Send {
     fn morsels(&self) -> u64;
     fn read(&mut self, morsel: u64) -> Result<Batch>;
+    /// The next rows of the morsel that was read last, from a source that may have to wait for them.
+    fn more(&mut self) -> Option<Work<'_, Option<Batch>>> {
+        None
+    }
     /// A copy for another thread.
     fn fork(&self) -> Box<dyn Source>;
 }
@@ -127,21 +131,27 @@ async fn drive(mut pipeline: Pipeline, claims: &Claims, sink: &mut impl Sink) ->
         if claimed >= claims.morsels {
             return Ok(());
         }
-        let (rows, morsel) = (pipeline.source.read(claimed)?, claims.first_morsel + claimed);
+        let (mut rows, morsel) = (pipeline.source.read(claimed)?, claims.first_morsel + claimed);
         pipeline.steps.iter_mut().for_each(|step| step.begin_morsel(morsel));
         let mut batches = 0;
-        for piece in rows.chunks(claims.batch_rows) {
-            let mut output = Some(pipeline.pass(piece, 0)?);
-            while let Some(batch) = output {
-                if !batch.is_empty() {
-                    sink.push(batch, morsel).await?;
+        loop {
+            for piece in rows.chunks(claims.batch_rows) {
+                let mut output = Some(pipeline.pass(piece, 0)?);
+                while let Some(batch) = output {
+                    if !batch.is_empty() {
+                        sink.push(batch, morsel).await?;
+                    }
+                    batches += 1;
+                    if batches % BATCHES_PER_PAUSE == 0 {
+                        pause().await;
+                    }
+                    output = pipeline.resume()?;
                 }
-                batches += 1;
-                if batches % BATCHES_PER_PAUSE == 0 {
-                    pause().await;
-                }
-                output = pipeline.resume()?;
             }
+            let Some(more) = pipeline.source.more() else { break };
+            let Some(more) = more.await? else { break };
+            rows = more;
+            pause().await;
         }
         sink.end_morsel(morsel).await?;
         pause().await;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use basalt_plan::logical::{OperatorProfile, Plan};
-use basalt_types::task::lock;
+use basalt_types::task::{Work, lock, work};
 use basalt_types::{Batch, Clock, Result};
 
 use crate::Environment;
@@ -117,6 +117,14 @@ impl Source for Timed<Box<dyn Source>> {
     fn read(&mut self, morsel: u64) -> Result<Batch> {
         let _timing = self.1.start();
         self.0.read(morsel)
+    }
+
+    fn more(&mut self) -> Option<Work<'_, Option<Batch>>> {
+        let (mut more, meter) = (self.0.more()?, &self.1);
+        Some(work(std::future::poll_fn(move |waker| {
+            let _timing = meter.start();
+            more.as_mut().poll(waker)
+        })))
     }
 
     fn fork(&self) -> Box<dyn Source> {

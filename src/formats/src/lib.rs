@@ -3,11 +3,17 @@
 mod arrow;
 mod bytes;
 mod csv;
+mod export;
 mod failures;
 mod feed;
+mod format;
+mod gzip;
+mod host;
 mod infer;
 mod json;
+mod names;
 mod parquet;
+mod read;
 mod reader;
 mod text_source;
 mod typed;
@@ -15,14 +21,20 @@ mod writer;
 
 pub use arrow::{arrow_writer, open_arrow_file, open_arrow_stream};
 pub use bytes::{ByteSource, Bytes};
-pub use csv::{CsvOptions, Dialect, LoadedCsv, load_csv};
+pub use csv::{CsvOptions, Dialect, load_csv};
+pub use export::{ExportOptions, Exporter};
 pub use failures::find_failures;
 pub use feed::Feed;
+pub use format::Format;
+pub use host::{Host, NamedFile, NewFile, NoHost, open_all};
 pub use infer::{DateOrder, DecimalMark};
 pub use json::{JsonLayout, JsonOptions, json_writer, load_json};
 pub use parquet::{open_parquet, parquet_writer};
+pub use read::{FileOptions, ReadOptions, Reading, cast_exactly};
 pub use reader::{Batches, IndexedFile, Loaded, RejectedRow, StreamedFile};
 pub use writer::BatchWriter;
 
 /// Completes "out of memory while …".
 const PURPOSE: &str = "loading a file";
+/// The pool may still be starting, and a lane that no thread runs costs next to nothing.
+const FEWEST_LANES: usize = 8;

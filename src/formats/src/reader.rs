@@ -3,34 +3,10 @@
 //! Parquet and Arrow state their types, and come in parts that different threads can decode. CSV and JSON must be read
 //! to their end before any type is certain, so they give finished packs.
 
-use basalt_storage::{ColumnDefinition, NewPacks, Summary};
+pub use basalt_storage::{Batches, IndexedFile};
+use basalt_storage::{ColumnDefinition, NewPacks};
+use basalt_types::Field;
 use basalt_types::task::Work;
-use basalt_types::{Batch, Field, TaskContext};
-
-/// The rows of one part of a file, in order. It runs inside a lane, so it must not start lanes of its own.
-pub trait Batches: Send {
-    /// At most `Tuning::morsel_rows` rows. The reader accounts for what it holds, and the caller for the batch.
-    fn next(&mut self) -> Work<'_, Option<Batch>>;
-}
-
-/// A file whose parts, such as row groups, can be read in any order, and only some of their columns.
-pub trait IndexedFile: Send + Sync {
-    /// The names are as the file has them, so they may be empty or repeat.
-    fn fields(&self) -> &[Field];
-
-    fn parts(&self) -> usize;
-
-    /// Known for every part or for none.
-    fn rows(&self, part: usize) -> Option<u64>;
-
-    /// Bounds that hold for all values of a column in a part, if the file has trustworthy ones.
-    fn summary(&self, _part: usize, _column: usize) -> Option<Summary> {
-        None
-    }
-
-    /// Reads nothing until the first batch is asked for. `columns` are distinct, in any order, and may be none.
-    fn read(&self, part: usize, columns: &[usize], context: &TaskContext) -> Box<dyn Batches>;
-}
 
 /// A file that is read from start to end as it arrives.
 pub trait StreamedFile: Send {
@@ -52,6 +28,8 @@ pub struct Loaded {
     /// What was left out or left as text, with the option that changes it.
     pub notes: Vec<String>,
     pub rejected: Vec<RejectedRow>,
+    /// Present if the file was CSV.
+    pub dialect: Option<crate::Dialect>,
 }
 
 /// A bad row that was set aside because the caller asked for that.

@@ -3,6 +3,7 @@
 mod bind;
 mod calls;
 mod explain;
+mod file_scan;
 mod join_settings;
 pub mod logical;
 mod optimize;
@@ -13,6 +14,7 @@ pub use bind::{
     Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ParameterShape, Query,
     Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type, time_span, time_unit,
 };
+pub use bind::{CopyFrom, FileReference, OpenFile};
 pub use explain::{explain, explain_with_notes};
 pub use join_settings::JoinSettings;
 pub use optimize::optimize;

@@ -8,6 +8,7 @@ use basalt_storage::TableId;
 use basalt_types::DataType;
 
 pub use crate::calls::{AggregateCall, PositionalCall, Window, WindowCall, Windowed};
+pub use crate::file_scan::FileScan;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -32,6 +33,7 @@ impl Column {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Node {
     Scan(Scan),
+    FileScan(FileScan),
     /// BIGINTs from `start` up to `stop`, which is included only if `inclusive`. The three read no column.
     Range {
         column: ColumnId,
@@ -224,9 +226,9 @@ impl Plan {
         let input = |index: usize| self.inputs[index].columns();
         let marked = |index, mark| [input(index), vec![typed(mark, &DataType::Boolean)]].concat();
         match &self.node {
-            Node::Scan(Scan { columns, .. }) | Node::SharedScan { columns, .. } => {
-                columns.iter().map(|(column, _)| column.clone()).collect()
-            }
+            Node::Scan(Scan { columns, .. })
+            | Node::FileScan(FileScan { columns, .. })
+            | Node::SharedScan { columns, .. } => columns.iter().map(|(column, _)| column.clone()).collect(),
             Node::Range { column, .. } => vec![typed(column, &DataType::BigInt)],
             Node::Values { columns, .. } | Node::UnionAll(columns) | Node::Recursive { columns, .. } => columns.clone(),
             Node::Window(window) => {

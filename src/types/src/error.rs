@@ -40,6 +40,8 @@ pub enum ErrorCode {
     Expired,
     /// The disk or the quota has no room for a commit.
     StorageFull,
+    /// SQL names a file or an address that it has not been allowed to reach.
+    Forbidden,
     /// The host could not read or write a file.
     Io,
     /// Stored bytes, a backup or a stream of changes are damaged.
@@ -86,6 +88,7 @@ impl ErrorCode {
             Self::Cancelled => "CANCELLED",
             Self::Expired => "EXPIRED",
             Self::StorageFull => "STORAGE_FULL",
+            Self::Forbidden => "FORBIDDEN",
             Self::Io => "IO",
             Self::Corrupt => "CORRUPT",
             Self::NewerFormat => "NEWER_FORMAT",

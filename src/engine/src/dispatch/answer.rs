@@ -8,7 +8,7 @@ use super::Post;
 use super::columns::{ColumnWriter, write_column};
 use super::request::{Delivery, Mode};
 use super::wire::{Frame, Part, Token};
-use crate::{Engine, Summary};
+use crate::{Engine, LoadSummary, RejectedRow, Summary};
 
 /// Rows are sent on once they fill this much, so a large result never sits in the engine's memory.
 const FRAME_BYTES: usize = 256 << 10;
@@ -91,33 +91,52 @@ impl Answer {
         fields.iter().zip(batch.columns()).try_for_each(|(field, vector)| writer.write(frame, vector, &field.data_type))
     }
 
-    /// Ends a statement's output. A load's has the table's fields, and is followed by a record of its dialect.
+    /// Ends a statement's output. A load's has the table's fields, and is followed by its notes, rejected rows and dialect.
     pub fn summary(&mut self, fields: &[Field], summary: &Summary) {
         self.end_output(
             summary.load.as_ref().map_or(fields, |load| &load.fields),
             summary.affected_rows,
             summary.engine,
         );
-        if let Some(dialect) = summary.load.as_ref().and_then(|load| load.dialect.as_ref()) {
+        if let Some(load) = &summary.load {
+            self.findings(load);
+        }
+    }
+
+    fn findings(&mut self, LoadSummary { dialect, notes, rejected, .. }: &LoadSummary) {
+        self.records(&[("note", DataType::Varchar, notes.iter().map(|note| note.as_str().into()).collect())]);
+        let each = |value: &dyn Fn(&RejectedRow) -> Value| rejected.iter().map(value).collect();
+        self.records(&[
+            ("line", DataType::BigInt, each(&|row| Value::Integer(row.line.into()))),
+            ("column", DataType::Varchar, each(&|row| row.column.as_deref().into())),
+            ("text", DataType::Varchar, each(&|row| row.text.as_str().into())),
+            ("message", DataType::Varchar, each(&|row| row.message.as_str().into())),
+        ]);
+        if let Some(dialect) = dialect {
             let character = |byte: u8| Value::from(String::from_iter((byte != 0).then_some(char::from(byte))));
             self.record(&[
                 ("delimiter", DataType::Varchar, character(dialect.delimiter)),
                 ("quote", DataType::Varchar, character(dialect.quote)),
                 ("header", DataType::Boolean, dialect.header.into()),
                 ("skip", DataType::BigInt, Value::Integer(dialect.skip.into())),
-                ("notes", DataType::Varchar, dialect.notes.join("\n").into()),
             ]);
         }
     }
 
     /// An output of one row that is no statement's. It takes nothing from the budget, so that it cannot fail.
     pub fn record(&mut self, values: &[(&str, DataType, Value)]) {
+        self.records(&Vec::from_iter(
+            values.iter().map(|(name, data_type, value)| (*name, data_type.clone(), vec![value.clone()])),
+        ));
+    }
+
+    fn records(&mut self, columns: &[(&str, DataType, Vec<Value>)]) {
         let field =
             |(name, data_type, _): &(&str, DataType, _)| Field { name: (*name).into(), data_type: data_type.clone() };
-        self.describe(&Vec::from_iter(values.iter().map(field)));
-        self.frame.part(Part::Batch).u32(1);
-        for (_, data_type, value) in values {
-            let vector = Vector::from_values(std::slice::from_ref(value), data_type);
+        self.describe(&Vec::from_iter(columns.iter().map(field)));
+        self.frame.part(Part::Batch).u32(columns[0].2.len());
+        for (_, data_type, values) in columns {
+            let vector = Vector::from_values(values, data_type);
             self.frame.section(|frame| write_column(frame, &vector, &mut |_| Ok(()))).expect("only a charge can fail");
         }
         self.end_output(&[], 0, Engine::default());

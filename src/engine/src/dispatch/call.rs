@@ -2,16 +2,19 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_types::task::work;
-use basalt_types::{Clock, Error, Field, Result, Value, bail, error};
+use basalt_types::{Clock, Error, Result, Value, bail, error};
 
 use super::Post;
 use super::answer::Answer;
-use super::request::Mode;
+use super::questions::Questions;
+use super::request::{Input, Mode};
 use super::wire::{Frame, Part, Token};
-use crate::{Connection, Feed, LoadOptions, Statement, Step, Summary, Task};
+use crate::load::{Reader, file_reader};
+use crate::{Connection, ExportOptions, Feed, LoadOptions, Statement, Step, Summary, Task};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -28,7 +31,7 @@ pub enum Advance {
 
 enum Unstarted {
     Statement(Statement, Vec<Value>),
-    Load(String, LoadOptions, Option<Vec<Field>>),
+    Load(String, Box<LoadOptions>, Input),
     Task(Starter),
 }
 
@@ -69,6 +72,11 @@ pub struct Call {
     feed: Option<Feed>,
     /// Chunks of input that the load has no room for yet. The client's window bounds them.
     chunks: VecDeque<Vec<u8>>,
+    /// Set before it starts, if its one statement's rows are to be sent as a file.
+    pub export: Option<Box<ExportOptions>>,
+    questions: Arc<Questions>,
+    /// The question that the next chunk replies to.
+    pub next_reply: Option<u32>,
     answer: Answer,
     next_progress: Duration,
     /// Set when a statement ends, which may free the write lock.
@@ -101,8 +109,8 @@ impl Call {
     }
 
     /// A load takes its place among the writes only when it commits, so it holds back no later call.
-    pub fn load(table: &str, options: LoadOptions, fields: Option<Vec<Field>>, place: Place, answer: Answer) -> Self {
-        Self::new([Unstarted::Load(table.into(), options, fields)].into(), true, place, answer)
+    pub fn load(table: &str, options: Box<LoadOptions>, input: Input, place: Place, answer: Answer) -> Self {
+        Self::new([Unstarted::Load(table.into(), options, input)].into(), true, place, answer)
     }
 
     #[allow(dead_code)]
@@ -113,6 +121,9 @@ impl Call {
 
     fn new(unstarted: VecDeque<Unstarted>, writes: bool, place: Place, answer: Answer) -> Self {
         Self {
+            questions: Arc::new(Questions::new(place.connection.database().budget().clone())),
+            export: None,
+            next_reply: None,
             place,
             has_run: false,
             began_outside: false,
@@ -165,26 +176,26 @@ impl Call {
         let connection = &self.place.connection;
         let count = if self.until_written > 0 { 1 } else { self.unstarted.len() };
         for unstarted in self.unstarted.drain(..count) {
+            let host = self.questions.clone();
             self.tasks.push_back(match unstarted {
-                Unstarted::Statement(statement, parameters) => connection.start(&statement, parameters),
+                Unstarted::Statement(statement, parameters) => match self.export.take() {
+                    Some(options) => connection.start_export_on(host, &statement, parameters, *options),
+                    None => connection.start_on(host, &statement, parameters),
+                },
                 Unstarted::Task(start) => {
                     let (task, feed) = start();
                     self.feed = feed;
                     task
                 }
-                Unstarted::Load(table, options, fields) => {
-                    let (task, feed) = match fields {
-                        None => connection.load_csv(&table, options),
-                        Some(fields) => connection.load(
-                            &table,
-                            &options,
-                            Box::new(|feed, table, context| {
-                                work(
-                                    async move { super::records::read(fields, feed, table.as_deref(), &context).await },
-                                )
-                            }),
-                        ),
+                Unstarted::Load(table, options, input) => {
+                    let reader: Reader = match input {
+                        Input::Pushed => file_reader(&options, host, None),
+                        Input::Named(name) => file_reader(&options, host, Some(name)),
+                        Input::Records(fields) => Box::new(|feed, table, context| {
+                            work(async move { super::records::read(fields, feed, table.as_deref(), &context).await })
+                        }),
                     };
+                    let (task, feed) = connection.load(&table, &options, reader);
                     self.feed = Some(feed);
                     task
                 }
@@ -194,6 +205,9 @@ impl Call {
 
     /// Queues a chunk of a load's input. An empty one ends the input.
     pub fn receive(&mut self, chunk: Vec<u8>, post: &mut Post) {
+        if let Some(number) = self.next_reply.take() {
+            return self.questions.take_reply(number, chunk);
+        }
         self.chunks.push_back(chunk);
         self.top_up(post);
     }
@@ -241,6 +255,7 @@ impl Call {
             if !self.tasks.is_empty() {
                 now = clock.now();
             }
+            self.questions.send(&self.answer.frame, post);
             if !self.top_up(post) && waits {
                 break Advance::Waiting;
             }

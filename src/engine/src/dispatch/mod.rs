@@ -23,6 +23,7 @@ mod clients;
 mod columns;
 mod handover;
 mod priority;
+mod questions;
 mod records;
 mod request;
 mod split;
@@ -209,7 +210,7 @@ impl Dispatcher {
 
     fn accept(&mut self, token: Token, request: Request) -> Result<()> {
         match request {
-            Request::Run { session, delivery, sql, parameters } => {
+            Request::Run { session, delivery, sql, parameters, export } => {
                 if self.end_interruption(session, &sql)? {
                     let mut answer = self.answer(token, delivery);
                     answer.summary(&[], &Default::default());
@@ -229,12 +230,14 @@ impl Dispatcher {
                 if delivery.is_repeated() && statements.iter().any(Statement::writes) {
                     return Err(cancelled());
                 }
-                self.enqueue(token, Call::script(statements, parameters, place, self.answer(token, delivery))?);
+                let mut call = Call::script(statements, parameters, place, self.answer(token, delivery))?;
+                call.export = export;
+                self.enqueue(token, call);
             }
-            Request::Load { session, delivery, table, options, fields } => {
+            Request::Load { session, delivery, table, options, input } => {
                 self.enqueue(
                     token,
-                    Call::load(table, options, fields, self.place(session)?, self.answer(token, delivery)),
+                    Call::load(table, options, input, self.place(session)?, self.answer(token, delivery)),
                 );
             }
             Request::Prepare(text) => {
@@ -266,6 +269,9 @@ impl Dispatcher {
                     self.paused.remove(&(expiry, token));
                     self.fresh.push_back(token);
                 }
+            }
+            Request::Reply(number) => {
+                self.calls.get_mut(&token).into_iter().for_each(|call| call.next_reply = Some(number))
             }
             Request::Cancel => {
                 if self.calls.get_mut(&token).is_some_and(|call| call.cancel()) {

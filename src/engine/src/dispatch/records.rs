@@ -6,17 +6,16 @@
 use basalt_compute::cast::{cast, cast_parameter, cast_value};
 use basalt_compute::coercion::natural_type;
 use basalt_compute::zone::Zone;
-use basalt_formats::Feed;
+use basalt_formats::{Feed, Loaded};
 use basalt_storage::{ColumnDefinition, PackBuilder, Table};
 use basalt_types::task::pause;
 use basalt_types::{Batch, DataType, Field, Ints, Result, TaskContext, Value, Vector, error};
 
 use super::request::read_value;
 use super::wire::Reader;
-use crate::load::Staged;
 
 /// The `fields` have the types that a new table gets. An existing one converts the values to its own.
-pub async fn read(fields: Vec<Field>, feed: Feed, table: Option<&Table>, context: &TaskContext) -> Result<Staged> {
+pub async fn read(fields: Vec<Field>, feed: Feed, table: Option<&Table>, context: &TaskContext) -> Result<Loaded> {
     let column = |Field { name, data_type }| {
         let Some(table) = table else { return Ok(ColumnDefinition::new(name, data_type)) };
         let known = table.column_index(&name).map(|position| &table.columns[position]).ok_or_else(|| {
@@ -40,7 +39,7 @@ pub async fn read(fields: Vec<Field>, feed: Feed, table: Option<&Table>, context
         builder.push(&batch).await?;
         context.progress.advance(batch.len() as u64);
     }
-    Ok(Staged { given: (0..columns.len()).collect(), columns, packs: builder.finish().await?, dialect: None })
+    Ok(Loaded { given: (0..columns.len()).collect(), columns, packs: builder.finish().await?, ..Loaded::default() })
 }
 
 fn read_column(reader: &mut Reader, rows: usize, data_type: &DataType) -> Result<Vector> {

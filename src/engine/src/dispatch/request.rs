@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use basalt_types::{DataType, Field, Interval, MAX_NESTING, Result, Value, bail};
+use basalt_formats::ReadOptions;
+use basalt_types::{DataType, Field, Interval, MAX_NESTING, Result, Value};
 
 use super::wire::{Reader, Token, malformed};
-use crate::{DateOrder, DecimalMark, IfExists, LoadOptions, OnConflict};
+use crate::files::options::{Purpose, for_reading, for_writing};
+use crate::{ExportOptions, IfExists, LoadOptions, OnConflict};
 
 pub enum Request<'a> {
     Run {
@@ -13,18 +15,20 @@ pub enum Request<'a> {
         delivery: Delivery,
         sql: Sql<'a>,
         parameters: Vec<Value>,
+        /// Present if the rows are to be sent as the pieces of a file.
+        export: Option<Box<ExportOptions>>,
     },
     Prepare(&'a str),
     Release,
     More,
     Cancel,
-    /// With `fields` the input is records, and otherwise CSV.
+    Reply(u32),
     Load {
         session: Token,
         delivery: Delivery,
         table: &'a str,
-        options: LoadOptions,
-        fields: Option<Vec<Field>>,
+        options: Box<LoadOptions>,
+        input: Input,
     },
     Begin {
         read_only: bool,
@@ -97,7 +101,7 @@ impl Delivery {
 impl<'a> Request<'a> {
     pub fn read(reader: &mut Reader<'a>) -> Result<Self> {
         Ok(match reader.u8()? {
-            0 => {
+            kind @ (0 | 10) => {
                 let session = reader.token()?;
                 let modes = [Mode::Query, Mode::Stream, Mode::Script, Mode::Discard];
                 let mode = *modes.get(usize::from(reader.u8()?)).ok_or_else(malformed)?;
@@ -107,7 +111,9 @@ impl<'a> Request<'a> {
                     0 => Sql::Text(reader.text()?),
                     token => Sql::Prepared(token),
                 };
-                Self::Run { session, delivery, sql, parameters: read_values(reader, 0)? }
+                let parameters = read_values(reader, 0)?;
+                let export = if kind == 0 { None } else { Some(Box::new(for_writing("", &read_options(reader)?)?)) };
+                Self::Run { session, delivery, sql, parameters, export }
             }
             1 => Self::Prepare(reader.text()?),
             2 => Self::Release,
@@ -115,10 +121,10 @@ impl<'a> Request<'a> {
             4 => Self::Cancel,
             5 => {
                 let (session, delivery) = (reader.token()?, Delivery { flags: reader.u8()?, ..Delivery::default() });
-                let (table, mut fields) = (reader.text()?, None);
-                let options = load_options(&read_values(reader, 0)?, &mut fields)?;
-                Self::Load { session, delivery, table, options, fields }
+                let (table, (options, input)) = (reader.text()?, load_options(read_options(reader)?)?);
+                Self::Load { session, delivery, table, options: Box::new(options), input }
             }
+            9 => Self::Reply(reader.u32()?),
             6 => Self::Status,
             8 => Self::Split(reader.text()?),
             7 => Self::Begin { read_only: reader.u8()? != 0 },
@@ -158,65 +164,53 @@ pub fn read_value(reader: &mut Reader, depth: usize) -> Result<Value> {
     })
 }
 
+/// What a load reads.
+pub enum Input {
+    /// Chunks of a file.
+    Pushed,
+    /// Chunks of records.
+    Records(Vec<Field>),
+    /// The files that the client has under a name or a pattern.
+    Named(String),
+}
+
+fn read_options(reader: &mut Reader) -> Result<Vec<(String, Value)>> {
+    read_values(reader, 0)?.as_chunks().0.iter().map(|[name, value]| Ok((text(name)?.into(), value.clone()))).collect()
+}
+
 /// The client has checked the options' names and JavaScript types.
-fn load_options(pairs: &[Value], fields: &mut Option<Vec<Field>>) -> Result<LoadOptions> {
-    let mut options = LoadOptions::default();
-    for [name, value] in pairs.as_chunks().0 {
-        match (text(name)?, value) {
-            ("ifExists", _) => {
-                options.if_exists = match text(value)? {
-                    "append" => IfExists::Append,
-                    "replace" => IfExists::Replace,
-                    _ => IfExists::Error,
-                }
-            }
-            ("onConflict", _) => {
-                options.on_conflict = match text(value)? {
-                    "replace" => OnConflict::Replace,
-                    "ignore" => OnConflict::Ignore,
-                    _ => OnConflict::Error,
-                }
-            }
-            ("fields", Value::List(pairs)) => {
-                let field = |[name, type_name]: &[Value; 2]| {
-                    Ok(Field { name: text(name)?.into(), data_type: basalt_plan::parse_type(text(type_name)?)? })
-                };
-                *fields = Some(pairs.as_chunks().0.iter().map(field).collect::<Result<_>>()?);
-            }
-            ("delimiter", _) => options.csv.delimiter = Some(character("delimiter", text(value)?)?),
-            ("quote", _) if text(value)?.is_empty() => options.csv.quote = Some(0),
-            ("quote", _) => options.csv.quote = Some(character("quote", text(value)?)?),
-            ("header", Value::Boolean(header)) => options.csv.header = Some(*header),
-            ("skip", Value::Integer(lines)) => options.csv.skip = Some((*lines).try_into().map_err(|_| malformed())?),
-            ("keepBlankRows", Value::Boolean(keep)) => options.csv.keep_blank_rows = *keep,
-            ("decimalMark", _) => {
-                options.csv.decimal_mark =
-                    Some(if text(value)? == "," { DecimalMark::Comma } else { DecimalMark::Point })
-            }
-            ("dateOrder", _) => {
-                options.csv.date_order =
-                    Some(if text(value)? == "DMY" { DateOrder::DayFirst } else { DateOrder::MonthFirst })
-            }
-            ("nullText", _) => options.csv.null_text = Some(text(value)?.into()),
-            ("names", Value::List(names)) => {
-                options.csv.names = names.iter().map(|name| text(name).map(String::from)).collect::<Result<_>>()?;
-            }
-            ("types", Value::List(types)) => {
-                for [column, type_name] in types.as_chunks().0 {
-                    options.csv.types.push((text(column)?.into(), basalt_plan::parse_type(text(type_name)?)?));
-                }
-            }
-            _ => return Err(malformed()),
-        }
-    }
-    Ok(options)
+fn load_options(mut given: Vec<(String, Value)>) -> Result<(LoadOptions, Input)> {
+    let mut take = |name: &str| given.iter().position(|(known, _)| known == name).map(|at| given.remove(at).1);
+    let if_exists = match take("ifExists").as_ref().map(text).transpose()? {
+        Some("replace") => IfExists::Replace,
+        Some("error") => IfExists::Error,
+        _ => IfExists::Append,
+    };
+    let on_conflict = match take("onConflict").as_ref().map(text).transpose()? {
+        Some("replace") => OnConflict::Replace,
+        Some("ignore") => OnConflict::Ignore,
+        _ => OnConflict::Error,
+    };
+    let input = match (take("fields"), take("name")) {
+        (Some(fields), _) => Input::Records(read_fields(&fields)?),
+        (_, Some(name)) => Input::Named(text(&name)?.into()),
+        _ => Input::Pushed,
+    };
+    let (types, max_rejected) = (read_fields(&take("types").unwrap_or(Value::Null))?, take("maxRejected"));
+    let ReadOptions { files, mut csv } = for_reading(&given, Purpose::Query)?;
+    csv.types = types.into_iter().map(|field| (field.name, field.data_type)).collect();
+    csv.max_rejected = max_rejected.map_or(0, |most| most.stored_integer().map_or(u64::MAX, |most| most as u64));
+    Ok((LoadOptions { if_exists, on_conflict, files, csv }, input))
+}
+
+/// A list in which names and types take turns.
+fn read_fields(list: &Value) -> Result<Vec<Field>> {
+    let field = |[name, type_name]: &[&Value; 2]| {
+        Ok(Field { name: text(name)?.into(), data_type: basalt_plan::parse_type(text(type_name)?)? })
+    };
+    Vec::from_iter(list.children()).as_chunks().0.iter().map(field).collect()
 }
 
 fn text(value: &Value) -> Result<&str> {
     if let Value::Text(text) = value { Ok(text) } else { Err(malformed()) }
-}
-
-fn character(option: &str, text: &str) -> Result<u8> {
-    let &[byte] = text.as_bytes() else { bail!(InvalidArgument, "{option} must be one ASCII character, not {text:?}") };
-    Ok(byte)
 }

@@ -15,6 +15,8 @@
 //! | 6 status | nothing |
 //! | 7 begin | whether it only reads; the token then names a session in a transaction, until it is released |
 //! | 22 to 28, 30, 31 | see `storage.rs` |
+//! | 9 reply | the `u32` number of a question, whose reply is the call's next chunk of input |
+//! | 10 export | as for run, and then a list of options as for load |
 //! | 29 resume | the client's last token, and the last `Session` part that it got, with its length; it has no answer |
 //!
 //! A session is the token of a begin, or 0 for the database's own.
@@ -43,6 +45,8 @@ pub enum Part {
     Done = 6,
     /// Code and message as `text`, then `u32` line and column, or zeros.
     Failed = 7,
+    /// A `u32` number, a topic and a name as `text`, three `f64`s, and a `u32` length with that many bytes.
+    Question = 8,
     /// On the token 0: a `u32` length, and the state of the client's own session, which it keeps for `resume`.
     Session = 28,
 }
@@ -59,6 +63,10 @@ impl Frame {
 
     pub fn bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    pub fn on_same_token(&self) -> Self {
+        Self(self.0[..Self::TOKEN_BYTES].into())
     }
 
     /// Leaves only the token.

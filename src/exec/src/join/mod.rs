@@ -163,7 +163,7 @@ impl Builder {
     fn largest_input(&self, plan: &Plan) -> u64 {
         let rows = plan.walk().map(|plan| match &plan.node {
             Node::Scan(scan) => self.environment.catalog.table_by_id(scan.table).map_or(0, |table| table.rows()),
-            Node::Range { .. } => plan.estimated_rows.unwrap_or(0.0) as u64,
+            Node::Range { .. } | Node::FileScan(_) => plan.estimated_rows.unwrap_or(0.0) as u64,
             _ => 0,
         });
         rows.max().unwrap_or(0)

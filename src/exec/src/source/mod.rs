@@ -1,6 +1,7 @@
 //! Where pipelines get their rows.
 
 mod by_row;
+mod file;
 mod range;
 mod replay;
 mod scan;

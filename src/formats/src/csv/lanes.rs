@@ -10,11 +10,9 @@ use super::cutter::Cutter;
 use super::draft::Draft;
 use super::layout::Layout;
 use super::parse::{HeldPart, Parser};
+use crate::FEWEST_LANES;
 use crate::feed::Supply;
 use crate::infer::Evidence;
-
-/// The pool may still be starting, and a lane that no thread runs costs next to nothing.
-const FEWEST_LANES: usize = 8;
 
 pub struct Parsed {
     /// In the file's order.

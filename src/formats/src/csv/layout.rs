@@ -1,15 +1,13 @@
 //! Decides which columns a file has, what they are called and where their values go.
 
-use std::collections::BTreeMap;
-
-use basalt_storage::{ColumnDefinition, MAX_COLUMNS, Table, fold_name};
-use basalt_types::{DataType, Result, bail, error};
+use basalt_storage::{ColumnDefinition, MAX_COLUMNS, Table};
+use basalt_types::{DataType, Result, bail};
 
 use super::CsvOptions;
-use super::fault::shown;
 use super::records::FieldFormat;
 use super::sniff::{Sniffed, looks_like_header};
 use crate::infer::{DecimalMark, Evidence, Style, find_decimal_mark};
+use crate::names::{Positions, match_by_position, unique_names};
 
 pub struct FileColumn {
     pub name: String,
@@ -53,7 +51,10 @@ impl Layout {
                 (None, Some(table)) if options.names.is_empty() => !fits_by_position(&first, table, format),
                 _ => by_types().unwrap_or(options.names.is_empty() || table.is_none()),
             };
-        let names = choose_names(if has_header { &header_names } else { &[] }, &first, options, table)?;
+        let mut names = choose_names(if has_header { &header_names } else { &[] }, &first, options, table)?;
+        if let Some(table) = table.filter(|_| options.matches_by_position) {
+            match_by_position(&mut names, table);
+        }
         let file_mark = find_decimal_mark(&below).or((format.syntax.delimiter == b',').then_some(DecimalMark::Point));
         let columns = unique_names(&names).into_iter().enumerate().map(|(index, name)| {
             let mut evidence = below.get(index).cloned().unwrap_or_default();
@@ -70,6 +71,9 @@ impl Layout {
         if let Some(table) = table {
             match_table(&mut columns, table)?;
         }
+        for column in columns.iter_mut().filter(|_| options.is_all_text) {
+            column.data_type.get_or_insert(DataType::Varchar);
+        }
         Ok(Self { format: format.clone(), columns, has_header, keep_blank_rows: options.keep_blank_rows })
     }
 }
@@ -81,15 +85,9 @@ fn clean_name(name: &[u8], quote: u8) -> String {
 
 /// Whether most of `found` are among the `known` names.
 fn names_match<'a>(found: &[String], known: impl Iterator<Item = &'a String>) -> bool {
-    let known = positions(known);
+    let known = Positions::of(known);
     let named = found.iter().filter(|name| !name.is_empty());
-    named.clone().filter(|name| known.contains_key(&fold_name(name))).count() * 2 > named.count()
-}
-
-fn positions<'a>(names: impl Iterator<Item = &'a String>) -> BTreeMap<String, usize> {
-    let mut positions = BTreeMap::new();
-    names.enumerate().for_each(|(position, name)| _ = positions.insert(fold_name(name), position));
-    positions
+    named.clone().filter(|name| known.get(name).is_some()).count() * 2 > named.count()
 }
 
 /// Whether a row shows itself to be data: it has values, and not names, where the table has types other than text.
@@ -121,57 +119,25 @@ fn choose_names(
     Ok(names)
 }
 
-/// As in DuckDB, the third column is `column2` if it has no name, and the second `a` is `a_1`.
-pub fn unique_names(names: &[String]) -> Vec<String> {
-    // Each name in use, and the last suffix tried for it. Names that the file gives are never taken by made-up ones.
-    let mut suffixes = positions(names.iter());
-    suffixes.values_mut().for_each(|suffix| *suffix = 0);
-    let mut given = BTreeMap::new();
-    let unique = |(index, name): (usize, &String)| {
-        if !name.is_empty() && given.insert(fold_name(name), index).is_none() {
-            return name.clone();
-        }
-        let stem = if name.is_empty() { format!("column{index}") } else { name.clone() };
-        let mut name = stem.clone();
-        while suffixes.contains_key(&fold_name(&name)) {
-            let suffix = suffixes.entry(fold_name(&stem)).or_default();
-            *suffix += 1;
-            name = format!("{stem}_{suffix}");
-        }
-        suffixes.insert(fold_name(&name), 0);
-        name
-    };
-    names.iter().enumerate().map(unique).collect()
-}
-
 fn declare_types(columns: &mut [FileColumn], options: &CsvOptions) -> Result<()> {
-    let positions = positions(columns.iter().map(|column| &column.name));
+    let positions = Positions::of(columns.iter().map(|column| &column.name));
+    for (column, data_type) in columns.iter_mut().zip(&options.types_in_order) {
+        column.data_type = Some(data_type.clone());
+    }
     for (name, data_type) in &options.types {
-        let Some(&position) = positions.get(&fold_name(name)) else {
-            let error = error!(UnknownColumn, "a type is set for column \"{name}\", which the file does not have");
-            return Err(error.suggest(name, columns.iter().map(|column| column.name.as_str())));
-        };
-        columns[position].data_type = Some(data_type.clone());
+        columns[positions.for_type(name)?].data_type = Some(data_type.clone());
     }
     Ok(())
 }
 
 fn match_table(columns: &mut Vec<FileColumn>, table: &Table) -> Result<()> {
-    let positions = positions(table.columns.iter().map(|column| &column.name));
+    let positions = Positions::of_table(table);
     // Rows may end in empty fields, and so may the header.
-    while columns.pop_if(|last| last.is_unnamed && !positions.contains_key(&last.name)).is_some() {}
+    while columns.pop_if(|last| last.is_unnamed && positions.get(&last.name).is_none()).is_some() {}
     let mut is_filled = vec![false; table.columns.len()];
     for column in columns {
-        let Some(&position) = positions.get(&fold_name(&column.name)) else {
-            let error = error!(
-                UnknownColumn,
-                "the file has a column {}, but table \"{}\" does not. Set names to rename the file's columns, or header \
-                 to false if its first line is data",
-                shown(column.name.as_bytes()),
-                table.name
-            );
-            return Err(error.suggest(&column.name, table.columns.iter().map(|column| column.name.as_str())));
-        };
+        let advice = "Set names to rename the file's columns, or header to false if its first line is data";
+        let position = positions.in_table(&column.name, table, advice)?;
         let ColumnDefinition { name, data_type, nullable, auto_increment, .. } = &table.columns[position];
         if let Some(set) = column.data_type.replace(data_type.clone()).filter(|set| set != data_type) {
             bail!(TypeMismatch, "the type {set} is set for column \"{name}\", which is {data_type} in the table");

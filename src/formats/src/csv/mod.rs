@@ -16,6 +16,7 @@ mod records;
 mod sample;
 mod scan;
 mod sniff;
+mod writer;
 
 use std::sync::Arc;
 
@@ -28,26 +29,22 @@ use self::draft::{Draft, Output};
 use self::fault::{Fault, Problem, shown};
 use self::lanes::Parsed;
 use self::layout::Layout;
-pub use self::layout::unique_names;
-pub use self::options::{CsvOptions, Dialect, LoadedCsv};
+pub use self::options::{CsvOptions, Dialect};
 use self::sniff::Sniffed;
-use crate::Feed;
+pub use self::writer::CsvWriter;
 use crate::infer::{Style, find_decimal_mark};
 use crate::text_source::{INVALID_BYTE, TextSource};
+use crate::{Feed, Loaded};
 
 /// Reads all of `feed` into packs for `table`, or for a new table if there is none.
-pub async fn load_csv(
-    context: TaskContext,
-    feed: Feed,
-    options: CsvOptions,
-    table: Option<&Table>,
-) -> Result<LoadedCsv> {
+pub async fn load_csv(context: TaskContext, feed: Feed, options: CsvOptions, table: Option<&Table>) -> Result<Loaded> {
     options.check()?;
     let mut source = TextSource::new(feed, context.progress.clone());
     let sniffed = sniff::sniff(&mut source, &options, &context.budget).await?;
-    check_first_row(&sniffed, &options)?;
+    check_first_row(&sniffed)?;
     let layout = Arc::new(Layout::new(&sniffed, &options, table).await?);
-    let mut dialect = describe(&sniffed, &layout, &options);
+    let dialect = describe(&sniffed, &layout, &options);
+    let mut notes = Vec::from_iter(notes::on_dialect(&sniffed, dialect.skip));
 
     let start = match sniffed.sample.rows.first() {
         Some(first) if layout.has_header => sniffed.offset + sniffed.sample.start(first.record + 1),
@@ -64,13 +61,11 @@ pub async fn load_csv(
 
     if parsed.blank_rows > 0 {
         let rows = parsed.blank_rows;
-        dialect
-            .notes
-            .push(format!("Rows with no values were left out ({rows}). Set keepBlankRows to load them as NULLs."));
+        notes.push(format!("Rows with no values were left out ({rows}). Set keepBlankRows to load them as NULLs."));
     }
     let (columns, outputs) = match table {
         Some(table) => (table.columns.to_vec(), outputs_for_table(&layout, table)),
-        None => choose_types(&layout, &parsed, &options, &mut dialect),
+        None => choose_types(&layout, &parsed, &options, &mut notes),
     };
     let outputs: Arc<[Output]> = outputs.into();
     let encoded = finish(parsed.drafts, &outputs, &context).await?;
@@ -80,27 +75,29 @@ pub async fn load_csv(
             .source
             .is_some_and(|source| layout.columns[source].data_type.is_none() && parsed.evidence[source].is_text())
         {
-            dialect.notes.extend(notes::on_text_column(&encoded, index, &column.name, &mut pacer).await);
+            notes.extend(notes::on_text_column(&encoded, index, &column.name, &mut pacer).await);
         }
     }
-    dialect.notes.extend(notes::on_last_row(&encoded));
-    notes::shorten(&mut dialect.notes);
+    notes.extend(notes::on_last_row(&encoded));
+    notes::shorten(&mut notes);
 
     let (mut packs, count) = (NewPacks::default(), encoded.len());
     (1..).zip(encoded).for_each(|(number, columns)| packs.push(columns, number < count));
     let given = (0..outputs.len()).filter(|&column| outputs[column].source.is_some()).collect();
-    Ok(LoadedCsv { columns, given, packs, dialect })
+    Ok(Loaded { columns, given, packs, notes, rejected: Vec::new(), dialect: Some(dialect) })
 }
 
 /// Refuses what is not CSV at all, and a first row that cannot give names.
-fn check_first_row(sniffed: &Sniffed, options: &CsvOptions) -> Result<()> {
+fn check_first_row(sniffed: &Sniffed) -> Result<()> {
     let Sniffed { head, sample, offset, .. } = sniffed;
     let kind = match head.text.as_slice() {
-        [0x1f, 0x8b, ..] => "compressed with gzip",
+        [0x1f, 0x8b, ..] => "compressed with gzip twice",
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => "compressed with zstd",
+        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] | [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+            "compressed with bzip2 or xz"
+        }
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook",
         [b'P', b'K', 3, 4, ..] => "a ZIP archive or an Excel workbook",
-        [b'P', b'A', b'R', b'1', 0x15, ..] => "Parquet",
-        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => "Arrow",
-        [b'{', b'"', ..] | [b'[', b'{', ..] if options.delimiter.is_none() => "JSON",
         [0, _, 0, ..] | [_, 0, _, 0, ..] => "binary, or UTF-16 without a byte-order mark",
         _ => "",
     };
@@ -127,7 +124,6 @@ fn describe(sniffed: &Sniffed, layout: &Layout, options: &CsvOptions) -> Dialect
         quote: options.quote.unwrap_or(b'"'),
         header: layout.has_header,
         skip,
-        notes: Vec::from_iter(notes::on_dialect(sniffed, skip)),
     }
 }
 
@@ -148,7 +144,7 @@ fn choose_types(
     layout: &Layout,
     parsed: &Parsed,
     options: &CsvOptions,
-    dialect: &mut Dialect,
+    notes: &mut Vec<String>,
 ) -> (Vec<ColumnDefinition>, Vec<Output>) {
     let given = Style { decimal_mark: options.decimal_mark, date_order: options.date_order };
     let file_mark = find_decimal_mark(&parsed.evidence);
@@ -160,7 +156,7 @@ fn choose_types(
         ..(0..count).rfind(|&index| !is_margin(index)).map_or(count, |last| last + 1);
     // The first column often has no name: that is how data frames save their index.
     if let Some(index) = kept.clone().skip(1).find(|&index| layout.columns[index].is_unnamed) {
-        dialect.notes.push(format!(
+        notes.push(format!(
             "The header has no name for column {}. If the names are on a later line, set skip.",
             index + 1
         ));
@@ -172,7 +168,7 @@ fn choose_types(
             None => parsed.evidence[index].verdict(given, file_mark, layout.format.syntax.delimiter),
         };
         let (data_type, style) = verdict.unwrap_or_else(|reason| {
-            dialect.notes.push(format!("Column {} stays text: {reason}.", shown(column.name.as_bytes())));
+            notes.push(format!("Column {} stays text: {reason}.", shown(column.name.as_bytes())));
             (DataType::Varchar, given)
         });
         (ColumnDefinition::new(&column.name, data_type.clone()), Output { source: Some(index), data_type, style })

@@ -1,6 +1,5 @@
 //! What the caller may say about a file, and what the load reports back.
 
-use basalt_storage::{ColumnDefinition, NewPacks};
 use basalt_types::{DataType, Result, bail};
 
 use crate::{DateOrder, DecimalMark};
@@ -21,6 +20,14 @@ pub struct CsvOptions {
     pub names: Vec<String>,
     /// Types for some columns of a new table, by name.
     pub types: Vec<(String, DataType)>,
+    /// Types for the file's first columns.
+    pub types_in_order: Vec<DataType>,
+    /// Keeps the columns that have no type set as text.
+    pub is_all_text: bool,
+    /// Lets a file with other names than the table's fill its columns in order, as COPY does.
+    pub matches_by_position: bool,
+    /// How many bad rows are set aside. One more fails the load.
+    pub max_rejected: u64,
     pub decimal_mark: Option<DecimalMark>,
     pub date_order: Option<DateOrder>,
     /// Loads a line of nothing but delimiters as a row of NULLs.
@@ -28,6 +35,20 @@ pub struct CsvOptions {
 }
 
 impl CsvOptions {
+    /// The first option that is set and means nothing for other formats.
+    pub(crate) fn first_for_csv_alone(&self) -> Option<&'static str> {
+        let options = [
+            (self.delimiter.or(self.quote).is_some(), "a delimiter or quote"),
+            (self.header.is_some() || self.skip.is_some(), "a header or skipping lines"),
+            (self.null_text.is_some(), "a spelling of NULL"),
+            (!self.names.is_empty() || !self.types_in_order.is_empty(), "a list of names or types"),
+            (self.is_all_text, "reading all columns as text"),
+            (self.decimal_mark.is_some(), "a decimal mark"),
+            (self.keep_blank_rows, "keeping blank rows"),
+        ];
+        options.into_iter().find_map(|(is_set, option)| is_set.then_some(option))
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         for (option, byte) in [("delimiter", self.delimiter), ("quote", self.quote)] {
             if byte.is_some_and(|byte| !byte.is_ascii() || byte == b'\n' || byte == b'\r') {
@@ -49,16 +70,4 @@ pub struct Dialect {
     pub header: bool,
     /// Lines passed over before the header or the first row.
     pub skip: u64,
-    /// What was left out or left as text, in a line each, with the option that changes it.
-    pub notes: Vec<String>,
-}
-
-#[derive(Debug)]
-pub struct LoadedCsv {
-    /// Those of the table appended to, or else those of the table to create.
-    pub columns: Vec<ColumnDefinition>,
-    /// The positions of the columns that the file has. The others hold NULLs.
-    pub given: Vec<usize>,
-    pub packs: NewPacks,
-    pub dialect: Dialect,
 }

@@ -25,8 +25,8 @@ use self::cutter::Cutter;
 use self::lanes::Gathered;
 use self::piece::Target;
 pub use self::write::json_writer;
-use crate::csv::unique_names;
 use crate::feed::Supply;
+use crate::names::unique_names;
 use crate::text_source::TextSource;
 use crate::{DateOrder, Feed, Loaded};
 
@@ -85,7 +85,7 @@ pub async fn load_json(
     let (mut packs, count) = (NewPacks::default(), lanes.len());
     (1..).zip(context.parallel(lanes).await?).for_each(|(number, columns)| packs.push(columns, number < count));
     let given = (0..columns.len()).filter(|&column| sources[column].is_some() || table.is_none()).collect();
-    Ok(Loaded { columns, given, packs, notes, rejected: gathered.rejected })
+    Ok(Loaded { columns, given, packs, notes, rejected: gathered.rejected, dialect: None })
 }
 
 /// Columns, and the position of each among the file's keys.

@@ -9,7 +9,7 @@ use basalt_types::task::{Work, work};
 use basalt_types::{Batch, Budget, DataType, Field, Result, TaskContext};
 
 use crate::BatchWriter;
-use crate::csv::unique_names;
+use crate::names::unique_names;
 
 struct JsonWriter {
     /// What is written before each column's value, and its type.

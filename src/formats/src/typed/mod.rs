@@ -189,7 +189,7 @@ pub fn and_valid(values: Vector, validity: Option<Buffer<u8>>) -> Vector {
 }
 
 pub fn with_unique_names(fields: &[Field]) -> Vec<Field> {
-    let names = crate::csv::unique_names(&Vec::from_iter(fields.iter().map(|field| field.name.clone())));
+    let names = crate::names::unique_names(&Vec::from_iter(fields.iter().map(|field| field.name.clone())));
     fields.iter().zip(names).map(|(field, name)| Field { name, data_type: field.data_type.clone() }).collect()
 }
 

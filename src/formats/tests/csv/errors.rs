@@ -37,13 +37,7 @@ fn the_first_of_many_faults_is_reported() {
 
 #[test]
 fn other_formats_are_named() {
-    for (bytes, name) in [
-        (&b"\x1f\x8b\x08\0"[..], "gzip"),
-        (b"PK\x03\x04", "Excel"),
-        (b"PAR1\x15\x04", "Parquet"),
-        (b"[{\"a\":1,\"b\":2}]", "JSON"),
-        (b"a\0,\0b\0", "UTF-16"),
-    ] {
+    for (bytes, name) in [(&b"\x1f\x8b\x08\0"[..], "gzip"), (b"PK\x03\x04", "Excel"), (b"a\0,\0b\0", "UTF-16")] {
         assert_eq!(Load::default().fails(bytes, &[name]).code, ErrorCode::Unsupported);
     }
     Load::default().fails("\n\n", &["empty"]);

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_compute::text::display;
-use basalt_formats::{CsvOptions, Dialect, Feed, LoadedCsv, load_csv};
+use basalt_formats::{CsvOptions, Dialect, Feed, RejectedRow, load_csv};
 use basalt_storage::{Catalog, ColumnDefinition, Table};
 use basalt_types::task::{Job, JobState, SystemClock, run_to_end, work};
 use basalt_types::{Budget, DataType, Error, Pool, Result, TaskContext, Tuning, Value};
@@ -51,10 +51,12 @@ pub struct Loaded {
     pub columns: String,
     pub cells: Vec<Vec<Option<String>>>,
     pub dialect: Dialect,
+    pub notes: Vec<String>,
+    pub rejected: Vec<RejectedRow>,
 }
 
 impl Loaded {
-    pub fn new(table: &Table, dialect: Dialect) -> Self {
+    pub fn new(table: &Table, found: basalt_formats::Loaded) -> Self {
         let mut cells = Vec::new();
         for (index, pack) in table.packs().unwrap().packs().enumerate() {
             let vectors =
@@ -69,7 +71,13 @@ impl Loaded {
         }
         let columns =
             Vec::from_iter(table.columns.iter().map(|column| format!("{} {}", column.name, column.data_type)));
-        Self { columns: columns.join(", "), cells, dialect }
+        Self {
+            columns: columns.join(", "),
+            cells,
+            dialect: found.dialect.unwrap(),
+            notes: found.notes,
+            rejected: found.rejected,
+        }
     }
 
     /// Each row like `1|NULL|x`.
@@ -89,7 +97,7 @@ impl Loaded {
 
     #[track_caller]
     pub fn notes(&self, wanted: &str) {
-        assert!(self.dialect.notes.iter().any(|note| note.contains(wanted)), "{:?}", self.dialect.notes);
+        assert!(self.notes.iter().any(|note| note.contains(wanted)), "{:?}", self.notes);
     }
 }
 
@@ -104,7 +112,7 @@ impl Load {
         Self { table: Some(table.clone()), ..self }
     }
 
-    pub fn start(&self, context: &TaskContext) -> (Job<LoadedCsv>, Feed) {
+    pub fn start(&self, context: &TaskContext) -> (Job<basalt_formats::Loaded>, Feed) {
         let (Self { options, table }, feed) = (self.clone(), Feed::new());
         let (own_context, input) = (context.clone(), feed.clone());
         let load = work(async move { load_csv(own_context, input, options, table.as_ref()).await });
@@ -116,17 +124,17 @@ impl Load {
         &self,
         context: &TaskContext,
         mut pieces: impl Iterator<Item = &'a [u8]>,
-    ) -> Result<(Table, Dialect)> {
+    ) -> Result<(Table, basalt_formats::Loaded)> {
         let (mut job, feed) = self.start(context);
-        let loaded = loop {
+        let mut loaded = loop {
             match job.step(Duration::from_millis(1))? {
                 JobState::Done(loaded) => break loaded,
                 JobState::Waiting => pieces.next().map_or_else(|| feed.finish(), |piece| feed.push(piece.to_vec())),
                 JobState::Working => {}
             }
         };
-        let table = self.table.clone().unwrap_or_else(|| new_table(loaded.columns));
-        Ok((run_to_end(work(table.append(loaded.packs, context)))?, loaded.dialect))
+        let table = self.table.clone().unwrap_or_else(|| new_table(loaded.columns.clone()));
+        Ok((run_to_end(work(table.append(std::mem::take(&mut loaded.packs), context)))?, loaded))
     }
 
     /// Loads in one piece and also in very small ones, on several threads, and checks that it makes no difference.
@@ -136,7 +144,7 @@ impl Load {
         let [whole, cut] = [(1, Tuning::default(), csv.len().max(1)), (3, Tuning::tiny(), csv.len() / 100 + 1)].map(
             |(threads, tuning, piece)| {
                 let loaded = self.run(&context(threads, tuning, Budget::unlimited()), csv.chunks(piece));
-                loaded.map(|(table, dialect)| Loaded::new(&table, dialect))
+                loaded.map(|(table, found)| Loaded::new(&table, found))
             },
         );
         assert_eq!(whole, cut);

@@ -142,6 +142,6 @@ fn types_can_be_set() {
 fn the_value_that_makes_a_column_text_is_named() {
     stays_text("1|2||n/a|5").notes("row 4 has \"n/a\"");
     stays_text("kg|2.5|3.5").notes("row 1 has \"kg\"");
-    assert!(stays_text("10001|00501|94110").dialect.notes.is_empty());
-    assert!(stays_text("red|1|green").dialect.notes.is_empty());
+    assert!(stays_text("10001|00501|94110").notes.is_empty());
+    assert!(stays_text("red|1|green").notes.is_empty());
 }

@@ -20,6 +20,10 @@ pub struct BoundStatement {
 
 #[derive(Clone, Debug)]
 pub enum Action {
+    /// The statement cannot be bound until the run has opened this.
+    OpenFile(super::FileReference, Option<basalt_types::Position>),
+    CopyFrom(super::CopyFrom),
+    CopyTo(Query, super::FileReference),
     /// Also `SHOW TABLES` and `DESCRIBE`, whose plans list what the catalog held when they were bound.
     Query(Query),
     Explain {

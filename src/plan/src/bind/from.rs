@@ -5,6 +5,7 @@ use basalt_storage::{Table, View, fold_name, split_name};
 use basalt_types::{DataType, Error, Result, bail, error};
 use sqlparser::ast::{self, FunctionArg, Ident, ObjectName, TableAlias, TableFactor};
 
+use super::file::{FILE_FUNCTIONS, names_file, table_name};
 use super::location::Locate;
 use super::names::parts;
 use super::pivot::Pivot;
@@ -73,7 +74,7 @@ impl<'a> Binder<'a> {
                 let table = match args {
                     Some(ast::TableFunctionArgs { args, settings: None }) => self.table_function(name, args, *with_ordinality, alias),
                     Some(_) => Err(unsupported("SETTINGS")),
-                    None => source(self.named_relation(name)?, &parts(name)?.1.value, alias),
+                    None => source(self.named_relation(name)?, table_name(parts(name)?.1), alias),
                 };
                 self.table_sample(table?, sample)
             }
@@ -112,7 +113,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn named_relation(&mut self, written: &ObjectName) -> Result<Relation> {
-        let (schema, Ident { value: name, quote_style, .. }) = parts(written)?;
+        let (schema, last @ Ident { value: name, .. }) = parts(written)?;
         match schema.map(fold_name).as_deref() {
             Some("system") => return self.system_table(name),
             Some("information_schema") => return self.information_table(name),
@@ -129,7 +130,7 @@ impl<'a> Binder<'a> {
         match (self.catalog.table(&full_name), self.catalog.view(&full_name)) {
             (Some(table), _) => self.scan(table),
             (_, Some(view)) => self.view(view),
-            _ if *quote_style == Some('\'') => Err(unsupported("Reading a file in FROM")),
+            _ if schema.is_none() && names_file(last) => self.named_file(last),
             _ => {
                 let known = self.ctes.iter().map(|cte| cte.name.text.as_str()).chain(self.catalog.names());
                 let name = if schema.is_some() { &full_name } else { name };
@@ -211,9 +212,12 @@ impl<'a> Binder<'a> {
         }
         let name = unqualified(name)?.value.to_lowercase();
         refuse(&[(with_ordinality && name != "unnest", "Except after UNNEST, WITH ORDINALITY")])?;
+        if let Some((_, format)) = FILE_FUNCTIONS.iter().find(|(function, _)| *function == name) {
+            return source(self.file_function(&name, format, arguments)?, &name, alias);
+        }
         if !TABLE_FUNCTIONS.contains(&name.as_str()) {
             let error = error!(UnknownFunction, "The table function {name} does not exist");
-            return Err(error.suggest(&name, TABLE_FUNCTIONS));
+            return Err(error.suggest(&name, TABLE_FUNCTIONS.into_iter().chain(FILE_FUNCTIONS.map(|(name, _)| name))));
         }
         let Source { plan, scope } = if name == "unnest" {
             let (Relation { plan, names }, columns) = self.unnest_table(arguments, with_ordinality)?;

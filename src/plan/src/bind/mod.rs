@@ -28,6 +28,7 @@ mod constraint;
 mod cte;
 mod describe;
 mod expr;
+mod file;
 mod frame;
 mod from;
 mod function;
@@ -79,6 +80,7 @@ pub use bound::{
     Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ObjectKind, Query, Resolution,
     Returning, RowExprs, Write,
 };
+pub use file::{CopyFrom, FileReference, OpenFile};
 pub(crate) use literal::number;
 pub use parameter::{ParameterShape, parameter_shapes};
 pub use settings::Settings;
@@ -108,14 +110,15 @@ pub fn bind(
 ) -> Result<BoundStatement> {
     let bound = Parameters::new(parameters, parsed.parameter_count()).and_then(|parameters| {
         let size_left = MAX_EXPANSION + parsed.text().len();
-        let progress = Progress { parameters, size_left, ..Progress::default() };
+        let progress = Progress { parameters, size_left, files: parsed.files().to_vec(), ..Progress::default() };
         let mut settings = settings.clone();
         parsed.hints().iter().try_for_each(|(name, value)| settings.set(name, Some(value)))?;
         let mut binder = Binder::new(parsed, catalog, &settings, progress);
         let action = match (binder.statement(parsed.statement()), binder.progress.pivot_query.take()) {
             (Ok(_), _) if parsed.pivot_values().asks => Action::Nothing,
             (_, Some(plan)) => Action::Query(binder.finish(Relation { plan, names: vec!["value".into()] })),
-            (action, None) => action?,
+            (Ok(action), None) => action,
+            (Err(error), None) => binder.action_for_wanted_file(error.position).ok_or(error)?,
         };
         let parameter_types = binder.progress.parameters.into_types();
         Ok(BoundStatement { action, parameter_types, settings })
@@ -157,6 +160,9 @@ struct Progress {
     /// How many pivoted columns have been given the values that a run has found, and a query for those of the next.
     pivots: usize,
     pivot_query: Option<Plan>,
+    /// The files that the run has opened, and the next one that it must.
+    files: Vec<OpenFile>,
+    wanted_file: Option<FileReference>,
     open_macros: Vec<String>,
     /// The schema of the innermost of those.
     home: Option<String>,

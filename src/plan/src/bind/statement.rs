@@ -36,6 +36,8 @@ impl<'a> Binder<'a> {
             Statement::ShowValues { table, pattern } => self.show_values(table, pattern)?,
             Statement::Explain { analyze, query } => return self.explain(*analyze, query),
             Statement::Write(query) => return self.write(query),
+            Statement::CopyFrom(copy) => return self.copy_from(copy),
+            Statement::CopyTo(copy) => return self.copy_to(copy),
             Statement::Truncate(name) => {
                 let table = self.written_table(name)?;
                 super::stream::refuse_stream(table, "TRUNCATE").at(name)?;

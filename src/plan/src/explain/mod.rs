@@ -69,6 +69,10 @@ impl Writer<'_> {
         let names = &self.names;
         match node {
             Node::Scan(scan) => self.scan(scan, details),
+            Node::FileScan(scan) => titled(
+                &format!("Read '{}'", scan.name),
+                self.columns(&mut scan.columns.iter().map(|(column, _)| column)),
+            ),
             Node::Range { start, stop, step, inclusive, .. } => {
                 let reach = if *inclusive { "through" } else { "up to" };
                 format!("Range from {} {reach} {} by {}", names.expr(start), names.expr(stop), names.expr(step))

@@ -11,7 +11,7 @@ use basalt_types::{DataType, Result, Value};
 
 use super::Context;
 use super::exprs::{Equality, sole_column};
-use crate::logical::{Column, Join, JoinKind, Limit, Node, Plan, Scan, SharedId};
+use crate::logical::{Column, FileScan, Join, JoinKind, Limit, Node, Plan, Scan, SharedId};
 
 /// For a table function or limit whose arguments are parameters.
 const UNKNOWN_ROWS: f64 = 1000.0;
@@ -107,6 +107,7 @@ impl<'a> Estimator<'a> {
         let input = plan.inputs.last().map_or(1.0, Plan::rows);
         let rows = match &plan.node {
             Node::Scan(scan) => self.scan(scan),
+            Node::FileScan(scan) => self.file_scan(scan),
             Node::Range { column, start, stop, step, .. } => {
                 let range = constant(start).zip(constant(stop));
                 let steps = range.zip(constant(step)).map(|((start, stop), step)| (stop - start) / step);
@@ -182,6 +183,21 @@ impl<'a> Estimator<'a> {
             self.columns.entry(id).and_modify(|values| values.distinct = (values.distinct * share).max(1.0));
         }
         rows * overall
+    }
+
+    /// A file states no count of distinct values, but exact numbers have no more than their range holds.
+    fn file_scan(&mut self, FileScan { file, columns, .. }: &FileScan) -> f64 {
+        let parts = 0..file.parts();
+        let rows =
+            parts.clone().map(|part| file.rows(part).map_or(UNKNOWN_ROWS, |rows| rows as f64)).sum::<f64>().max(1.0);
+        for (column, index) in columns {
+            let bounds = |part| file.summary(part, *index).and_then(|own| position(&own.min).zip(position(&own.max)));
+            let range = parts.clone().filter_map(bounds).reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
+            let possible = range.filter(|_| !column.data_type.is_float()).map_or(rows, |(min, max)| max - min + 1.0);
+            self.columns
+                .insert(column.id, Values { distinct: possible.clamp(1.0, rows), range, ..Values::unknown(rows) });
+        }
+        rows
     }
 
     /// Whether `plan` is a scan that gives `key` in ascending order.

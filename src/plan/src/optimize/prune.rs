@@ -8,7 +8,7 @@ use basalt_types::Result;
 use super::Context;
 use super::exprs::ColumnSet;
 use super::projections::merge_with_input;
-use crate::logical::{Column, DependentJoin, JoinKind, Node, Plan, Scan, SharedId};
+use crate::logical::{Column, DependentJoin, FileScan, JoinKind, Node, Plan, Scan, SharedId};
 
 pub fn drop_unused_columns(plan: Plan, _: &mut Context) -> Result<Plan> {
     let columns = plan.columns();
@@ -63,7 +63,10 @@ impl Pruner {
             _ => {}
         }
         self.read.extend(plan.node.exprs().into_iter().flat_map(Expr::columns));
-        if let Node::Scan(Scan { columns, .. }) | Node::SharedScan { columns, .. } = &mut plan.node {
+        if let Node::Scan(Scan { columns, .. })
+        | Node::FileScan(FileScan { columns, .. })
+        | Node::SharedScan { columns, .. } = &mut plan.node
+        {
             columns.retain(|(column, _)| self.read.contains(&column.id));
         }
         if let Node::SharedScan { id, columns } = &plan.node {

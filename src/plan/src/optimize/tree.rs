@@ -31,7 +31,7 @@ macro_rules! expressions {
                 exprs.extend(aggregates.$iter().flat_map(|(_, call)| call.$exprs()));
             }
             Node::Window(window) => exprs.extend(window.$exprs()),
-            Node::Recursive { .. } => {}
+            Node::Recursive { .. } | Node::FileScan(_) => {}
             Node::Sort(order) => exprs.extend(order.$iter().map(|key| $($borrow)+ key.expr)),
             Node::Limit(limit) => exprs.extend(limit.count.$iter().chain($($borrow)+ limit.offset)),
             Node::GroupLimit { groups, order, limit } => {
@@ -61,9 +61,9 @@ impl Node {
     /// The ids of the columns that this operator itself names.
     pub(super) fn defined_ids(&mut self) -> Vec<&mut ColumnId> {
         match self {
-            Node::Scan(crate::logical::Scan { columns, .. }) | Node::SharedScan { columns, .. } => {
-                columns.iter_mut().map(|(column, _)| &mut column.id).collect()
-            }
+            Node::Scan(crate::logical::Scan { columns, .. })
+            | Node::FileScan(crate::logical::FileScan { columns, .. })
+            | Node::SharedScan { columns, .. } => columns.iter_mut().map(|(column, _)| &mut column.id).collect(),
             Node::Window(window) => window.calls.iter_mut().map(|(id, _)| id).collect(),
             Node::Values { columns, .. } | Node::UnionAll(columns) | Node::Recursive { columns, .. } => {
                 columns.iter_mut().map(|column| &mut column.id).collect()

@@ -5,6 +5,7 @@
 
 mod arrows;
 mod clauses;
+mod copy;
 mod dialect;
 mod dump;
 mod enclose;
@@ -30,6 +31,7 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 pub(crate) use arrows::{FILTERS, TRANSFORMS};
 pub(crate) use clauses::marker_text;
+pub(crate) use copy::{Copied, Copy};
 use dialect::BasaltDialect;
 pub(crate) use enclose::inspection;
 pub(crate) use macros::{MacroBody, MacroDefinition};
@@ -40,6 +42,8 @@ pub(crate) use table::{Alteration, ColumnChange, Constraint, Reference, Written}
 use tokens::{Parenthesized, StatementTokens};
 pub use transaction::Control;
 
+use crate::OpenFile;
+
 /// How deep the parser may recurse. A pair of parentheses or a call takes one level, a subquery two.
 const MAX_NESTING: usize = 128;
 /// What a long list of values takes as a syntax tree and then as a plan.
@@ -48,7 +52,7 @@ const READING: &str = "reading the SQL text";
 
 /// One statement, not yet checked against a catalog. Cheap to clone.
 #[derive(Clone)]
-pub struct ParsedStatement(Arc<Parsed>, PivotValues);
+pub struct ParsedStatement(Arc<Parsed>, PivotValues, Vec<OpenFile>);
 
 /// What a run has learnt about the columns that PIVOT has no list of values for.
 #[derive(Clone, Default)]
@@ -90,7 +94,7 @@ impl ParsedStatement {
     /// Whether it changes the database, or the connection's settings or transaction.
     pub fn writes(&self) -> bool {
         use Statement::*;
-        !matches!(self.0.statement, Query(_) | Explain { .. } | ShowValues { .. })
+        !matches!(self.0.statement, Query(_) | CopyTo(_) | Explain { .. } | ShowValues { .. })
     }
 
     pub fn is_query(&self) -> bool {
@@ -120,7 +124,23 @@ impl ParsedStatement {
     }
 
     pub fn with_pivot_values(&self, values: PivotValues) -> Self {
-        Self(self.0.clone(), values)
+        Self(self.0.clone(), values, self.2.clone())
+    }
+
+    /// The statement for a run that has opened one more of its files.
+    pub fn with_file(&self, file: OpenFile) -> Self {
+        let mut statement = self.clone();
+        statement.2.push(file);
+        statement
+    }
+
+    /// Lets go of the files, if it has any.
+    pub fn without_files(&self) -> Option<Self> {
+        (!self.2.is_empty()).then(|| Self(self.0.clone(), self.1.clone(), Vec::new()))
+    }
+
+    pub(crate) fn files(&self) -> &[OpenFile] {
+        &self.2
     }
 
     pub(crate) fn pivot_values(&self) -> &PivotValues {
@@ -177,7 +197,7 @@ fn parse_statement(source: StatementTokens) -> Result<ParsedStatement> {
     // A view outlives the data that its columns would be made from.
     let may_pivot = has_pivot && !matches!(statement, Statement::CreateView { .. });
     let parsed = Parsed { statement, text: text.to_owned(), start, parameter_count, may_pivot, hints, subqueries };
-    Ok(ParsedStatement(Arc::new(parsed), PivotValues::default()))
+    Ok(ParsedStatement(Arc::new(parsed), PivotValues::default(), Vec::new()))
 }
 
 pub(crate) fn type_alone(text: &str) -> Result<sqlparser::ast::DataType> {

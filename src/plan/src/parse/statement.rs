@@ -20,6 +20,8 @@ pub enum Statement {
     Query(Box<Query>),
     /// A query whose body is an INSERT, UPDATE or DELETE.
     Write(Box<Query>),
+    CopyFrom(Box<super::Copy>),
+    CopyTo(Box<super::Copy>),
     Truncate(ObjectName),
     Control(Control),
     AlterTable {
@@ -82,7 +84,7 @@ pub struct Create {
 }
 
 /// First words of statements that are SQL, but not Basalt's. Any other word is a syntax error.
-const OTHER_STATEMENTS: &str = "ANALYZE ATTACH CALL CHECKPOINT COMMENT COPY DEALLOCATE DETACH EXECUTE \
+const OTHER_STATEMENTS: &str = "ANALYZE ATTACH CALL CHECKPOINT COMMENT DEALLOCATE DETACH EXECUTE \
     EXPORT GRANT IMPORT INSTALL LOAD LOCK MERGE PIVOT PRAGMA PREPARE REVOKE UNLOCK UNPIVOT VACUUM";
 
 /// Reads one whole statement, whose text is `text`.
@@ -93,6 +95,8 @@ pub fn parse(parser: &mut Parser, text: &str) -> Result<Statement> {
             insert.replace_into = text.starts_with(['R', 'r']);
         }
         if is_write(&query) { Statement::Write(query) } else { Statement::Query(query) }
+    } else if parser.parse_keyword(COPY) {
+        super::copy::parse(parser)?
     } else if let Some(control) = transaction::parse(parser)? {
         Statement::Control(control)
     } else {

@@ -6,6 +6,7 @@
 
 mod cost;
 mod explain;
+mod file;
 mod index;
 mod restriction;
 
@@ -19,6 +20,7 @@ use basalt_types::{Result, bail};
 use crate::logical::{Node, Plan, Scan};
 use cost::Costs;
 pub use explain::expected_routes;
+pub use file::parts_to_read;
 use index::IndexMatch;
 pub use restriction::{Candidates, Restriction, compared_column};
 

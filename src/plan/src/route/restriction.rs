@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use basalt_compute::expr::{Comparison, Expr, Operator, evaluate_constant};
+use basalt_compute::expr::{ColumnId, Comparison, Expr, Operator, evaluate_constant};
 use basalt_compute::scalar::StatementContext;
 use basalt_storage::Summary;
 use basalt_types::{Value, Vector};
@@ -25,18 +25,22 @@ pub struct Candidates {
     pub values: Option<Vector>,
 }
 
-fn is_constant(expr: &Expr) -> bool {
+pub(super) fn is_constant(expr: &Expr) -> bool {
     expr.columns().next().is_none() && !expr.is_volatile()
 }
 
 /// Reads a filter as the column at a position in the table, compared with something that is the same for all rows.
 pub fn compared_column<'a>(scan: &Scan, filter: &'a Expr) -> Option<(usize, Comparison, &'a Expr)> {
+    compared(filter).map(|(id, comparison, other)| (scan.position_of(id), comparison, other))
+}
+
+pub(super) fn compared(filter: &Expr) -> Option<(ColumnId, Comparison, &Expr)> {
     let (Operator::Compare(comparison), [left, right]) = (&filter.operator, &filter.arguments[..]) else { return None };
     let (id, comparison, other) = match left.as_column() {
         Some(id) => (id, *comparison, right),
         None => (right.as_column()?, comparison.flip(), left),
     };
-    is_constant(other).then(|| (scan.position_of(id), comparison, other))
+    is_constant(other).then_some((id, comparison, other))
 }
 
 impl Restriction {

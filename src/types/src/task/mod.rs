@@ -117,6 +117,12 @@ impl Progress {
         self.done.fetch_add(units, Relaxed);
     }
 
+    /// For a task whose next stage counts other units.
+    pub fn restart(&self) {
+        self.done.store(0, Relaxed);
+        self.total.store(0, Relaxed);
+    }
+
     pub fn done(&self) -> u64 {
         self.done.load(Relaxed)
     }
@@ -175,6 +181,25 @@ pub async fn pause() {
 /// [`pause`] before it waits, or the task could be reported as waiting while it can go on.
 pub async fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     poll_fn(|_| attempt().map_or_else(|| stop(Stop::Blocked), Poll::Ready)).await
+}
+
+/// Takes turns between `main` and the work that supplies it, until `main` ends or either fails.
+pub async fn alongside<T>(mut main: Work<'_, T>, supplier: Work<'_, ()>) -> Result<T> {
+    let mut supplier = Some(supplier);
+    poll_fn(|_| {
+        let reason = match resume(&mut main) {
+            Ok(output) => return Poll::Ready(output),
+            Err(reason) => reason,
+        };
+        match supplier.as_mut().map(resume) {
+            None | Some(Err(Stop::Blocked)) => return stop(reason),
+            Some(Ok(Err(error))) => return Poll::Ready(Err(error)),
+            Some(Ok(Ok(()))) => supplier = None,
+            Some(Err(_)) => {}
+        }
+        stop(Stop::Paused)
+    })
+    .await
 }
 
 pub enum JobState<T> {
