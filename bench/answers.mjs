@@ -4,6 +4,11 @@
 const FLOAT_TOLERANCE = 1e-10;
 const DECIMAL = /^-?\d+(\.\d+)?$/;
 
+/** Midnight is written as a date, since engines differ on whether a truncated time is one. */
+export function timeCell(time) {
+  return new Date(time).toISOString().replace("T00:00:00.000Z", "");
+}
+
 function withoutTrailingZeros(cell) {
   return typeof cell === "string" && DECIMAL.test(cell) && cell.includes(".") ? cell.replace(/\.?0*$/, "") : cell;
 }

@@ -9,6 +9,8 @@ const PARTS = [
   "groupby",
   "join",
   "events",
+  "dashboard",
+  "unseen",
   "cancel",
   "startup",
   "points",
@@ -18,18 +20,21 @@ const PARTS = [
   "router",
   "churn",
 ];
-const QUERY_COUNT = 22;
+const HOSTS = ["chromium", "node", "firefox"];
+const MOST_QUERIES = 100;
 
 export const USAGE = `Usage: make bench ARGS="…", or node bench/run.mjs … once the package is built
 
   --parts LIST     any of ${PARTS.join(", ")} (default: all)
   --scale LIST     TPC-H scale factors (default: 1,0.01)
   --queries LIST   query numbers, such as 1,6,17-20 (default: all); only their tables are loaded
-  --rows N         rows in the tables of groupby, join and events (default: 10000000)
+  --rows N         rows in the tables of the generated sets, such as dashboard (default: 10000000)
+  --host NAME      where those sets run: ${HOSTS.join(", ")} (default: chromium)
   --threads LIST   Basalt's thread counts (default: 1,2)
   --repeats N      warm runs of each query, after its first (default: 5)
   --sets N         further sets of substitution parameters (default: 3)
   --seed N         chooses those sets (default: 1)
+  --all-peers      also time DuckDB-Wasm's threaded build, and native DuckDB on the generated sets
   --no-peer        do not time DuckDB; answers are still checked
   --baseline FILE  take DuckDB's times from an earlier run's JSON; implies --no-peer
   --quick          short for --parts node --scale 1 --sets 0 --no-peer; other flags override it
@@ -42,7 +47,8 @@ const FULL = { parts: PARTS.join(), scale: "1,0.01", sets: "3" };
 const QUICK = { parts: "node", scale: "1", sets: "0", "no-peer": true };
 const COMMON = {
   rows: "10000000",
-  queries: `1-${QUERY_COUNT}`,
+  queries: `1-${MOST_QUERIES}`,
+  host: HOSTS[0],
   threads: "1,2",
   repeats: "5",
   seed: "1",
@@ -51,8 +57,21 @@ const COMMON = {
 };
 
 export function parseOptions(args) {
-  const texts = ["parts", "scale", "queries", "threads", "repeats", "sets", "seed", "baseline", "top", "out", "rows"];
-  const switches = ["no-peer", "quick", "profile", "help"];
+  const texts = [
+    "parts",
+    "scale",
+    "queries",
+    "threads",
+    "repeats",
+    "sets",
+    "seed",
+    "baseline",
+    "top",
+    "out",
+    "rows",
+    "host",
+  ];
+  const switches = ["no-peer", "all-peers", "quick", "profile", "help"];
   const options = Object.fromEntries([
     ...texts.map((name) => [name, { type: "string" }]),
     ...switches.map((name) => [name, { type: "boolean" }]),
@@ -61,9 +80,11 @@ export function parseOptions(args) {
   const values = { ...COMMON, ...(given.quick || given.profile ? QUICK : FULL), ...given };
   const list = (name, parse) => [...new Set(values[name].split(",").flatMap((item) => parse(item)))];
   return {
-    parts: list("parts", part),
+    parts: list("parts", (item) => oneOf("parts", item, PARTS)),
     scales: list("scale", scale),
     queries: list("queries", queryRange),
+    host: oneOf("host", values.host, HOSTS),
+    allPeers: values["all-peers"],
     threads: list("threads", (item) => integer("threads", item, 1)),
     rows: integer("rows", values.rows, 100),
     repeats: integer("repeats", values.repeats, 1),
@@ -84,9 +105,9 @@ function integer(flag, text, least, most = Number.POSITIVE_INFINITY) {
   throw new Error(`--${flag} takes whole numbers ${range}, not "${text}".`);
 }
 
-function part(text) {
-  if (PARTS.includes(text)) return text;
-  throw new Error(`--parts takes ${PARTS.join(", ")}, not "${text}".`);
+function oneOf(flag, text, choices) {
+  if (choices.includes(text)) return text;
+  throw new Error(`--${flag} takes ${choices.join(", ")}, not "${text}".`);
 }
 
 function scale(text) {
@@ -96,7 +117,7 @@ function scale(text) {
 
 function queryRange(text) {
   const [from, to = from] = text.split("-");
-  const first = integer("queries", from, 1, QUERY_COUNT);
-  const last = integer("queries", to, first, QUERY_COUNT);
+  const first = integer("queries", from, 1, MOST_QUERIES);
+  const last = integer("queries", to, first, MOST_QUERIES);
   return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
 }

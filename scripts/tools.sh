@@ -97,11 +97,16 @@ find_chromium() {
   done
 }
 
-# Exports CHROMIUM and CHROMEDRIVER. Only root on Debian can have them installed without being asked.
+# Only root on Debian can have packages installed without being asked.
+install_as_root() {
+  has apt-get && [ "$(id -u)" = 0 ] || return 0
+  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+}
+
+# Exports CHROMIUM and CHROMEDRIVER.
 need_browser() {
-  if { [ -z "${CHROMIUM:-$(find_chromium)}" ] || ! has "${CHROMEDRIVER:-chromedriver}"; } &&
-    has apt-get && [ "$(id -u)" = 0 ]; then
-    apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium chromium-driver >/dev/null
+  if [ -z "${CHROMIUM:-$(find_chromium)}" ] || ! has "${CHROMEDRIVER:-chromedriver}"; then
+    install_as_root chromium chromium-driver
   fi
   CHROMIUM=${CHROMIUM:-$(find_chromium || true)}
   CHROMEDRIVER=${CHROMEDRIVER:-$(command -v chromedriver || true)}
@@ -109,4 +114,12 @@ need_browser() {
     "Basalt's browser tests and benchmarks need Chromium and ChromeDriver." \
     "Install them (Debian: sudo apt-get install chromium chromium-driver), or set CHROMIUM and CHROMEDRIVER to their paths."
   export CHROMIUM CHROMEDRIVER
+}
+
+# Exports FIREFOX, which is installed on the same terms.
+need_firefox() {
+  [ -n "${FIREFOX:-}" ] || has firefox || has firefox-esr || install_as_root firefox-esr
+  FIREFOX=${FIREFOX:-$(command -v firefox || command -v firefox-esr || true)}
+  [ -n "$FIREFOX" ] || fail "One of Basalt's tests needs Firefox. Install it, or set FIREFOX to its path."
+  export FIREFOX
 }

@@ -3,19 +3,8 @@
  * data of its shape. Each query names the numbers of its answer that are summed to check it.
  */
 
-const PRIME = 2147483647;
-
-/** A whole number from 1 to `count` that looks random, and is the same in every engine. `seed` picks the sequence. */
-function draw(seed, count) {
-  const linear = `((i * ${48271 + 69621 * seed} + ${seed * 7919}) % ${PRIME})`;
-  return `((${linear} * ${linear}) % ${PRIME} % ${count} + 1)`;
-}
-
-const whole = (seed, count) => `${draw(seed, count)}::INTEGER`;
-const fraction = (seed) => `${draw(seed, 100_000_000)}::DOUBLE / 1000000`;
-const label = (number, digits) => `'id' || lpad(${number}::VARCHAR, ${digits}, '0')`;
-const create = (table, rows, columns) =>
-  `CREATE TABLE ${table} AS SELECT ${columns.join(", ")} FROM range(${rows}) AS numbers(i)`;
+import { dashboard } from "./dashboard.mjs";
+import { create, draw, fraction, label, skewed, stored, whole } from "./generate.mjs";
 
 function groupby(rows) {
   const many = Math.ceil(rows / 100);
@@ -85,8 +74,6 @@ function join(rows) {
 
 function events(rows) {
   const visitors = Math.ceil(rows / 20);
-  // A product of two draws makes low numbers far more frequent than high ones.
-  const skewed = (seed, count) => `(${draw(seed, count)} * ${draw(seed + 1, count)} // ${count})`;
   const columns = [
     `i AS id, ${skewed(1, visitors)} AS visitor, TIMESTAMP '2026-01-01' + to_seconds(${draw(3, 30_000_000)}) AS ts`,
     `'Country ' || ${skewed(4, 200)}::VARCHAR AS country`,
@@ -117,8 +104,16 @@ function events(rows) {
   };
 }
 
+const allStored = (make) => (rows) => {
+  const { setup, queries } = make(rows);
+  return { setup, queries: queries.map(([id, sql, numbers]) => ({ id, ...stored(sql, numbers) })) };
+};
+
+/** `make(rows)` gives `{ setup, queries }`; the `statements` job says what a query is. */
 export const SETS = {
-  groupby: { title: "H2O group-by", make: groupby },
-  join: { title: "H2O join", make: join },
-  events: { title: "Windows, strings and distinct counts", make: events },
+  groupby: { title: "H2O group-by", make: allStored(groupby) },
+  join: { title: "H2O join", make: allStored(join) },
+  events: { title: "Windows, strings and distinct counts", make: allStored(events) },
+  dashboard: { title: "Dashboard queries", make: (rows) => dashboard(rows, (at) => at % 3 !== 2) },
+  unseen: { title: "Dashboard queries kept from profiling", make: (rows) => dashboard(rows, (at) => at % 3 === 2) },
 };

@@ -1,4 +1,5 @@
 import { Database } from "../../pkg/dist/index.js";
+import { timeCell } from "../answers.mjs";
 
 export async function open({ threads } = {}) {
   const db = await Database.open({ threads });
@@ -15,6 +16,11 @@ export async function open({ threads } = {}) {
       // Rows are built when first read, and that belongs in the time.
       return { fields: result.fields, rows: result.rows };
     },
+    readRows: async (sql) => (await db.query(sql)).rows,
+    async readColumns(sql) {
+      const result = await db.query(sql);
+      return result.fields.map((_, at) => result.column(at));
+    },
     answer: ({ fields, rows }) =>
       rows.map((row) => Object.values(row).map((value, at) => cell(value, fields[at].type))),
     async memory() {
@@ -27,5 +33,5 @@ export async function open({ threads } = {}) {
 
 function cell(value, type) {
   if (value === null || type === "DOUBLE" || type === "FLOAT") return value;
-  return type === "DATE" ? value.toISOString().slice(0, 10) : String(value);
+  return value instanceof Date ? timeCell(value) : String(value);
 }

@@ -1,5 +1,9 @@
-/** DuckDB-Wasm as its documentation sets it up: the `eh` bundle in a worker, with default settings. */
+/**
+ * DuckDB-Wasm as its documentation sets it up: the `eh` bundle in a worker, with default settings.
+ * Asked for threads, in a page, it is the experimental `coi` bundle.
+ */
 
+import { timeCell } from "../answers.mjs";
 import { copyStatement, MEMORY_QUERY } from "./duckdb-sql.mjs";
 
 const IN_NODE = typeof window === "undefined";
@@ -7,12 +11,13 @@ const DISTRIBUTION = new URL("../node_modules/@duckdb/duckdb-wasm/dist/", import
 /** Arrow's type ids. */
 const FLOAT = 3;
 const DECIMAL = 7;
-const DATE = 8;
+const TIMES = [8, 10];
 
-async function startInPage() {
+async function startInPage(bundle) {
   const duckdb = await import("../../target/bench/duckdb-browser.mjs");
-  const worker = new Worker(new URL("duckdb-browser-eh.worker.js", DISTRIBUTION));
-  return { duckdb, worker, binary: new URL("duckdb-eh.wasm", DISTRIBUTION).href };
+  const worker = new Worker(new URL(`duckdb-browser-${bundle}.worker.js`, DISTRIBUTION));
+  const helper = bundle === "coi" ? new URL("duckdb-browser-coi.pthread.worker.js", DISTRIBUTION).href : null;
+  return { duckdb, worker, helper, binary: new URL(`duckdb-${bundle}.wasm`, DISTRIBUTION).href };
 }
 
 async function startInNode() {
@@ -30,10 +35,11 @@ async function startInNode() {
   return { duckdb, worker, binary: path("duckdb-eh.wasm") };
 }
 
-export async function open() {
-  const { duckdb, worker, binary } = await (IN_NODE ? startInNode() : startInPage());
+export async function open({ threads = 1 } = {}) {
+  const { duckdb, worker, binary, helper } = await (IN_NODE ? startInNode() : startInPage(threads > 1 ? "coi" : "eh"));
   const db = new duckdb.AsyncDuckDB(new duckdb.VoidLogger(), worker);
-  await db.instantiate(binary);
+  await db.instantiate(binary, helper);
+  if (helper) await db.open({ maximumThreads: threads });
   const connection = await db.connect();
   return {
     execute: (sql) => connection.query(sql),
@@ -45,6 +51,11 @@ export async function open() {
     },
     // An Arrow table: unlike Basalt, it is not charged for building rows.
     query: (sql) => connection.query(sql),
+    readRows: async (sql) => (await connection.query(sql)).toArray().map((row) => row.toJSON()),
+    async readColumns(sql) {
+      const table = await connection.query(sql);
+      return table.schema.fields.map((_, at) => table.getChildAt(at).toArray());
+    },
     answer,
     memory: async () => ({ tableBytes: answer(await connection.query(MEMORY_QUERY))[0][0] }),
     close: () => db.terminate(),
@@ -58,7 +69,7 @@ function answer(table) {
 
 function cell(value, type) {
   if (value === null || type.typeId === FLOAT) return value;
-  if (type.typeId === DATE) return new Date(value).toISOString().slice(0, 10);
+  if (TIMES.includes(type.typeId)) return timeCell(value);
   return type.typeId === DECIMAL ? decimalText(value, type.scale) : String(value);
 }
 

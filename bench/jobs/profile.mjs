@@ -1,6 +1,7 @@
 /** Samples every worker of an engine with V8's CPU profiler while a query runs over and over. Node only. */
 
 import { Session } from "node:inspector/promises";
+import { runOnce } from "./statements.mjs";
 import { openLoaded, timed } from "./timing.mjs";
 
 /** Long enough for V8 to have optimised the hot functions. */
@@ -14,12 +15,12 @@ export async function run({ queries, ...settings }) {
   await askWorkers("Profiler.enable");
   await askWorkers("Profiler.setSamplingInterval", { interval: INTERVAL_MICROSECONDS });
   const results = [];
-  for (const { id, sql } of queries) {
-    await repeatFor(WARM_UP_MS, () => engine.query(sql));
+  for (const query of queries) {
+    await repeatFor(WARM_UP_MS, () => runOnce(engine, query));
     await askWorkers("Profiler.start");
-    const { value: runs, ms } = await timed(() => repeatFor(SAMPLE_MS, () => engine.query(sql)));
+    const { value: runs, ms } = await timed(() => repeatFor(SAMPLE_MS, () => runOnce(engine, query)));
     const profiles = (await askWorkers("Profiler.stop")).map(({ profile }) => profile);
-    results.push({ id, runs, msPerRun: ms / runs, profiles });
+    results.push({ id: query.id, runs, msPerRun: ms / runs, profiles });
   }
   await engine.close();
   return results;

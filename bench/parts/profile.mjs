@@ -29,8 +29,7 @@ function chooseWorkload(options) {
   const set = SETS[options.parts[0]];
   if (!set) return prepareWorkload(options.scales[0], options);
   const { setup, queries } = set.make(options.rows);
-  const stored = queries.map(([id, sql]) => ({ id, sql: `CREATE OR REPLACE TABLE answer AS ${sql}` }));
-  return { schema: setup.join(";"), files: [], sets: [stored.filter((_, at) => options.queries.includes(at + 1))] };
+  return { schema: setup.join(";"), files: [], sets: [queries.filter((_, at) => options.queries.includes(at + 1))] };
 }
 
 export async function printProfiles(options) {

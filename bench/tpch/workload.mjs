@@ -5,6 +5,8 @@ import { REPOSITORY } from "../paths.mjs";
 import { announce } from "../report.mjs";
 import { drawParameters, substitute } from "./parameters.mjs";
 
+const QUERY_COUNT = 22;
+
 /** The folder of CSV files, queries and answers for `scale`, generated on first use. */
 function ensureData(scale) {
   const directory = join(REPOSITORY, `target/tpch/sf${scale}`);
@@ -36,12 +38,14 @@ export function prepareWorkload(scale, { queries, sets: otherSets, seed }) {
   const directory = ensureData(scale);
   const read = (folder, number, extension) =>
     readFileSync(join(directory, folder, `q${String(number).padStart(2, "0")}.${extension}`), "utf8");
-  const standard = queries.map((number) => ({
-    id: `Q${number}`,
-    number,
-    sql: read("queries", number, "sql"),
-    published: scale === 1 ? parsePublished(read("answers", number, "txt")) : undefined,
-  }));
+  const standard = queries
+    .filter((number) => number <= QUERY_COUNT)
+    .map((number) => ({
+      id: `Q${number}`,
+      number,
+      sql: read("queries", number, "sql"),
+      published: scale === 1 ? parsePublished(read("answers", number, "txt")) : undefined,
+    }));
   const others = Array.from({ length: otherSets }, (_, set) => {
     const values = drawParameters(seed + set);
     return queries.map((number) => ({

@@ -19,11 +19,16 @@ const ISOLATION_HEADERS = {
   "Cross-Origin-Embedder-Policy": "require-corp",
 };
 
-/** A plain static server on loopback. `/` is `index.html` where there is one, or else an empty page. */
-export async function serve({ root = REPOSITORY, isolated = true, headers = {} } = {}) {
+/**
+ * A plain static server on loopback. `/` is `index.html` where there is one, or else an empty page. `routes` gives other
+ * paths a function of the request and of `answer(type, body)`.
+ */
+export async function serve({ root = REPOSITORY, isolated = true, headers = {}, routes = {} } = {}) {
   const common = { ...(isolated ? ISOLATION_HEADERS : {}), ...headers };
   const server = createServer(async (request, response) => {
     const path = normalize(decodeURIComponent(new URL(request.url, "http://localhost").pathname));
+    const answer = (type, body) => response.writeHead(200, { ...common, "Content-Type": type }).end(body);
+    if (routes[path]) return routes[path](request, answer);
     const file = join(root, path === "/" ? "index.html" : path);
     const found = await stat(file).catch(() => undefined);
     if (found?.isFile()) {
@@ -31,7 +36,7 @@ export async function serve({ root = REPOSITORY, isolated = true, headers = {} }
       response.writeHead(200, { ...common, "Content-Type": type, "Content-Length": found.size });
       createReadStream(file, { highWaterMark: 1 << 20 }).pipe(response);
     } else if (path === "/") {
-      response.writeHead(200, { ...common, "Content-Type": "text/html" }).end("<!doctype html><title>Basalt</title>");
+      answer("text/html", "<!doctype html><title>Basalt</title>");
     } else {
       response.writeHead(404, common).end();
     }
