@@ -1,6 +1,7 @@
 import type { Connection } from "./connection.js";
 import { closed, describe, invalidArgument } from "./errors.js";
 import { Files } from "./files/files.js";
+import { type LiveCallback, live, type Subscription } from "./live.js";
 import type { Bytes } from "./messages.js";
 import { connect } from "./open.js";
 import {
@@ -10,9 +11,11 @@ import {
   checkRestoreOptions,
   checkTransactionOptions,
   type EncryptionKey,
+  type LiveOptions,
   type OpenOptions,
   type RegisterOptions,
   type RestoreOptions,
+  resolveLiveOptions,
   type SignalOptions,
   type TransactionOptions,
   type ValueOptions,
@@ -20,11 +23,13 @@ import {
 import { type Output, Result } from "./result.js";
 import { Session } from "./session.js";
 import type { Source } from "./sources.js";
+import { type Fragment, toFragment } from "./sql.js";
 import { type Statement, splitScript } from "./statements.js";
 import { backup, changes, type Filling, follow, position, restoreFrom } from "./storage/copies.js";
 import { changeKeyCall, keepKey } from "./storage/key.js";
 import { migrate } from "./storage/migrations.js";
 import { deleteAt } from "./storage/path.js";
+import type { Parameter, Row, Value } from "./values.js";
 import { Request, type Writer } from "./wire.js";
 import type { Info } from "./workers.js";
 
@@ -124,6 +129,30 @@ export class Database extends Session {
   /** Says whether the name was registered. */
   async unregister(name: string): Promise<boolean> {
     return this.#connection.files.unregister(name);
+  }
+
+  /**
+   * Calls back with a query's result: at once, and then whenever commits have changed it. Resolves after the first call.
+   */
+  live(
+    statement: string | Fragment,
+    params: readonly Parameter[] | undefined,
+    callback: LiveCallback<Value[]>,
+    options: LiveOptions & { rowMode: "array" },
+  ): Promise<Subscription>;
+  live<R = Row>(
+    statement: string | Fragment,
+    params: readonly Parameter[] | undefined,
+    callback: LiveCallback<R>,
+    options?: LiveOptions,
+  ): Promise<Subscription>;
+  async live<R>(
+    statement: string | Fragment,
+    params: readonly Parameter[] | undefined,
+    callback: LiveCallback<R>,
+    options?: LiveOptions,
+  ): Promise<Subscription> {
+    return live(this.#connection, toFragment(statement, params), callback, resolveLiveOptions(options, this.#defaults));
   }
 
   /** Parses a script and gives its statements, without running any. */

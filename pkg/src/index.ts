@@ -3,11 +3,13 @@
 export type { Column } from "./columns.js";
 export { Database, type Status } from "./database.js";
 export { BasaltError } from "./errors.js";
+export { type Changes, type LiveCallback, LiveResult, type Subscription } from "./live.js";
 export type { LoadReport, RejectedRow } from "./load.js";
 export type {
   ChangesOptions,
   EncryptionKey,
   ExportOptions,
+  LiveOptions,
   LoadOptions,
   OpenOptions,
   Progress,

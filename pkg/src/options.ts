@@ -80,6 +80,15 @@ export interface StreamOptions extends QueryOptions {
   idleTimeoutMs?: number;
 }
 
+export interface LiveOptions extends Omit<QueryOptions, keyof CallOptions> {
+  /** Ends the subscription, as `unsubscribe` does. */
+  signal?: AbortSignal;
+  /** Hears why the subscription has ended: its query failed, or its callback threw. By default the console does. */
+  onError?(error: unknown): void;
+  /** How often a query that reads the clock is run again. Every second by default. */
+  refreshMs?: number;
+}
+
 export interface TransactionOptions {
   /** Reads one snapshot and takes no lock, so it neither waits for writers nor holds them up. */
   readOnly?: boolean;
@@ -245,6 +254,12 @@ const QUERY_RULES: Rules<QueryOptions> = {
 };
 // The longest delay that a timer takes.
 const STREAM_RULES: Rules<StreamOptions> = { ...QUERY_RULES, idleTimeoutMs: wholeNumberUpTo(2 ** 31 - 1) };
+const { onProgress: _, ...RESULT_RULES } = QUERY_RULES;
+const LIVE_RULES: Rules<LiveOptions> = {
+  ...RESULT_RULES,
+  onError: ofType("function"),
+  refreshMs: STREAM_RULES.idleTimeoutMs,
+};
 const LOAD_RULES: Rules<LoadOptions> = {
   ...CALL_RULES,
   ifExists: oneOf("append", "replace", "error"),
@@ -355,5 +370,11 @@ export function resolveQueryOptions(options: QueryOptions | undefined, defaults:
 export function resolveStreamOptions(options: StreamOptions | undefined, defaults: ValueOptions): StreamOptions {
   if (options === undefined) return defaults;
   check("stream", options, STREAM_RULES);
+  return withDefaults(options, defaults);
+}
+
+export function resolveLiveOptions(options: LiveOptions | undefined, defaults: ValueOptions): LiveOptions {
+  if (options === undefined) return defaults;
+  check("live", options, LIVE_RULES);
   return withDefaults(options, defaults);
 }

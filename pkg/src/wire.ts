@@ -28,7 +28,7 @@ export const Request = {
   promote: 30,
   position: 31,
 } as const;
-export const Mode = { query: 0, stream: 1, script: 2, discard: 3 } as const;
+export const Mode = { query: 0, stream: 1, script: 2, discard: 3, live: 4 } as const;
 export const Flag = { progress: 1, dateText: 2, timestampText: 4, allText: 8, repeated: 128 } as const;
 export const Tag = {
   null: 0,
@@ -53,6 +53,8 @@ export const Part = {
   done: 6,
   failed: 7,
   question: 8,
+  update: 20,
+  expect: 21,
   session: 28,
 } as const;
 export const Layout = { u8: 0, u16: 1, u32: 2, f64: 3, i64: 4, i128: 5, strings: 6, coded: 7, intervals: 8 } as const;

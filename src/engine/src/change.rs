@@ -74,6 +74,8 @@ impl Run {
                 // The query may read the table that is being replaced.
                 let before = catalog.clone();
                 if *if_exists == IfExists::Replace && catalog.contains(&definition.name) {
+                    let replaced = catalog.table(&definition.name).filter(|_| definition.schema.view.is_none());
+                    replaced.map_or(Ok(()), |table| basalt_plan::refuse_materialized(table))?;
                     catalog.drop_table(&definition.name)?;
                 }
                 let table = create_table(definition, catalog)?;

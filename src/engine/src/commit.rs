@@ -19,7 +19,7 @@ impl Database {
 
     /// Adds what follows from a statement's changes. An error fails the statement. Recovery and replicas do not come
     /// here: they are given the outcome.
-    async fn before_publish(&self, _before: &Catalog, _after: &mut Catalog, _context: &TaskContext) -> Result<()> {
-        Ok(())
+    async fn before_publish(&self, before: &Catalog, after: &mut Catalog, context: &TaskContext) -> Result<()> {
+        self.maintain_views(before, after, context).await
     }
 }

@@ -7,6 +7,7 @@ use basalt_types::{Budget, TaskContext};
 
 #[cfg(not(target_arch = "wasm32"))]
 use crate::files::local::LocalFiles;
+use crate::live::Views;
 use crate::planner::Planner;
 use crate::state::State;
 use crate::system::History;
@@ -24,6 +25,7 @@ struct Shared {
     planner: Planner,
     upkeep: Arc<Upkeep>,
     history: History,
+    views: Views,
     entropy: (i64, u64),
     #[cfg(not(target_arch = "wasm32"))]
     local_files: Arc<LocalFiles>,
@@ -49,6 +51,7 @@ impl Database {
             upkeep,
             planner: Planner::default(),
             history: History::default(),
+            views: Views::default(),
         }))
     }
 
@@ -94,6 +97,10 @@ impl Database {
 
     pub(crate) fn upkeep_state(&self) -> &Upkeep {
         &self.0.upkeep
+    }
+
+    pub(crate) fn views(&self) -> &Views {
+        &self.0.views
     }
 
     pub(crate) fn history(&self) -> &History {

@@ -26,6 +26,7 @@ mod database;
 pub mod dispatch;
 mod files;
 mod insert;
+mod live;
 mod load;
 mod options;
 mod pivot;
@@ -45,6 +46,7 @@ pub use basalt_formats::{
     CsvOptions, DateOrder, DecimalMark, Dialect, ExportOptions, Feed, FileOptions, Format, RejectedRow,
 };
 pub use basalt_storage::{File, Files};
+pub use basalt_stream::{Piece, Update};
 pub use basalt_types::task::Progress;
 pub use basalt_types::{
     Batch, Budget, Clock, DataType, Error, ErrorCode, Field, Interval, Pool, Position, Result, ThreadCachingAllocator,
@@ -54,6 +56,7 @@ pub use basalt_types::{
 pub use blocking::{Stream, ToStatement};
 pub use connection::Connection;
 pub use database::Database;
+pub use live::{Live, LiveStep};
 pub use load::{IfExists, LoadOptions, LoadSummary, OnConflict};
 pub use options::{DEFAULT_MEMORY_LIMIT, Options};
 pub use planner::Statement;

@@ -147,7 +147,7 @@ impl Load {
         if bare_name.is_empty() {
             bail!(InvalidArgument, "a load needs the name of a table");
         }
-        if catalog.view(name).is_some() {
+        if catalog.view(name).is_some() || catalog.table(name).is_some_and(|table| table.schema.view.is_some()) {
             bail!(InvalidArgument, "\"{name}\" is a view, and only tables can be loaded. Choose another name");
         }
         match (catalog.table(name), self.if_exists) {

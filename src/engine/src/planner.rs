@@ -11,7 +11,7 @@ use basalt_compute::scalar::StatementContext;
 use basalt_exec::Shortcut;
 use basalt_plan::logical::{Node, Plan};
 use basalt_plan::{Action, BoundStatement, ParameterShape, ParsedStatement, Query, Settings};
-use basalt_storage::{Catalog, Owner, TableId};
+use basalt_storage::{Catalog, Owner, Table, TableId};
 use basalt_types::task::lock;
 use basalt_types::{Budget, Result, Value, bail};
 
@@ -59,6 +59,7 @@ pub(crate) struct Planned {
     pub shortcut: Option<Shortcut>,
     /// The rows that the scanned tables had when the plan was made.
     table_rows: Vec<(TableId, u64)>,
+    pub reads_rerun_views: bool,
 }
 
 impl Statement {
@@ -148,7 +149,7 @@ impl Planner {
 impl Planned {
     fn new(mut statement: BoundStatement, is_lifted: bool, catalog: &Catalog, budget: &Budget) -> Result<Option<Self>> {
         let Some(Query { plan, ids, .. }) = query_of(&mut statement.action) else {
-            return Ok(Some(Self { statement, shortcut: None, table_rows: Vec::new() }));
+            return Ok(Some(Self { statement, shortcut: None, table_rows: Vec::new(), reads_rerun_views: false }));
         };
         let tables = Vec::from_iter(plan.walk().filter_map(scanned_table).filter_map(|id| catalog.table_by_id(id)));
         // Values help to order joins, and a statement that must scan its table takes far longer than planning it.
@@ -156,10 +157,16 @@ impl Planned {
             return Ok(None);
         }
         let table_rows = tables.iter().map(|table| (table.id, table.rows())).collect();
+        let reads_rerun_views = tables.iter().any(|table| table.schema.rerun_reason().is_some());
         let unoptimized = std::mem::replace(plan, Plan::new(Node::UnionAll(Vec::new()), Vec::new()));
         *plan = basalt_plan::optimize(unoptimized, ids, catalog, budget)?;
         let shortcut = Shortcut::of(plan, catalog, &Arc::new(StatementContext::for_constants(budget.clone())));
-        Ok(Some(Self { statement, shortcut, table_rows }))
+        Ok(Some(Self { statement, shortcut, table_rows, reads_rerun_views }))
+    }
+
+    /// The tables that it scans.
+    pub fn tables<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Arc<Table>> {
+        self.table_rows.iter().filter_map(|(id, _)| catalog.table_by_id(*id))
     }
 
     fn still_suits(&self, catalog: &Catalog) -> bool {
@@ -187,6 +194,6 @@ fn query_of(action: &mut Action) -> Option<&mut Query> {
     }
 }
 
-fn scanned_table(plan: &Plan) -> Option<TableId> {
+pub(crate) fn scanned_table(plan: &Plan) -> Option<TableId> {
     if let Node::Scan(scan) = &plan.node { Some(scan.table) } else { None }
 }

@@ -14,6 +14,7 @@ use basalt_types::task::{lock, pause};
 use basalt_types::{Batch, DataType, ErrorCode, Field, Result, TaskContext, Value, Vector};
 
 use crate::change::Changed;
+use crate::live::Reads;
 use crate::planner::Planned;
 use crate::pool::Capped;
 use crate::session::{Configuration, Destination, Session};
@@ -42,8 +43,10 @@ pub(crate) struct Run {
 pub(crate) struct Prepared {
     pub planned: Arc<Planned>,
     pub statement: Arc<StatementContext>,
-    /// What to read in place of that snapshot, if the statement names a system table.
+    /// What to read in place of that snapshot, if the statement names a system table or a view that is rerun.
     pub with_system_tables: Option<Catalog>,
+    /// What those views were computed from.
+    pub behind_views: Reads,
 }
 
 /// The rows of a statement's query.
@@ -152,8 +155,17 @@ impl Run {
         outcome.map(|(_, affected_rows)| Summary { affected_rows, engine, load: None })
     }
 
-    /// Like [`Run::prepare`], also for a statement whose columns depend on the data.
+    /// Like [`Run::prepare_on_pivots`], and computes the views that the statement reads, if they hold no rows.
     pub async fn prepare_on_data(&mut self, catalog: &Catalog) -> Result<Prepared> {
+        let mut prepared = self.prepare_on_pivots(catalog).await?;
+        if prepared.planned.reads_rerun_views {
+            self.compute_views(&mut prepared, catalog).await?;
+        }
+        Ok(prepared)
+    }
+
+    /// Like [`Run::prepare`], also for a statement whose columns depend on the data.
+    pub async fn prepare_on_pivots(&mut self, catalog: &Catalog) -> Result<Prepared> {
         if self.statement.shape.parsed.may_pivot() {
             Box::pin(self.find_pivot_values(catalog)).await?;
         }
@@ -187,7 +199,7 @@ impl Run {
         let budget = self.context_for(&planned).budget;
         let zone = planned.statement.settings.time_zone.clone();
         let statement = Arc::new(StatementContext { parameters, budget, now, random, zone });
-        Ok(Prepared { planned, statement, with_system_tables })
+        Ok(Prepared { planned, statement, with_system_tables, behind_views: Reads::default() })
     }
 
     /// Queries, but neither lookups nor writes, are held to the limits on analytics.
@@ -285,7 +297,11 @@ impl Run {
         if !analyze {
             let routing = prepared.planned.statement.settings.routing;
             let routes = expected_routes(&query.plan, catalog, &prepared.statement, routing)?;
-            return Ok(basalt_plan::explain_with_notes(&query.plan, &query.ids, catalog, &routes));
+            let plan = basalt_plan::explain_with_notes(&query.plan, &query.ids, catalog, &routes);
+            return Ok(match basalt_stream::rerun_reason(&query.plan, catalog) {
+                Some(reason) => format!("{}\nLive: not incremental, rerun because {reason}", plan.trim_end()),
+                None => plan,
+            });
         }
         let started = self.context.clock.now();
         let profiler = Arc::new(Profiler::new(&query.plan));

@@ -124,6 +124,11 @@ impl Session {
         Destination { state, transaction, viewer: self.temporaries.owner, needs_transaction: self.needs_transaction }
     }
 
+    /// The last commit, whatever transaction is open.
+    pub fn committed(&self) -> Catalog {
+        self.database.state().snapshot().seen_by(self.temporaries.owner)
+    }
+
     pub fn is_in_transaction(&self) -> bool {
         lock(&self.transaction).is_some()
     }

@@ -38,6 +38,7 @@ use basalt_plan::logical::Plan;
 use basalt_storage::Catalog;
 use basalt_types::{Result, TaskContext};
 
+pub use limit::rows_kept;
 pub use profile::Profiler;
 pub use router::{Router, Usage};
 pub use shortcut::Shortcut;

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use basalt_compute::expr::{ColumnId, Expr, evaluate_constant};
+use basalt_compute::scalar::StatementContext;
 use basalt_compute::sort::changes;
 use basalt_plan::logical::{Limit, Node, Plan, SortKey};
 use basalt_types::task::{pause, work};
@@ -42,17 +43,22 @@ impl Window {
     }
 }
 
+/// The numbers of the rows that a limit keeps.
+pub fn rows_kept(limit: &Limit, statement: &Arc<StatementContext>) -> Result<Range<u64>> {
+    let number = |expr: &Option<Expr>, clause: &str| {
+        let value = expr.as_ref().map(|expr| evaluate_constant(expr, statement)).transpose()?;
+        match value.and_then(|value| value.stored_integer()) {
+            Some(number) if number < 0 => bail!(InvalidArgument, "{clause} cannot be negative, but is {number}"),
+            number => Ok(number.map(|number| number as u64)),
+        }
+    };
+    let start = number(&limit.offset, "OFFSET")?.unwrap_or(0);
+    Ok(start..number(&limit.count, "LIMIT")?.map_or(u64::MAX, |count| start + count))
+}
+
 impl Builder {
     fn window(&self, limit: &Limit) -> Result<Window> {
-        let number = |expr: &Option<Expr>, clause: &str| {
-            let value = expr.as_ref().map(|expr| evaluate_constant(expr, &self.environment.statement)).transpose()?;
-            match value.and_then(|value| value.stored_integer()) {
-                Some(number) if number < 0 => bail!(InvalidArgument, "{clause} cannot be negative, but is {number}"),
-                number => Ok(number.map(|number| number as u64)),
-            }
-        };
-        let start = number(&limit.offset, "OFFSET")?.unwrap_or(0);
-        Ok(Window { kept: start..number(&limit.count, "LIMIT")?.map_or(u64::MAX, |count| start + count), seen: 0 })
+        Ok(Window { kept: rows_kept(limit, &self.environment.statement)?, seen: 0 })
     }
 
     /// The plan's rows as they come. A limit at its top stops the work below as soon as it is reached.

@@ -12,7 +12,8 @@ pub mod route;
 
 pub use bind::{
     Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ParameterShape, Query,
-    Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type, time_span, time_unit,
+    Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type, refuse_materialized,
+    time_span, time_unit, view_columns, view_settings,
 };
 pub use bind::{CopyFrom, FileReference, OpenFile};
 pub use explain::{explain, explain_with_notes};

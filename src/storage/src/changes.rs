@@ -2,15 +2,17 @@
 //!
 //! Snapshots share all that a write left alone, so the two of them are the record of a commit. It costs a writer
 //! nothing, holds old and new values in full, and is read in time proportional to the change. Several commits are
-//! merged by pairing the first one's `before` with the last one's `after`.
+//! merged by pairing the first one's `before` with the last one's `after`. Neither snapshot need descend from the
+//! other, so the record of a rollback is found in the same way.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::pack_diff::changed_in_packs;
 use crate::row::take_field;
 use crate::table::Primary;
 use crate::tree::{Diff, Tree};
-use crate::{Catalog, ColumnStore, Table};
+use crate::{Catalog, Table};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ChangeRecord<'a> {
@@ -56,7 +58,7 @@ impl<'a> TableChange<'a> {
         let (before, after) = self.before.zip(self.after).filter(|(old, new)| old.generation == new.generation)?;
         match (&before.primary, &after.primary) {
             (Primary::Rows(old), Primary::Rows(new)) => Some(Box::new(changed_in_trees(old, new, rows))),
-            (Primary::Packs(old), Primary::Packs(new)) => Some(changed_in_packs(old, new, before.next_id)),
+            (Primary::Packs(old), Primary::Packs(new)) => Some(Box::new(changed_in_packs(old, new))),
             _ => None,
         }
     }
@@ -85,34 +87,4 @@ pub(crate) fn changed_in_trees<'a>(
         }
         Some(changed)
     })
-}
-
-fn changed_in_packs<'a>(old: &'a ColumnStore, new: &'a ColumnStore, first_new_id: u64) -> Pieces<'a> {
-    let live_ids = |store: &ColumnStore, pack| crate::ids_in(store.live_rows(pack, &[crate::ROW_ID]).column(0));
-    let is_kept = |&pack: &usize| {
-        new.locate(old.pack(pack).marks.id(0)).is_some_and(|(at, _)| Arc::ptr_eq(new.pack(at), old.pack(pack)))
-    };
-    let rewritten = (0..old.pack_count()).filter(move |pack| !is_kept(pack)).map(move |pack| {
-        let is_live = |&id: &u64| new.locate(id).is_some_and(|(pack, row)| new.pack(pack).is_live(row));
-        let (kept, deleted): (Vec<u64>, _) = live_ids(old, pack).into_iter().partition(is_live);
-        let (mut changed, mut updated) = (ChangedRows { deleted, ..ChangedRows::default() }, BTreeSet::new());
-        let successor = kept.first().and_then(|&id| new.locate(id)).map(|(pack, _)| new.pack(pack));
-        for (column, definition) in old.definitions.iter().enumerate() {
-            if successor.is_none_or(|next| Arc::ptr_eq(&next.columns[column], &old.pack(pack).columns[column])) {
-                continue;
-            }
-            let versions = [old, new].map(|store| store.fetch(&kept, &[column]));
-            let value = |version: usize, row| versions[version].column(0).value(row, &definition.data_type);
-            for row in (0..kept.len()).filter(|&row| value(0, row) != value(1, row)) {
-                updated.insert(kept[row]);
-                changed.columns.insert(column);
-            }
-        }
-        ChangedRows { updated: Vec::from_iter(updated), ..changed }
-    });
-    let added = (0..new.pack_count()).filter(move |&pack| new.pack(pack).marks.last_id() >= first_new_id);
-    Box::new(rewritten.chain(added.map(move |pack| {
-        let inserted = live_ids(new, pack).into_iter().filter(|&id| id >= first_new_id).collect();
-        ChangedRows { inserted, ..ChangedRows::default() }
-    })))
 }

@@ -49,6 +49,27 @@ impl Key {
         }
     }
 
+    /// Like [`Key::push_row`], for a key that is sorted another way than an index is.
+    pub fn push_sorted(&mut self, column: &Vector, row: usize, descending: bool, nulls_first: bool) {
+        if !column.is_valid(row) {
+            return self.bytes.push(if nulls_first { 0 } else { BEYOND });
+        }
+        let start = self.bytes.len();
+        self.push_row(column, row);
+        if descending {
+            self.bytes[start..].iter_mut().for_each(|byte| *byte = !*byte);
+        }
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.has_null = false;
+    }
+
     pub fn push(&mut self, value: &Value) {
         match (value, value.stored_integer(), value.stored_bytes()) {
             (_, Some(integer), _) => self.push_integer(integer),

@@ -20,6 +20,7 @@ mod marks;
 mod name;
 mod pacer;
 mod pack;
+mod pack_diff;
 mod patch;
 mod row;
 mod row_statistics;
@@ -45,7 +46,7 @@ pub use name::{MAIN_SCHEMA, TEMP_SCHEMA, full_name, is_in_schema, is_temporary, 
 pub use pacer::Pacer;
 pub use pack::Pack;
 pub use row::{decode as decode_rows, write_field};
-pub use schema::{Check, CopyPolicy, ForeignKey, Index, IndexKind, Referral, Schema, Store};
+pub use schema::{Check, CopyPolicy, ForeignKey, Index, IndexKind, Materialized, Referral, Schema, Store};
 pub use statistics::Statistics;
 pub use store::ColumnStore;
 pub use stream::{LateRow, Progress, Stream, Watermark};

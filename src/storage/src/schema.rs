@@ -17,6 +17,22 @@ pub struct Schema {
     /// The position of the designated timestamp, which orders the rows in time. It is never NULL and never updated.
     pub timestamp: Option<usize>,
     pub stream: Option<crate::Stream>,
+    /// Present if the table holds the rows of a materialized view.
+    pub view: Option<Materialized>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Materialized {
+    /// The query, bound anew after each change to the schema.
+    pub sql: String,
+    /// Replace the first names that the query gives; may be empty.
+    pub column_names: Vec<String>,
+    /// The names and values of the settings that were not at their defaults when it was created.
+    pub settings: Vec<(String, String)>,
+    /// Those of `WITH (name = value, …)`.
+    pub options: Vec<(String, String)>,
+    /// Why it cannot be maintained, if that is so. Its table is then empty, and its rows are computed when it is read.
+    pub rerun_reason: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -107,6 +123,10 @@ pub enum Referral {
 }
 
 impl Schema {
+    pub fn rerun_reason(&self) -> Option<&str> {
+        self.view.as_ref()?.rerun_reason.as_deref()
+    }
+
     pub fn index_named(&self, name: &str) -> Option<usize> {
         self.indexes.iter().position(|index| crate::fold_name(&index.name) == crate::fold_name(name))
     }

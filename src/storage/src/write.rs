@@ -166,7 +166,7 @@ impl Table {
     }
 
     /// All rows, in order.
-    fn batches<'a>(
+    pub fn batches<'a>(
         &'a self,
         columns: &'a [usize],
         context: &'a TaskContext,

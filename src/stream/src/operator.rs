@@ -26,7 +26,8 @@ pub struct Stage {
     pub feeds: Option<(usize, usize)>,
 }
 
-type Sink<'a> = dyn FnMut(Delta) -> Result<()> + Send + 'a;
+/// Takes the changes to a result.
+pub type Sink<'a> = dyn FnMut(Delta) -> Result<()> + Send + 'a;
 
 /// All that lies between an operator and the result.
 pub struct Downstream<'a> {

@@ -23,6 +23,6 @@ pub use holistic::Aggregation;
 pub(crate) use holistic::{NO_ROW, distances, entropy, values_at, weighted_log};
 pub use primitive::{Primitive, Reduction};
 pub(crate) use quantile::{Between, Quantile, interpolate};
-pub use statistics::Statistic;
-pub(crate) use sum::overflow as sum_overflow;
+pub use statistics::{Deviations, Statistic};
+pub use sum::overflow as sum_overflow;
 pub use table::{GroupShape, GroupTable};

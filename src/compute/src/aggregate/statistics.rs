@@ -31,6 +31,15 @@ pub enum Statistic {
     RegrSxy,
 }
 
+/// One group's values of one or two arguments, about their means.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Deviations {
+    pub count: f64,
+    pub means: [f64; 2],
+    pub squares: [f64; 2],
+    pub products: f64,
+}
+
 /// The origin, and then for each power from 0 the sum of `(value - origin)^power`.
 pub(crate) struct Moments<const N: usize>;
 pub(crate) type Spread = Moments<4>;
@@ -130,6 +139,22 @@ impl Statistic {
             Self::Skewness | Self::Kurtosis | Self::KurtosisPop => FoldKind::Shape,
             _ => FoldKind::Pairs,
         }
+    }
+
+    /// Whether it follows from the means of its arguments, and the sums of their squared and multiplied deviations.
+    pub fn is_of_second_order(self) -> bool {
+        self.fold() != FoldKind::Shape
+    }
+
+    /// The states of a statistic of the second order, for groups whose deviations are known.
+    pub fn states_of(self, groups: &[Deviations]) -> basalt_types::Result<Vector> {
+        let spread = |group: &Deviations, at: usize| [group.means[at], group.count, 0.0, group.squares[at]];
+        if self.arity() == 1 {
+            return Spread::column(groups.iter().map(|group| spread(group, 0)).collect());
+        }
+        let pairs =
+            |group| std::array::from_fn(|at| if at < 8 { spread(group, at / 4)[at % 4] } else { group.products });
+        Pairs::column(groups.iter().map(pairs).collect())
     }
 
     pub(super) fn arity(self) -> usize {

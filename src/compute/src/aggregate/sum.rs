@@ -17,7 +17,7 @@ pub(super) fn check_fit(sums: &Vector, data_type: &DataType) -> Result<()> {
     }
 }
 
-pub(crate) fn overflow() -> Error {
+pub fn overflow() -> Error {
     error!(Overflow, "overflow in a sum: the result has more than 38 digits. Cast the values to DOUBLE")
 }
 

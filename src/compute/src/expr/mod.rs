@@ -181,6 +181,18 @@ impl Expr {
         self.walk().filter_map(Expr::as_column)
     }
 
+    /// Whether its value depends on when the statement began.
+    pub fn reads_clock(&self) -> bool {
+        self.walk().any(|expr| match &expr.operator {
+            // Such a function uses the present in place of a time that is left out.
+            Operator::Call(function) if function.volatility == crate::scalar::Volatility::Statement => {
+                expr.arguments.len() <= usize::from(function.name == "age")
+            }
+            Operator::Transform(body) => body.reads_clock(),
+            _ => false,
+        })
+    }
+
     /// Whether two evaluations on the same row may differ.
     pub fn is_volatile(&self) -> bool {
         self.walk().any(|expr| expr.operator.is_volatile())

@@ -22,6 +22,7 @@ mod call;
 mod clients;
 mod columns;
 mod handover;
+mod live;
 mod priority;
 mod questions;
 mod records;
@@ -79,6 +80,7 @@ pub struct Dispatcher {
     waiting: Vec<Token>,
     /// By the time at which each expires.
     paused: BTreeSet<(Duration, Token)>,
+    subscriptions: live::Subscriptions,
     upkeep: Option<Task>,
     /// Upkeep and running calls take turns, so that a turn never has a slice of both.
     is_upkeep_next: bool,
@@ -126,6 +128,7 @@ impl Dispatcher {
             running: VecDeque::new(),
             waiting: Vec::new(),
             paused: BTreeSet::new(),
+            subscriptions: live::Subscriptions::default(),
             upkeep: None,
             is_upkeep_next: false,
         }
@@ -158,6 +161,9 @@ impl Dispatcher {
         }
         self.serve_fresh();
         self.upkeep = self.upkeep.take().or_else(|| self.database.upkeep());
+        if self.continue_subscription() {
+            return self.next_turn();
+        }
         self.is_upkeep_next = self.running.is_empty() || (self.upkeep.is_some() && !self.is_upkeep_next);
         if self.is_upkeep_next {
             let slice = self.priority.slice(&*self.clock);
@@ -187,6 +193,7 @@ impl Dispatcher {
                 }
             }
         }
+        self.start_subscriptions();
     }
 
     fn next_turn(&self) -> Option<Duration> {
@@ -195,7 +202,7 @@ impl Dispatcher {
         }
         let expiry = self.paused.first().map(|(expiry, _)| expiry.saturating_sub(self.clock.now()));
         let lock_check = self.is_anyone_waiting_for_a_transaction().then_some(LOCK_CHECK);
-        [expiry, lock_check, self.database.upkeep_due_in()].into_iter().flatten().min()
+        [expiry, lock_check, self.subscriptions_due_in(), self.database.upkeep_due_in()].into_iter().flatten().min()
     }
 
     fn is_anyone_waiting_for_a_transaction(&self) -> bool {
@@ -210,6 +217,9 @@ impl Dispatcher {
 
     fn accept(&mut self, token: Token, request: Request) -> Result<()> {
         match request {
+            Request::Run { delivery, sql: Sql::Text(text), parameters, .. } if delivery.mode == Mode::Live => {
+                self.subscribe(token, delivery, text, parameters)?;
+            }
             Request::Run { session, delivery, sql, parameters, export } => {
                 if self.end_interruption(session, &sql)? {
                     let mut answer = self.answer(token, delivery);
@@ -265,6 +275,7 @@ impl Dispatcher {
                 }
             }
             Request::More => {
+                self.subscriptions.resume(token);
                 if let Some(expiry) = self.calls.get_mut(&token).and_then(|call| call.expiry.take()) {
                     self.paused.remove(&(expiry, token));
                     self.fresh.push_back(token);
@@ -274,6 +285,7 @@ impl Dispatcher {
                 self.calls.get_mut(&token).into_iter().for_each(|call| call.next_reply = Some(number))
             }
             Request::Cancel => {
+                self.unsubscribe(token);
                 if self.calls.get_mut(&token).is_some_and(|call| call.cancel()) {
                     self.finish(token, Err(cancelled()));
                 }
@@ -352,6 +364,7 @@ impl Dispatcher {
         let last = call.finish(outcome);
         if writes {
             self.report_session();
+            self.announce_updates();
         }
         (self.post)(last.bytes());
         self.wake_waiting();
@@ -382,7 +395,7 @@ impl Dispatcher {
             count("memoryUsed", budget.used()),
             count("memoryLimit", budget.limit()),
             count("heapBytes", heap_bytes()),
-            count("tasks", self.calls.len() as u64),
+            count("tasks", (self.calls.len() + self.subscriptions.len()) as u64),
             count("statements", self.prepared.len() as u64),
         ];
         self.send_record(token, &status);

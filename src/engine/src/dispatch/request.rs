@@ -59,6 +59,8 @@ pub enum Mode {
     Script,
     /// One statement, whose rows nobody wants.
     Discard,
+    /// One query, whose result is sent again whenever it has changed.
+    Live,
 }
 
 /// How a call's output is to be sent.
@@ -66,7 +68,7 @@ pub enum Mode {
 pub struct Delivery {
     pub mode: Mode,
     flags: u8,
-    /// How long a cursor may be left paused.
+    /// How long a cursor may be left paused, or a live query that reads the clock may go without a refresh.
     pub idle_limit: Duration,
 }
 
@@ -103,7 +105,7 @@ impl<'a> Request<'a> {
         Ok(match reader.u8()? {
             kind @ (0 | 10) => {
                 let session = reader.token()?;
-                let modes = [Mode::Query, Mode::Stream, Mode::Script, Mode::Discard];
+                let modes = [Mode::Query, Mode::Stream, Mode::Script, Mode::Discard, Mode::Live];
                 let mode = *modes.get(usize::from(reader.u8()?)).ok_or_else(malformed)?;
                 let flags = reader.u8()?;
                 let delivery = Delivery { mode, flags, idle_limit: Duration::from_millis(reader.u32()?.into()) };

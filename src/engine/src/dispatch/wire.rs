@@ -47,6 +47,11 @@ pub enum Part {
     Failed = 7,
     /// A `u32` number, a topic and a name as `text`, three `f64`s, and a `u32` length with that many bytes.
     Question = 8,
+    /// Ends an update of a live query: whether it is incremental, and a `u32` count of the result's pieces. Each is a
+    /// `u32` start and end among the batches of the last result, or two zeros for the next of the new batches.
+    Update = 20,
+    /// A byte that says whether an update may follow without another commit.
+    Expect = 21,
     /// On the token 0: a `u32` length, and the state of the client's own session, which it keeps for `resume`.
     Session = 28,
 }

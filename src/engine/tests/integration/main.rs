@@ -6,6 +6,7 @@ mod dumps;
 mod examples;
 mod hybrid;
 mod language;
+mod live;
 mod loading;
 mod memory;
 mod model;

@@ -170,6 +170,7 @@ pub enum IfExists {
 pub enum ObjectKind {
     Table,
     View,
+    MaterializedView,
     Schema,
     Macro,
 }

@@ -40,7 +40,7 @@ const TABLES: [Listing; 6] = [
             "user_defined_type_catalog= user_defined_type_schema= user_defined_type_name= is_insertable_into \
              is_typed=NO commit_action TABLE_COMMENT=",
         ],
-        |binder| Ok(binder.listed_names().map(|name| table_row(name, binder.catalog.view(name).is_some())).collect()),
+        |binder| Ok(binder.listed_names().map(|name| table_row(name, is_view(binder.catalog, name))).collect()),
     ),
     (
         "columns",
@@ -84,6 +84,10 @@ pub fn place_of(full_name: &str) -> [Value; 3] {
     let (schema, name) = split_name(full_name);
     let (database, schema) = if is_temporary(full_name) { (TEMP_SCHEMA, MAIN_SCHEMA) } else { (DATABASE, &*schema) };
     [database.into(), schema.into(), name.as_ref().into()]
+}
+
+fn is_view(catalog: &basalt_storage::Catalog, name: &str) -> bool {
+    catalog.table(name).is_none_or(|table| table.schema.view.is_some())
 }
 
 fn table_row(name: &str, is_view: bool) -> Vec<Value> {

@@ -43,6 +43,7 @@ mod list_aggregate;
 mod literal;
 mod location;
 mod macros;
+mod materialized;
 mod names;
 mod nested;
 mod ordering;
@@ -82,6 +83,7 @@ pub use bound::{
 };
 pub use file::{CopyFrom, FileReference, OpenFile};
 pub(crate) use literal::number;
+pub use materialized::{refuse_materialized, view_columns, view_settings};
 pub use parameter::{ParameterShape, parameter_shapes};
 pub use settings::Settings;
 pub use stream::{time_span, time_unit};

@@ -8,7 +8,7 @@ use super::location::Locate;
 use super::names::schema_part;
 use super::query::{column_exprs, no_from};
 use super::scope::{distinct_names, rename};
-use super::{Action, Binder, IfExists, ObjectKind, Query, Relation};
+use super::{Action, Binder, IfExists, ObjectKind, Query, Relation, refuse_materialized};
 use crate::parse::{Alteration, Create, Statement, is_write, unsupported};
 
 fn values_of(names: &[Ident]) -> Vec<String> {
@@ -16,7 +16,7 @@ fn values_of(names: &[Ident]) -> Vec<String> {
 }
 
 /// A column that has only NULLs or empty lists still needs a type that later rows can have.
-fn storable(data_type: &DataType) -> DataType {
+pub(super) fn storable(data_type: &DataType) -> DataType {
     let field = |field: &Field| Field { name: field.name.clone(), data_type: storable(&field.data_type) };
     match data_type {
         DataType::Null => DataType::Integer,
@@ -59,7 +59,10 @@ impl<'a> Binder<'a> {
             Statement::CreateTableAs { create, options, column_names, query } => {
                 return self.create_table_as((create, options), column_names, query);
             }
-            Statement::CreateView { create, column_names, query, sql } => {
+            Statement::CreateView { create, column_names, query, sql, materialized: Some(options) } => {
+                return self.create_materialized_view((create, options), column_names, query, sql);
+            }
+            Statement::CreateView { create, column_names, query, sql, .. } => {
                 return self.create_view(create, column_names, query, sql);
             }
             Statement::Drop { kind, names, if_exists, cascade } => {
@@ -134,7 +137,7 @@ impl<'a> Binder<'a> {
         Ok(Action::CreateTable { definition, if_exists: create.if_exists, query })
     }
 
-    fn create_view(
+    pub(super) fn create_view(
         &mut self,
         create: &Create,
         column_names: &[Ident],
@@ -168,12 +171,21 @@ impl<'a> Binder<'a> {
         let (mut catalog, mut tables) = (self.catalog.clone(), Vec::new());
         for written in names {
             let (name, exists): (_, fn(&Catalog, &str) -> bool) = match kind {
-                ObjectKind::Table | ObjectKind::View => (self.resolve(written)?, Catalog::contains),
+                ObjectKind::Table | ObjectKind::View | ObjectKind::MaterializedView => {
+                    (self.resolve(written)?, Catalog::contains)
+                }
                 ObjectKind::Macro => (self.resolve_among(written, Catalog::has_macro)?, Catalog::has_macro),
                 ObjectKind::Schema => (schema_part(written)?.to_owned(), Catalog::has_schema),
             };
+            let materialized = catalog.table(&name).filter(|table| table.schema.view.is_some());
             match kind {
                 _ if if_exists && !exists(&catalog, &name) => {}
+                ObjectKind::MaterializedView | ObjectKind::View if materialized.is_some() => tables.push(name),
+                ObjectKind::MaterializedView if catalog.contains(&name) => {
+                    return Err(error!(InvalidQuery, "\"{name}\" is not a materialized view")).at(written);
+                }
+                ObjectKind::MaterializedView => return Err(catalog.unknown_table(&name)).at(written),
+                ObjectKind::Table if let Some(view) = materialized => refuse_materialized(view).at(written)?,
                 ObjectKind::Table if catalog.table(&name).is_some() => tables.push(name),
                 ObjectKind::Table => catalog.drop_table(&name).at(written)?,
                 ObjectKind::View => catalog.drop_view(&name).at(written)?,
@@ -182,6 +194,9 @@ impl<'a> Binder<'a> {
             }
         }
         catalog.drop_tables(&Vec::from_iter(tables.iter().map(String::as_str))).at(&names[0])?;
+        if cascade {
+            self.drop_broken_views(&mut catalog)?;
+        }
         Ok(Action::Redefine(catalog))
     }
 }

@@ -104,7 +104,7 @@ impl<'a> Binder<'a> {
     pub(super) fn written_table(&self, written: &ast::ObjectName) -> Result<&'a Table> {
         let name = &self.resolve(written)?;
         match self.catalog.table(name) {
-            Some(table) => Ok(&**table),
+            Some(table) => super::refuse_materialized(table).map(|()| &**table),
             None if self.catalog.contains(name) => {
                 Err(error!(InvalidQuery, "\"{name}\" is a view. Write to its table"))
             }

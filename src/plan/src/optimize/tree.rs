@@ -46,7 +46,7 @@ macro_rules! expressions {
 }
 
 impl Node {
-    pub(super) fn exprs(&self) -> Vec<&Expr> {
+    pub fn exprs(&self) -> Vec<&Expr> {
         expressions!(self, iter, exprs, &)
     }
 

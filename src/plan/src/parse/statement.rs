@@ -55,6 +55,8 @@ pub enum Statement {
         column_names: Vec<Ident>,
         query: Box<Query>,
         sql: String,
+        /// The options of a materialized view.
+        materialized: Option<Vec<(Ident, String)>>,
     },
     Drop {
         kind: ObjectKind,
@@ -108,7 +110,7 @@ pub fn parse(parser: &mut Parser, text: &str) -> Result<Statement> {
                 Statement::Truncate(object_name(parser)?)
             }
             Some(DROP) => drop(parser)?,
-            Some(EXPLAIN) => explain(parser)?,
+            Some(EXPLAIN) => explain(parser, text)?,
             Some(verb @ (SET | RESET)) => set(parser, verb)?,
             Some(SHOW) => show(parser)?,
             Some(_) => Statement::Use(object_name(parser)?),
@@ -183,6 +185,9 @@ fn unknown_statement(parser: &Parser) -> Error {
 }
 
 fn object_kind(parser: &mut Parser, verb: &str) -> Result<ObjectKind> {
+    if parser.parse_keywords(&[MATERIALIZED, VIEW]) {
+        return Ok(ObjectKind::MaterializedView);
+    }
     match parser.parse_one_of_keywords(&[TABLE, VIEW, SCHEMA, MACRO, FUNCTION]) {
         Some(TABLE) => Ok(ObjectKind::Table),
         Some(VIEW) => Ok(ObjectKind::View),
@@ -222,7 +227,9 @@ fn create(parser: &mut Parser, text: &str) -> Result<Statement> {
         ObjectKind::Schema if is_temporary => Err(unsupported("A temporary schema")),
         ObjectKind::Schema => Ok(Statement::CreateSchema(create)),
         ObjectKind::Macro => Ok(Statement::CreateMacro(create, macros::parse(parser)?)),
-        ObjectKind::Table | ObjectKind::View => create_relation(parser, text, kind, create),
+        ObjectKind::Table | ObjectKind::View | ObjectKind::MaterializedView => {
+            create_relation(parser, text, kind, create)
+        }
     }
 }
 
@@ -238,6 +245,7 @@ fn create_relation(parser: &mut Parser, text: &str, kind: ObjectKind, create: Cr
     let mut table = TableParser::new(parser, text);
     let _ = kind == ObjectKind::Table && table.options()?;
     let options = table.alterations;
+    let materialized = (kind == ObjectKind::MaterializedView).then(|| with_options(parser)).transpose()?;
     if !parser.parse_keyword(AS) {
         return Err(match keyword(&parser.peek_token_ref().token) {
             NoKeyword => expected(parser, "columns with their types, or AS and a query"),
@@ -253,7 +261,7 @@ fn create_relation(parser: &mut Parser, text: &str, kind: ObjectKind, create: Cr
         ObjectKind::Table => Statement::CreateTableAs { create, options, column_names, query },
         _ => {
             let sql = text[Offsets::new(text, start).advance_to(query_start)..].to_owned();
-            Statement::CreateView { create, column_names, query, sql }
+            Statement::CreateView { create, column_names, query, sql, materialized }
         }
     })
 }
@@ -320,18 +328,24 @@ fn drop(parser: &mut Parser) -> Result<Statement> {
     while parser.consume_token(&Token::Comma) {
         names.push(object_name(parser)?);
     }
-    // A view is bound at each use, so it depends on nothing; and a foreign key is never dropped along with its parent.
+    // CASCADE reaches materialized views. Any other is bound at each use, and a foreign key never goes with its parent.
     let cascade = parser.parse_one_of_keywords(&[CASCADE, RESTRICT]) == Some(CASCADE);
     Ok(Statement::Drop { kind, names, if_exists, cascade })
 }
 
-fn explain(parser: &mut Parser) -> Result<Statement> {
+fn explain(parser: &mut Parser, text: &str) -> Result<Statement> {
     let analyze = parser.parse_keyword(ANALYZE);
     if parser.peek_token_ref().token == Token::LParen
         && matches!(keyword(&parser.peek_nth_token_ref(1).token), ANALYZE | FORMAT)
     {
         parser.advance_token();
         return Err(unsupported_word(parser, "In parentheses, the EXPLAIN option"));
+    }
+    if keyword(&parser.peek_nth_token_ref(1).token) == MATERIALIZED && parser.parse_keyword(CREATE) {
+        let Statement::CreateView { query, .. } = create(parser, text)? else {
+            unreachable!("that word starts a view")
+        };
+        return Ok(Statement::Explain { analyze, query });
     }
     let writes = starts_write(parser) && !analyze;
     if !starts_query(parser) && !writes {
