@@ -30,7 +30,7 @@ export const TYPED_VALUES = [
   ["INTEGER[]", "[1, NULL, 3]", "[]"],
   ["VARCHAR[][]", "[['a', NULL], [], NULL]", "[NULL]"],
   ['STRUCT(a INTEGER, "b, ""c"")" VARCHAR[])', `{'a': 1, 'b, "c")': ['x']}`, `{'a': NULL, 'b, "c")': NULL}`],
-  ["STRUCT(at DATE, n DECIMAL(4,2))[]", "[{'at': '2024-01-01', 'n': 1.5}, NULL]", "[]"],
+  ["STRUCT(due DATE, n DECIMAL(4,2))[]", "[{'due': '2024-01-01', 'n': 1.5}, NULL]", "[]"],
 ];
 
 /** A query with a column `c0`, `c1`, … for each type. Its rows go round the two values and NULL. */
@@ -39,4 +39,14 @@ export function typedRows(rows) {
     return `CASE i % 3 WHEN 0 THEN CAST(${first} AS ${type}) WHEN 1 THEN CAST(${second} AS ${type}) END AS c${index}`;
   });
   return `SELECT ${columns.join(", ")} FROM range(${rows}) r(i)`;
+}
+
+/** A query's types, and its values as SQL spells them. */
+export async function asText(db, sql) {
+  const { fields, rows } = await db.query(sql, [], { asText: true, rowMode: "array" });
+  return { fields, rows };
+}
+
+export async function exported(db, sql, options) {
+  return new Uint8Array(await new Response(await db.export(sql, options)).arrayBuffer());
 }
