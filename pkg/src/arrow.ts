@@ -98,14 +98,20 @@ function bits(mask: ArrayLike<number>): Uint8Array {
 }
 
 /** Integers of `words` 32-bit words each. */
-function wideIntegers(values: Float64Array | bigint[], words: number): Int32Array {
+function wideIntegers(values: Float64Array | bigint[], words: 2 | 4): Int32Array {
   const out = new Int32Array(words * values.length);
-  for (let row = 0, at = 0; row < values.length; row++) {
-    let rest = values[row] as number | bigint;
-    for (let word = 0; word < words; word++) {
-      out[at++] = typeof rest === "number" ? rest : Number(BigInt.asIntN(32, rest));
-      rest = typeof rest === "number" ? Math.floor(rest / 2 ** 32) : rest >> 32n;
+  if (Array.isArray(values)) {
+    const halves = new BigInt64Array(out.buffer);
+    for (let at = 0; at < halves.length; at++) {
+      halves[at] = words === 2 ? (values[at] as bigint) : (values[at >> 1] as bigint) >> (at & 1 ? 64n : 0n);
     }
+    return out;
+  }
+  for (let row = 0; row < values.length; row++) {
+    const [at, high] = [words * row, Math.floor((values[row] as number) / 2 ** 32)];
+    out[at] = values[row] as number;
+    out[at + 1] = high;
+    if (high < 0) out.fill(-1, at + 2, at + words);
   }
   return out;
 }

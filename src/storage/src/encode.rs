@@ -221,10 +221,7 @@ fn intern_rows(step: &Vector, rows: usize, known: &mut KnownCodes, distinct: &mu
                 *code
             }));
         }
-        _ => {
-            let rows = texts.iter().enumerate();
-            codes.extend(rows.map(|(row, text)| if step.is_valid(row) { distinct.intern(text) } else { 0 }));
-        }
+        _ => distinct.intern_repeats(texts, step.validity().map(|validity| &**validity), codes),
     }
 }
 

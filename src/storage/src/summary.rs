@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use basalt_types::vector::Picks;
-use basalt_types::{Data, DataType, Strings, Value, Vector, with_codes};
+use basalt_types::vector::{Code, Picks};
+use basalt_types::{Data, DataType, Strings, Value, Vector, ranges, with_codes};
 
 /// Text bounds are cut to about this length.
 const BOUND_BYTES: usize = 64;
@@ -35,6 +35,19 @@ impl Order {
         }
     }
 
+    /// Whole blocks are compared without a branch, which lets them be vectorized.
+    fn of_codes<C: Code>(codes: &[C]) -> Self {
+        let mut repeats = false;
+        for block in ranges(1..codes.len(), 256) {
+            let pairs = codes[block.start - 1..].iter().zip(&codes[block]);
+            if pairs.clone().fold(false, |descends, (first, second)| descends | (first > second)) {
+                return Self::Unsorted;
+            }
+            repeats = repeats || pairs.fold(false, |repeats, (first, second)| repeats | (first == second));
+        }
+        if repeats { Self::Ascending } else { Self::StrictlyAscending }
+    }
+
     fn of(len: usize, compare: impl Fn(usize, usize) -> Ordering) -> Self {
         let mut order = Self::StrictlyAscending;
         for row in 1..len {
@@ -60,7 +73,7 @@ impl Summary {
         let by_row = |(order, min, max)| (order, values.value(min, data_type), values.value(max, data_type));
         let (order, min, max) = match values.data() {
             Data::Ints(ints) => {
-                let order = with_codes!(ints.codes(), |codes| Order::of(len, |a, b| codes[a].cmp(&codes[b])));
+                let order = with_codes!(ints.codes(), |codes| Order::of_codes(codes));
                 let value = |stored: i64| Value::from_stored_integer(stored.into(), data_type);
                 (order, value(ints.min()), value(ints.max()))
             }
@@ -118,12 +131,19 @@ fn compare_floats(left: f64, right: f64) -> Ordering {
 
 /// NaN is above every number.
 fn float_bounds(floats: &[f64]) -> (f64, f64) {
-    let (mut min, mut max, mut has_nan) = (f64::INFINITY, f64::NEG_INFINITY, false);
-    for &value in floats {
-        min = if value < min { value } else { min };
-        max = if value > max { value } else { max };
-        has_nan |= value.is_nan();
+    const LANES: usize = 8;
+    let lower = |min: f64, value: f64| if value < min { value } else { min };
+    let higher = |max: f64, value: f64| if value > max { value } else { max };
+    // Separate lanes spare each comparison the wait for the one before it.
+    let (mut mins, mut maxes) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
+    let (blocks, rest) = floats.as_chunks::<LANES>();
+    for block in blocks {
+        mins = std::array::from_fn(|lane| lower(mins[lane], block[lane]));
+        maxes = std::array::from_fn(|lane| higher(maxes[lane], block[lane]));
     }
+    let min = mins.iter().chain(rest).copied().fold(f64::INFINITY, lower);
+    let max = maxes.iter().chain(rest).copied().fold(f64::NEG_INFINITY, higher);
+    let has_nan = floats.iter().fold(false, |has_nan, value| has_nan | value.is_nan());
     (if min > max { f64::NAN } else { min }, if has_nan { f64::NAN } else { max })
 }
 
@@ -172,4 +192,20 @@ fn upper_bound(text: &[u8]) -> Vec<u8> {
 fn text_value(bytes: &[u8], data_type: &DataType) -> Value {
     // A bound of lists or structs may be cut anywhere, so it stays bytes, which compare with them just as well.
     Value::from_stored_bytes(bytes, if data_type.is_nested() { &DataType::Blob } else { data_type })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_value_anywhere_changes_the_order_and_the_bounds() {
+        for at in 1..600 {
+            let with = |value| Vec::from_iter((1..=600).map(|code: u32| if code == at + 1 { value } else { code }));
+            let orders = [at + 1, at, at - 1].map(|value| Order::of_codes(&with(value)));
+            assert_eq!(orders, [Order::StrictlyAscending, Order::Ascending, Order::Unsorted]);
+            let bounds = |value| float_bounds(&Vec::from_iter(with(value).into_iter().skip(1).map(f64::from)));
+            assert_eq!((bounds(0).0, bounds(999).1), (0.0, 999.0));
+        }
+    }
 }

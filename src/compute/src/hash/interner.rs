@@ -2,8 +2,8 @@
 
 use basalt_types::{StringsBuilder, Texts};
 
-use super::{CACHED_BYTES, PRELOADED_ROWS, hash_bytes, preload};
-use crate::kernels::bytes::bytes_equal;
+use super::{CACHED_BYTES, MULTIPLIER, PRELOADED_ROWS, hash_bytes, preload};
+use crate::kernels::bytes::{bytes_equal, word_at};
 
 /// The top half of a string's hash, so that most mismatches, and growing, never touch the strings.
 #[derive(Clone, Copy, Debug)]
@@ -83,6 +83,39 @@ impl Interner {
             strings.iter().zip(tags).for_each(|(string, tag)| *tag = self.intern_tagged(string, *tag));
         }
         ids
+    }
+
+    /// Like [`Interner::intern_all`], and several times faster where a few short strings repeat. Those are recognised
+    /// as three words, with none of the branches on length that hashing and comparing take. NULLs get the id 0.
+    #[inline(never)]
+    pub fn intern_repeats(&mut self, texts: &Texts, validity: Option<&[u8]>, ids: &mut Vec<u32>) {
+        const MEMO_BITS: u32 = 10;
+        const LONGEST: usize = 23;
+        const MASKS: [[u8; 24]; 2] = [[0xff; 24], [0; 24]];
+        let is_worthwhile = |interner: &Self| interner.len() < 1 << (MEMO_BITS - 1);
+        // No key has all bits set, as its last byte is its length.
+        let mut memo =
+            vec![([u64::MAX; 3], 0); if texts.len() >= 256 && is_worthwhile(self) { 1 << MEMO_BITS } else { 0 }];
+        let (bytes, start) = (texts.strings().padded_bytes(), ids.len());
+        ids.resize(start + texts.len(), 0);
+        for (row, (span, id)) in texts.spans().zip(&mut ids[start..]).enumerate() {
+            if validity.is_some_and(|validity| validity[row] == 0) {
+                continue;
+            }
+            if span.len() > LONGEST || memo.is_empty() || !is_worthwhile(self) {
+                *id = self.intern(&bytes[span]);
+                continue;
+            }
+            let (string, mask) = (&bytes[span.start..][..24], &MASKS.as_flattened()[24 - span.len()..][..24]);
+            let word = |at| word_at(string, at) & word_at(mask, at);
+            let key = [word(0), word(8), word(16) | (span.len() as u64) << 56];
+            let hash = (key[0] ^ key[1].rotate_left(21) ^ key[2].rotate_left(43)).wrapping_mul(MULTIPLIER);
+            let (known, known_id) = &mut memo[(hash >> (64 - MEMO_BITS)) as usize];
+            if (known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2]) != 0 {
+                (*known, *known_id) = (key, self.intern(&bytes[span]));
+            }
+            *id = *known_id;
+        }
     }
 
     #[inline(always)]

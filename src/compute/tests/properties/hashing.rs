@@ -34,6 +34,22 @@ fn the_interner_numbers_strings_as_they_first_come() {
 }
 
 #[test]
+fn repeats_are_interned_as_they_would_be_one_by_one() {
+    for_seeds(30, |rng| {
+        // Strings that differ only in their length or their last bytes, on both sides of the longest that is a key.
+        let string = |_| [vec![0; rng.usize(..27)], vec![rng.u8(..40); rng.usize(..2)]].concat();
+        let pool = Vec::from_iter((0..2000).map(string));
+        let pool = &pool[..pick(rng, &[3, 100, 2000])];
+        let texts = basalt_types::Texts::from_iter((0..3000).map(|_| &pool[rng.usize(..pool.len())]));
+        let validity = Vec::from_iter((0..texts.len()).map(|_| u8::from(rng.u8(..9) > 0)));
+        let (mut twin, mut ids) = (Interner::default(), Vec::new());
+        Interner::default().intern_repeats(&texts, Some(&validity), &mut ids);
+        let expected = texts.iter().zip(validity).map(|(text, valid)| if valid == 0 { 0 } else { twin.intern(text) });
+        assert_eq!(ids, Vec::from_iter(expected));
+    });
+}
+
+#[test]
 fn the_key_table_numbers_keys_as_they_first_come() {
     for_seeds(50, |rng| {
         let (mut table, mut twin) = (KeyTable::default(), HashMap::new());

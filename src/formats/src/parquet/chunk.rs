@@ -152,7 +152,9 @@ impl LeafWriter {
         let (mut distinct, mut indices, mut seen) = (Interner::default(), Vec::new(), 0);
         for page in pages {
             reserve(memory, page.bytes() + 24 * page.len() as u64)?;
-            indices.push(distinct.intern_all(&self.as_strings(page)));
+            let mut ids = Vec::new();
+            distinct.intern_repeats(&self.as_strings(page), None, &mut ids);
+            indices.push(ids);
             seen += page.len();
             if distinct.strings().text_bytes() > DICTIONARY_BYTES || 3 * distinct.len() > 2 * seen {
                 return Ok(None);

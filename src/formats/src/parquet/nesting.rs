@@ -93,7 +93,10 @@ pub fn shred(
 ) -> Result<()> {
     let mut rows = 0..;
     let mut has_value = |level| level == depth.defined && rows.next().is_some_and(|row| values.is_valid(row));
-    let defined = outer.defined.iter().map(|&level| level + u8::from(has_value(level))).collect();
+    let defined = match values.validity() {
+        Some(_) => outer.defined.iter().map(|&level| level + u8::from(has_value(level))).collect(),
+        None => outer.defined.iter().map(|&level| level + u8::from(level == depth.defined)).collect(),
+    };
     let levels = Levels { defined, repeated: outer.repeated.clone() };
     let values = values.validity().map_or_else(|| values.clone(), |validity| values.gather(&positions(validity)));
     depth.defined += 1;

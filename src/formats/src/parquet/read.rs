@@ -121,6 +121,8 @@ impl IndexedFile for ParquetFile {
             _ if null_count >= group.rows || matches!(leaf.scalar.unit, Unit::Digits(_)) => false,
             Layout::Int96 | Layout::MonthsDaysMillis => false,
             Layout::Bytes if !leaf.scalar.data_type.is_stored_as_bytes() => false,
+            // Well-known writers have compared these decimals as plain bytes.
+            Layout::SignedBigEndian => false,
             Layout::Signed => true,
             _ => !statistics.is_signed_order && footer.is_type_ordered.get(index) == Some(&true),
         };

@@ -247,13 +247,18 @@ impl Scalar {
 
     /// Changes the unit and checks the range. The bounds of `integers` are tight.
     fn finish_integers(&self, integers: Vector) -> Result<Vector> {
-        let rescale = |change: &dyn Fn(i64) -> Result<i64>| -> Result<Vector> {
-            let values = integers.ints().values().iter().map(|&value| change(value)).collect::<Result<Vec<_>>>()?;
-            Ok(Ints::from_values(&values).into())
-        };
         let integers = match self.unit {
-            Unit::Times(factor) => rescale(&|value| value.checked_mul(factor).ok_or_else(|| self.out_of_range()))?,
-            Unit::Per(divisor) => rescale(&|value| self.divide(value, divisor))?,
+            Unit::Times(factor) => {
+                let ints = integers.ints();
+                let (min, max) = (ints.min().checked_mul(factor), ints.max().checked_mul(factor));
+                let (min, max) = min.zip(max).ok_or_else(|| self.out_of_range())?;
+                Ints::from_codes(Vec::from_iter(ints.values().iter().map(|value| value * factor)), min, max).into()
+            }
+            Unit::Per(divisor) => {
+                let values = integers.ints().values();
+                let divided = values.iter().map(|&value| self.divide(value, divisor)).collect::<Result<Vec<_>>>()?;
+                Ints::from_values(&divided).into()
+            }
             _ => integers,
         };
         let Some((min, max)) = self.data_type.integer_range() else {

@@ -59,7 +59,7 @@ fn arrow_types() {
 fn parquet_types() {
     for name in ["brotli.parquet", "encodings.parquet"] {
         check(name, IN_BOTH);
-        assert!(check_summaries(&sample(name)) >= 17);
+        assert!(check_summaries(&sample(name)) >= 16);
     }
 }
 
