@@ -139,6 +139,15 @@ export interface LoadOptions extends CallOptions, RequestOptions {
   delimiter?: string;
   /** One character, `"` by default. The empty string means that nothing is quoted. */
   quote?: string;
+  /** What stands before a quote inside quotes, such as a backslash. By default the quote is doubled. */
+  escape?: string;
+  /** Lines that start with this character are passed over. */
+  comment?: string;
+  /** Fills up rows that are too short with NULLs. */
+  nullPadding?: boolean;
+  /** As for `strptime`, such as `"%d/%m/%y"`. Columns whose first values have this form are dates. */
+  dateFormat?: string;
+  timestampFormat?: string;
   /** Whether the first line names the columns. By default this is found from the first lines. */
   header?: boolean;
   /** Lines to pass over before the header or the first row. By default, title lines are found and passed over. */
@@ -151,8 +160,8 @@ export interface LoadOptions extends CallOptions, RequestOptions {
   dateOrder?: "DMY" | "MDY";
   /** A label that `TextDecoder` knows. By default UTF-8, or UTF-16 if the file starts with its byte-order mark. */
   encoding?: string;
-  /** The spelling of NULL. */
-  nullText?: string;
+  /** The spellings of NULL. */
+  nullText?: string | readonly string[];
   /** Names for the columns, in order. */
   names?: readonly string[];
   /** SQL types for some of a new table's columns, by name. The others are inferred. */
@@ -276,7 +285,12 @@ const LOAD_RULES: Rules<LoadOptions> = {
   decimalMark: oneOf(".", ","),
   dateOrder: oneOf("DMY", "MDY"),
   encoding: { accepts: isEncoding, expected: 'the name of an encoding, such as "windows-1252"' },
-  nullText: ofType("string"),
+  nullText: { accepts: (value) => isString(value) || STRINGS.accepts(value), expected: "a string or an array of them" },
+  escape: ofType("string"),
+  comment: ofType("string"),
+  nullPadding: ofType("boolean"),
+  dateFormat: ofType("string"),
+  timestampFormat: ofType("string"),
   names: STRINGS,
   types: {
     accepts: (value) => isObject(value) && Object.values(value).every(isString),

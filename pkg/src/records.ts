@@ -2,6 +2,7 @@
 
 import { describe, invalidArgument } from "./errors.js";
 import { writeParameter } from "./parameters.js";
+import { PreciseDate } from "./precise-date.js";
 import type { Input } from "./sources.js";
 import { Writer } from "./wire.js";
 
@@ -11,11 +12,12 @@ interface Column {
   name: string;
   /** The type that it has in a new table. */
   type: string;
-  at(row: number): unknown;
+  slice(start: number, end: number): ArrayLike<unknown>;
 }
 
 /** The engine converts one column of a chunk without a pause. */
 const CHUNK_ROWS = 4096;
+const Layout = { tagged: 0, numbers: 1, strings: 2, booleans: 3, dates: 4 } as const;
 const CHUNK_BYTES = 1 << 20;
 const DEEPEST_JSON = 1000;
 const ARRAY_TYPES: Record<string, string> = {
@@ -60,42 +62,63 @@ function typeOf(value: unknown): string | undefined {
   if (typeof value === "string") return "VARCHAR";
   if (typeof value === "boolean") return "BOOLEAN";
   if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? "BIGINT" : "HUGEINT";
+  if (value === null) return undefined;
+  if (value instanceof Date) return "TIMESTAMP";
   const type = OBJECT_TYPES[tagOf(value)];
   return type === "JSON" && isInterval(value) ? "INTERVAL" : type;
 }
 
-/** Looks at every value. Those of several kinds are kept as text, as are numbers that no one type holds exactly. */
-function inferType(rows: number, at: Column["at"]): string {
-  let found: string | undefined;
-  let fitsDouble = true;
-  for (let row = 0; row < rows; row++) {
-    const value = at(row);
-    if (typeof value === "bigint") fitsDouble &&= Number.isSafeInteger(Number(value));
+/** The type for values seen one by one. Those of several kinds are kept as text, as are numbers that no one type holds. */
+class Inference {
+  #found: string | undefined;
+  #fitsDouble = true;
+
+  observe(value: unknown): void {
+    const found = this.#found;
+    if (found === "VARCHAR" || (found === "DOUBLE" && typeof value === "number")) return;
+    if (typeof value === "bigint") this.#fitsDouble &&= Number.isSafeInteger(Number(value));
     const type = typeOf(value);
-    if (type === undefined || type === found) continue;
+    if (type === undefined || type === found) return;
     const ranks = [type, found ?? type].map((one) => NUMBER_TYPES.indexOf(one));
-    if (found && ranks.includes(-1)) return "VARCHAR";
-    found = NUMBER_TYPES[Math.max(...ranks)] ?? type;
+    this.#found = found && ranks.includes(-1) ? "VARCHAR" : (NUMBER_TYPES[Math.max(...ranks)] ?? type);
   }
-  return found === undefined || (found === "DOUBLE" && !fitsDouble) ? "VARCHAR" : found;
+
+  get type(): string {
+    return this.#found === undefined || (this.#found === "DOUBLE" && !this.#fitsDouble) ? "VARCHAR" : this.#found;
+  }
 }
 
 function columnsOfObjects(objects: readonly unknown[]): Column[] {
-  const names = new Set<string>();
+  const inferences = new Map<string, Inference>();
+  // Most objects have the keys of the one before, in the same order.
+  const [lastNames, lastInferences]: [string[], Inference[]] = [[], []];
   for (let row = 0; row < objects.length; row++) {
-    const object = objects[row];
+    const object = objects[row] as Record<string, unknown>;
     if (typeof object !== "object" || object === null || Array.isArray(object)) {
       throw invalidArgument(`Row ${row + 1} of the array to load is ${describe(object)}, not an object.`);
     }
-    for (const name of Object.keys(object)) names.add(name);
+    let place = 0;
+    for (const name in object) {
+      if (lastNames[place] !== name) {
+        if (!Object.hasOwn(object, name)) continue;
+        if (!inferences.has(name)) inferences.set(name, new Inference());
+        lastNames[place] = name;
+        lastInferences[place] = inferences.get(name) as Inference;
+      }
+      (lastInferences[place++] as Inference).observe(object[name]);
+    }
   }
-  return Array.from(names, (name) => {
+  return Array.from(inferences, ([name, { type }]) => {
     const isInherited = name in Object.prototype;
-    const at = (row: number) => {
-      const object = objects[row] as Record<string, unknown>;
-      return isInherited && !Object.hasOwn(object, name) ? null : object[name];
+    const slice = (start: number, end: number) => {
+      const values = objects.slice(start, end);
+      for (let row = 0; row < values.length; row++) {
+        const object = values[row] as Record<string, unknown>;
+        values[row] = isInherited && !Object.hasOwn(object, name) ? null : object[name];
+      }
+      return values;
     };
-    return { name, type: inferType(objects.length, at), at };
+    return { name, type, slice };
   });
 }
 
@@ -108,22 +131,49 @@ function columnsOfArrays(arrays: [string, ArrayLike<unknown>][], rows: number): 
     if (values.length !== rows) {
       throw invalidArgument(`Column "${name}" has ${values.length} values, but the first column has ${rows}.`);
     }
-    const at = (row: number) => values[row];
-    return { name, type: type ?? inferType(rows, at), at };
+    const inference = new Inference();
+    for (let row = 0; row < rows && !type; row++) inference.observe(values[row]);
+    return { name, type: type ?? inference.type, slice: (start, end) => (values as unknown[]).slice(start, end) };
   });
 }
 
-function writeColumn(out: Writer, { name, at }: Column, start: number, end: number): void {
-  let row = start;
-  while (row < end && typeof at(row) === "number") row++;
-  const areNumbers = row === end;
-  out.u8(Number(areNumbers));
-  for (row = start; row < end; row++) {
-    const value = at(row) ?? null;
-    if (areNumbers) {
-      out.f64(value as number);
-      continue;
-    }
+/** Writes values of one simple kind, and NULLs, without a tag for each. Writes nothing if there are others. */
+function writeAlike(out: Writer, values: ArrayLike<unknown>): boolean {
+  const [validity, numbers] = [new Uint8Array(values.length), new Float64Array(values.length)];
+  let layout: number | undefined;
+  for (let row = 0; row < values.length; row++) {
+    const value = values[row];
+    if (value === null || value === undefined) continue;
+    let own: number;
+    if (typeof value === "number") {
+      own = Layout.numbers;
+      numbers[row] = value;
+    } else if (typeof value === "string") {
+      own = Layout.strings;
+      numbers[row] = value.length;
+    } else if (typeof value === "boolean") {
+      own = Layout.booleans;
+      numbers[row] = Number(value);
+    } else if (value instanceof Date && !(value instanceof PreciseDate) && !Number.isNaN(value.getTime())) {
+      own = Layout.dates;
+      numbers[row] = value.getTime();
+    } else return false;
+    if (own !== layout && layout !== undefined) return false;
+    layout = own;
+    validity[row] = 1;
+  }
+  if (layout === undefined) return false;
+  out.u8(layout).bytes(validity).bytes(new Uint8Array(numbers.buffer));
+  if (layout === Layout.strings) out.text(Array.prototype.join.call(values, ","));
+  return true;
+}
+
+function writeColumn(out: Writer, { name, slice }: Column, start: number, end: number): void {
+  const values = slice(start, end);
+  if (writeAlike(out, values)) return;
+  out.u8(Layout.tagged);
+  for (let row = start; row < end; row++) {
+    const value = values[row - start] ?? null;
     const isJson = typeof value === "object" && value !== null && typeOf(value) === "JSON" && !isBeyondJson(value);
     const problem = writeParameter(out, isJson ? JSON.stringify(value) : value);
     if (problem) throw invalidArgument(`In row ${row + 1}, "${name}" ${problem}.`);
@@ -140,7 +190,7 @@ export function openRecords(source: Records, types: Readonly<Record<string, stri
     const column = columns.find((known) => known.name === name);
     if (column) column.type = type;
     else if (rows > 0) throw invalidArgument(`The option "types" names "${name}", which the source does not have.`);
-    else columns.push({ name, type, at: () => null });
+    else columns.push({ name, type, slice: () => [] });
   }
 
   let [start, step] = [0, 64];

@@ -54,3 +54,7 @@ export async function leftovers(db, tableBytes = 0) {
 }
 
 export const NOTHING_LEFT = { tasks: 0, waiters: 0, bytes: 0 };
+
+export async function exported(db, sql, options) {
+  return new Uint8Array(await new Response(await db.export(sql, options)).arrayBuffer());
+}

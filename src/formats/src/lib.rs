@@ -30,7 +30,7 @@ pub use host::{Host, NamedFile, NewFile, NoHost, open_all};
 pub use infer::{DateOrder, DecimalMark};
 pub use json::{JsonLayout, JsonOptions, json_writer, load_json};
 pub use parquet::{open_parquet, parquet_writer};
-pub use read::{FileOptions, ReadOptions, Reading, cast_exactly};
+pub use read::{FileOptions, ReadOptions, Reading};
 pub use reader::{Batches, IndexedFile, Loaded, RejectedRow, StreamedFile};
 pub use writer::BatchWriter;
 

@@ -1,7 +1,8 @@
 //! Reads the input of a load that is not a file: JavaScript objects or columns, which the client sends in chunks.
 //!
-//! A chunk is a `u32` number of rows, and then for each column a byte that says how its values follow: 0 for tagged
-//! values as in a request, 1 for `f64`s without a NULL.
+//! A chunk is a `u32` number of rows, and then for each column a byte that says how its values follow. Either they are
+//! tagged as in a request; or there is a byte for each row that is 0 for NULL, and an `f64` for each: a number, a
+//! boolean, a date's milliseconds or a string's length. Strings then follow as one text, with a comma between them.
 
 use basalt_compute::cast::{cast, cast_parameter, cast_value};
 use basalt_compute::coercion::natural_type;
@@ -9,10 +10,15 @@ use basalt_compute::zone::Zone;
 use basalt_formats::{Feed, Loaded};
 use basalt_storage::{ColumnDefinition, PackBuilder, Table};
 use basalt_types::task::pause;
-use basalt_types::{Batch, DataType, Field, Ints, Result, TaskContext, Value, Vector, error};
+use basalt_types::{Batch, DataType, Field, Ints, Result, StringsBuilder, TaskContext, Texts, Value, Vector, error};
 
 use super::request::read_value;
-use super::wire::Reader;
+use super::wire::{Reader, malformed};
+
+const TAGGED: u8 = 0;
+const STRINGS: u8 = 2;
+const BOOLEANS: u8 = 3;
+const DATES: u8 = 4;
 
 /// The `fields` have the types that a new table gets. An existing one converts the values to its own.
 pub async fn read(fields: Vec<Field>, feed: Feed, table: Option<&Table>, context: &TaskContext) -> Result<Loaded> {
@@ -44,7 +50,8 @@ pub async fn read(fields: Vec<Field>, feed: Feed, table: Option<&Table>, context
 
 fn read_column(reader: &mut Reader, rows: usize, data_type: &DataType) -> Result<Vector> {
     const SAFE_INTEGERS: f64 = (1_u64 << 53) as f64;
-    if reader.u8()? == 0 {
+    let layout = reader.u8()?;
+    if layout == TAGGED {
         let convert = |value: Value| match natural_type(&value) {
             own if own.is_nested() => cast_value(&cast_parameter(&Zone::UTC, &value, &own)?, &own, data_type),
             own => cast_value(&value, &own, data_type),
@@ -52,12 +59,35 @@ fn read_column(reader: &mut Reader, rows: usize, data_type: &DataType) -> Result
         let values = (0..rows).map(|_| read_value(reader, 0).and_then(convert));
         return Ok(Vector::from_values(&values.collect::<Result<Vec<_>>>()?, data_type));
     }
-    let numbers = (0..rows).map(|_| reader.f64()).collect::<Result<Vec<_>>>()?;
-    if !data_type.is_float() && numbers.iter().all(|number| number.fract() == 0.0 && number.abs() < SAFE_INTEGERS) {
-        let integers = Ints::from_values(&Vec::from_iter(numbers.iter().map(|&number| number as i64)));
-        return cast(&integers.into(), &DataType::BigInt, data_type, false);
+    let validity = reader.bytes()?;
+    let numbers = Vec::from_iter(reader.bytes()?.as_chunks().0.iter().map(|bytes| f64::from_le_bytes(*bytes)));
+    let integers =
+        |unit: i64| Ints::from_values(&Vec::from_iter(numbers.iter().map(|&number| number as i64 * unit))).into();
+    let is_whole = |number: &f64| number.trunc() == *number && number.abs() < SAFE_INTEGERS;
+    let (values, own): (Vector, _) = match layout {
+        STRINGS => (read_strings(reader.text()?, &numbers)?.into(), DataType::Varchar),
+        BOOLEANS => (integers(1), DataType::Boolean),
+        DATES => (integers(1000), DataType::Timestamp),
+        _ if !data_type.is_float() && numbers.iter().all(is_whole) => (integers(1), DataType::BigInt),
+        _ => (numbers.into(), DataType::Double),
+    };
+    cast(&values.with_validity(validity.contains(&0).then(|| validity.to_vec().into())), &own, data_type, false)
+}
+
+/// `lengths` count UTF-16 units.
+fn read_strings(mut joined: &str, lengths: &[f64]) -> Result<Texts> {
+    let (mut strings, is_ascii) = (StringsBuilder::with_capacity(lengths.len(), joined.len()), joined.is_ascii());
+    for &length in lengths {
+        let mut units = 0;
+        let is_past = |character: char| {
+            units += character.len_utf16();
+            units > length as usize
+        };
+        let end = if is_ascii { length as usize } else { joined.find(is_past).unwrap_or(joined.len()) };
+        strings.push(joined.get(..end).ok_or_else(malformed)?.as_bytes());
+        joined = joined.get(end + 1..).unwrap_or_default();
     }
-    cast(&numbers.into(), &DataType::Double, data_type, false)
+    Ok(Texts::plain(strings.finish()))
 }
 
 #[cfg(test)]

@@ -122,7 +122,15 @@ pub fn for_reading(given: &[(String, Value)], purpose: Purpose) -> Result<ReadOp
             "quote" => csv.quote = Some(option.character()?),
             "header" => csv.header = Some(option.flag()?),
             "skip" => csv.skip = Some(option.count()?),
-            "nullstr" | "null" | "nulltext" => csv.null_text = Some(option.text()?.into()),
+            "escape" => csv.escape = Some(option.character()?),
+            "comment" => csv.comment = Some(option.character()?),
+            "nullpadding" => csv.null_padding = option.flag()?,
+            "dateformat" => csv.date_format = Some(option.text()?.into()),
+            "timestampformat" => csv.timestamp_format = Some(option.text()?.into()),
+            "nullstr" | "null" | "nulltext" => {
+                csv.other_null_texts = option.texts()?;
+                csv.null_text = csv.other_null_texts.pop();
+            }
             "names" | "columnnames" => csv.names = option.texts()?,
             "columns" => {
                 (csv.types, files.only_typed_keys) = (option.types()?, true);

@@ -4,6 +4,7 @@ use basalt_types::{DataType, Error, ErrorCode};
 
 use super::layout::FileColumn;
 use super::records::Records;
+use crate::RejectedRow;
 use crate::infer::Evidence;
 
 pub enum Problem {
@@ -21,20 +22,23 @@ pub enum Problem {
 pub struct Fault {
     pub place: (u64, usize),
     pub error: Error,
+    pub row: RejectedRow,
 }
 
 impl Fault {
-    /// `position` is any byte of the field at fault, and `first_line` the line that `records` start on.
+    /// `position` is any byte of the field at fault, and `line` the one that its record starts on.
     #[cold]
-    pub fn new(problem: Problem, position: usize, records: &Records, first_line: u64, columns: &[FileColumn]) -> Self {
+    pub fn new(problem: Problem, position: usize, records: &Records, line: u64, columns: &[FileColumn]) -> Self {
         let (record, field) = records.locate(position);
         let fields = records.fields(record);
-        let (line, column) = (first_line + records.lines_before(position), field - fields.start);
+        let (first_line, span) = (line, records.span(record));
+        let (line, column) = (line + records.lines_in(span.start..position), field - fields.start);
         let mut place = format!("line {line}, column {}", column + 1);
         if let Some(FileColumn { name, .. }) = columns.get(column) {
             place += &format!(" ({})", shown(name.as_bytes()));
         }
         let value = shown(records.raw(field));
+        let name = columns.get(column).filter(|_| !matches!(problem, Problem::Width)).map(|column| column.name.clone());
         let (code, message) = match problem {
             Problem::InvalidText => (
                 ErrorCode::InvalidFile,
@@ -46,13 +50,16 @@ impl Fault {
             Problem::TextAfterQuote => (
                 ErrorCode::InvalidFile,
                 format!(
-                    "{value} goes on after its closing quote. Double each quote inside a quoted value, or set quote"
+                    "{value} goes on after its closing quote. Double each quote inside a quoted value, or set quote or escape"
                 ),
             ),
             Problem::Width => {
                 let (found, expected) = (fields.len(), columns.len());
-                let fix =
-                    if found > expected { "Quote values that hold the delimiter" } else { "Add the missing fields" };
+                let fix = if found > expected {
+                    "Quote values that hold the delimiter"
+                } else {
+                    "Add the missing fields, set nullPadding"
+                };
                 let message = format!(
                     "expected {expected} fields but found {found}, at {value}. {fix}, or set delimiter or skip"
                 );
@@ -66,14 +73,10 @@ impl Fault {
                 format!("{} does not fit {data_type}. {}", shown(&value), advice(&value, &data_type)),
             ),
         };
-        Self { place: (line, column), error: Error::new(code, format!("{place}: {message}")) }
-    }
-
-    /// Keeps the earlier of the two.
-    pub fn record(self, first: &mut Option<Fault>) {
-        if first.as_ref().is_none_or(|first| self.place < first.place) {
-            *first = Some(self);
-        }
+        let error = Error::new(code, format!("{place}: {message}"));
+        let text = String::from_utf8_lossy(&records.text()[span]).trim_end_matches(['\r', '\n']).into();
+        let row = RejectedRow { line: first_line, column: name, text, message: error.message.clone() };
+        Self { place: (line, column), error, row }
     }
 }
 
@@ -81,6 +84,9 @@ fn advice(value: &[u8], data_type: &DataType) -> &'static str {
     let is_typed = Evidence::of(value).is_typed();
     match data_type {
         DataType::Date if is_typed && value.contains(&b':') => "Use TIMESTAMP to keep the time of day",
+        DataType::Timestamp if Evidence::of(value).has_nanos => {
+            "Use TIMESTAMP_NS to keep the digits below the microsecond"
+        }
         DataType::Date | DataType::Timestamp if is_typed => {
             "Write it as YYYY-MM-DD, or set dateOrder to \"DMY\" or \"MDY\""
         }

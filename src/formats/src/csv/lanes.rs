@@ -1,24 +1,27 @@
 //! Reads the rows on all threads. A lane cuts a chunk, parses it and hands in its parts; whichever lane hands in the
 //! last chunk of a pack puts that pack together.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use basalt_types::task::{lock, pause, wait_for, work};
-use basalt_types::{Budget, Result, TaskContext};
+use basalt_types::{Budget, Error, Result, TaskContext};
 
 use super::cutter::Cutter;
 use super::draft::Draft;
+use super::fault::Fault;
 use super::layout::Layout;
 use super::parse::{HeldPart, Parser};
-use crate::FEWEST_LANES;
 use crate::feed::Supply;
 use crate::infer::Evidence;
+use crate::{FEWEST_LANES, RejectedRow};
 
 pub struct Parsed {
     /// In the file's order.
     pub drafts: Vec<Draft>,
     pub evidence: Vec<Evidence>,
     pub blank_rows: u64,
+    pub rejected: Vec<RejectedRow>,
 }
 
 #[derive(Default)]
@@ -33,28 +36,38 @@ struct Shared {
     budget: Budget,
     cutter: Mutex<Cutter>,
     packs: Mutex<Vec<Gathering>>,
+    /// By line and column.
+    faults: Mutex<BTreeMap<(u64, usize), Fault>>,
 }
 
 pub async fn parse_all(cutter: Cutter, layout: Arc<Layout>, context: &TaskContext) -> Result<Parsed> {
-    let mut total = Parser::new(&layout);
+    let mut total = Parser::new(&layout, &context.budget);
     let budget = context.budget.clone();
-    let shared = Arc::new(Shared { layout, budget, cutter: Mutex::new(cutter), packs: Mutex::default() });
+    let shared = Arc::new(Shared {
+        layout,
+        budget,
+        cutter: Mutex::new(cutter),
+        packs: Mutex::default(),
+        faults: Mutex::default(),
+    });
     let lanes = Vec::from_iter((0..context.threads().max(FEWEST_LANES)).map(|_| work(shared.clone().run_lane())));
     for parser in context.parallel(lanes).await? {
         total.evidence.iter_mut().zip(&parser.evidence).for_each(|(total, own)| total.join(own));
         total.blank_rows += parser.blank_rows;
-        parser.fault.into_iter().for_each(|fault| fault.record(&mut total.fault));
     }
-    if let Some(fault) = total.fault {
-        return Err(fault.error);
+    let (mut faults, most) = (std::mem::take(&mut *lock(&shared.faults)).into_values(), shared.layout.max_rejected);
+    let rejected = (0..most).zip(&mut faults).map(|(_, fault)| fault.row).collect();
+    if let Some(Fault { error, .. }) = faults.next() {
+        let excess = if most == 0 { String::new() } else { format!("more than {most} rows are bad. The next is at ") };
+        return Err(Error { message: excess + &error.message, ..error });
     }
     let drafts = lock(&shared.packs).drain(..).flat_map(|pack| pack.draft).filter(|draft| draft.rows > 0).collect();
-    Ok(Parsed { drafts, evidence: total.evidence, blank_rows: total.blank_rows })
+    Ok(Parsed { drafts, evidence: total.evidence, blank_rows: total.blank_rows, rejected })
 }
 
 impl Shared {
     async fn run_lane(self: Arc<Self>) -> Result<Parser> {
-        let mut parser = Parser::new(&self.layout);
+        let mut parser = Parser::new(&self.layout, &self.budget);
         loop {
             pause().await;
             let advance = || Some(lock(&self.cutter).advance()).filter(|supply| !matches!(supply, Ok(Supply::Starved)));
@@ -65,7 +78,7 @@ impl Shared {
             };
             let (pack, place, ends_pack) = (chunk.pack, chunk.place, chunk.ends_pack);
             let parts = parser.parse(chunk, &self.layout, &self.budget).await?;
-            if parser.fault.is_some() {
+            if self.has_too_many(&mut parser.faults) {
                 // The other lanes finish their chunks, which may have an earlier fault.
                 lock(&self.cutter).stop();
             } else if let Some(chunks) = self.hand_in(parts, pack, place, ends_pack) {
@@ -73,6 +86,12 @@ impl Shared {
                 lock(&self.packs)[pack].draft = Some(draft);
             }
         }
+    }
+
+    fn has_too_many(&self, more: &mut Vec<Fault>) -> bool {
+        let mut faults = lock(&self.faults);
+        faults.extend(more.drain(..).map(|fault| (fault.place, fault)));
+        faults.len() as u64 > self.layout.max_rejected
     }
 
     /// Gives all of the pack's chunks if this one completes it.

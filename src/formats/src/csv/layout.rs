@@ -1,5 +1,8 @@
 //! Decides which columns a file has, what they are called and where their values go.
 
+use std::sync::Arc;
+
+use basalt_compute::text::TimeFormat;
 use basalt_storage::{ColumnDefinition, MAX_COLUMNS, Table};
 use basalt_types::{DataType, Result, bail};
 
@@ -8,6 +11,8 @@ use super::records::FieldFormat;
 use super::sniff::{Sniffed, looks_like_header};
 use crate::infer::{DecimalMark, Evidence, Style, find_decimal_mark};
 use crate::names::{Positions, match_by_position, unique_names};
+
+const TIME_SAMPLE_ROWS: usize = 100;
 
 pub struct FileColumn {
     pub name: String,
@@ -18,6 +23,8 @@ pub struct FileColumn {
     pub nullable: bool,
     /// For reading values of a declared type.
     pub style: Style,
+    /// How the caller says that its dates are written.
+    pub time_format: Option<Arc<TimeFormat>>,
     /// Its position in the table appended to.
     pub target: Option<usize>,
 }
@@ -27,6 +34,8 @@ pub struct Layout {
     pub columns: Vec<FileColumn>,
     pub has_header: bool,
     pub keep_blank_rows: bool,
+    pub null_padding: bool,
+    pub max_rejected: u64,
 }
 
 impl Layout {
@@ -40,7 +49,7 @@ impl Layout {
         let body = sample.rows.get(1..).unwrap_or_default();
         let below = sample.evidence(body, first.len().max(1), format).await;
         let header_names = Vec::from_iter(first.iter().map(|name| clean_name(name, format.syntax.quote)));
-        let by_types = || looks_like_header(&first, &below, &format.null_text);
+        let by_types = || looks_like_header(&first, &below, format);
         let has_header = !first.is_empty()
             && match (options.header, table) {
                 (Some(header), _) => header,
@@ -64,17 +73,33 @@ impl Layout {
                 date_order: options.date_order.or(evidence.date_order()),
             };
             let is_unnamed = has_header && names[index].is_empty();
-            FileColumn { name, is_unnamed, data_type: None, nullable: true, style, target: None }
+            FileColumn { name, is_unnamed, data_type: None, nullable: true, style, time_format: None, target: None }
         });
         let mut columns = Vec::from_iter(columns);
         declare_types(&mut columns, options)?;
         if let Some(table) = table {
             match_table(&mut columns, table)?;
         }
+        for (text, data_type) in
+            [(&options.timestamp_format, DataType::Timestamp), (&options.date_format, DataType::Date)]
+        {
+            if let Some(text) = text.as_ref().filter(|_| !options.is_all_text) {
+                let rows = sample.rows.iter().skip(has_header.into()).take(TIME_SAMPLE_ROWS);
+                let rows = Vec::from_iter(rows.map(|row| Vec::from_iter(sample.values(row).take(columns.len()))));
+                apply_time_format(&mut columns, TimeFormat::new(text)?, data_type, &rows, format);
+            }
+        }
         for column in columns.iter_mut().filter(|_| options.is_all_text) {
             column.data_type.get_or_insert(DataType::Varchar);
         }
-        Ok(Self { format: format.clone(), columns, has_header, keep_blank_rows: options.keep_blank_rows })
+        Ok(Self {
+            format: format.clone(),
+            columns,
+            has_header,
+            keep_blank_rows: options.keep_blank_rows,
+            null_padding: options.null_padding,
+            max_rejected: options.max_rejected,
+        })
     }
 }
 
@@ -93,9 +118,9 @@ fn names_match<'a>(found: &[String], known: impl Iterator<Item = &'a String>) ->
 /// Whether a row shows itself to be data: it has values, and not names, where the table has types other than text.
 fn fits_by_position(row: &[&[u8]], table: &Table, format: &FieldFormat) -> bool {
     let has_digit = |value: &[u8]| value.iter().any(u8::is_ascii_digit) && !value[0].is_ascii_alphabetic();
-    let is_value = |value: &[u8]| value == format.null_text || has_digit(value) || !Evidence::of(value).is_text();
+    let is_value = |value: &[u8]| format.is_null(value) || has_digit(value) || !Evidence::of(value).is_text();
     let mut typed = row.iter().zip(table.columns.iter()).filter(|(_, column)| column.data_type != DataType::Varchar);
-    typed.any(|(value, _)| is_value(value)) || looks_like_header(row, &[], &format.null_text) == Some(false)
+    typed.any(|(value, _)| is_value(value)) || looks_like_header(row, &[], format) == Some(false)
 }
 
 /// A name for each of the file's columns, empty where there is none.
@@ -128,6 +153,29 @@ fn declare_types(columns: &mut [FileColumn], options: &CsvOptions) -> Result<()>
         columns[positions.for_type(name)?].data_type = Some(data_type.clone());
     }
     Ok(())
+}
+
+/// To the columns of that type, and to those without one whose first values have the form.
+fn apply_time_format(
+    columns: &mut [FileColumn],
+    time_format: TimeFormat,
+    data_type: DataType,
+    rows: &[Vec<&[u8]>],
+    format: &FieldFormat,
+) {
+    let time_format = Arc::new(time_format);
+    for (index, column) in columns.iter_mut().enumerate() {
+        let values =
+            rows.iter().filter_map(|row| row.get(index)).filter(|value| !value.is_empty() && !format.is_null(value));
+        let (fitting, others): (Vec<&&[u8]>, Vec<_>) = values.partition(|value| time_format.parse(value).is_some());
+        let applies = match &column.data_type {
+            Some(declared) => *declared == data_type && (others.is_empty() || !fitting.is_empty()),
+            None => others.is_empty() && !fitting.is_empty(),
+        };
+        if applies {
+            (column.data_type, column.time_format) = (Some(data_type.clone()), Some(time_format.clone()));
+        }
+    }
 }
 
 fn match_table(columns: &mut Vec<FileColumn>, table: &Table) -> Result<()> {

@@ -84,7 +84,7 @@ pub async fn load_csv(context: TaskContext, feed: Feed, options: CsvOptions, tab
     let (mut packs, count) = (NewPacks::default(), encoded.len());
     (1..).zip(encoded).for_each(|(number, columns)| packs.push(columns, number < count));
     let given = (0..outputs.len()).filter(|&column| outputs[column].source.is_some()).collect();
-    Ok(Loaded { columns, given, packs, notes, rejected: Vec::new(), dialect: Some(dialect) })
+    Ok(Loaded { columns, given, packs, notes, rejected: parsed.rejected, dialect: Some(dialect) })
 }
 
 /// Refuses what is not CSV at all, and a first row that cannot give names.
@@ -104,11 +104,13 @@ fn check_first_row(sniffed: &Sniffed) -> Result<()> {
     if !kind.is_empty() {
         bail!(Unsupported, "the file is {kind}, which cannot be loaded. Save it as CSV in UTF-8");
     }
-    let end = sample.rows.first().map_or(usize::MAX, |first| sample.start(first.record + 1));
-    match parse::find_bad_text(&sample.records) {
-        Some((Problem::OpenQuote, _)) if !head.is_whole_file => Ok(()),
-        Some((problem, position)) if position < end => {
-            Err(Fault::new(problem, position, &sample.records, sniffed.lines_before(*offset) + 1, &[]).error)
+    let last = sample.rows.first().map_or(usize::MAX, |first| first.record);
+    let is_text = |record: &usize| !sample.records.is_comment(sample.records.fields(*record).start);
+    match parse::find_bad_text(&sample.records).into_iter().find(|(record, _)| is_text(record)) {
+        Some((_, (Problem::OpenQuote, _))) if !head.is_whole_file => Ok(()),
+        Some((record, (problem, position))) if record <= last => {
+            let line = sniffed.lines_before(offset + sample.start(record)) + 1;
+            Err(Fault::new(problem, position, &sample.records, line, &[]).error)
         }
         _ => Ok(()),
     }

@@ -9,6 +9,7 @@ use basalt_types::{Reservation, Result};
 use super::cutter::make_room;
 use super::scan::{Scanner, Syntax, set_bits};
 use crate::infer::Fields;
+use crate::text_source::INVALID_BYTE;
 
 /// Text scanned between pauses.
 const STEP_BYTES: usize = 32 << 10;
@@ -17,13 +18,21 @@ const STEP_BYTES: usize = 32 << 10;
 #[derive(Clone, Debug)]
 pub struct FieldFormat {
     pub syntax: Syntax,
-    pub null_text: Vec<u8>,
+    /// At least one.
+    pub null_texts: Vec<Vec<u8>>,
     /// Whether spaces around a field are layout, as in `a, b, c`.
     pub is_padded: bool,
     /// Whether even numbers are quoted. Writers that do so write NULL as `""`.
     pub quotes_everything: bool,
 }
 
+impl FieldFormat {
+    pub fn is_null(&self, value: &[u8]) -> bool {
+        self.null_texts.iter().any(|null| null == value)
+    }
+}
+
+#[derive(Clone)]
 pub struct Records {
     /// Followed by [`PADDING`].
     text: Vec<u8>,
@@ -90,9 +99,36 @@ impl Records {
         (self.firsts.partition_point(|&first| first as usize <= field) - 1, field)
     }
 
-    /// The line ends before a byte.
-    pub fn lines_before(&self, position: usize) -> u64 {
-        memchr::memchr_iter(self.syntax.line_end, &self.text[..position]).count() as u64
+    /// The bytes of a record, with its line end.
+    pub fn span(&self, record: usize) -> Range<usize> {
+        let end = self.firsts.get(record + 1).map_or(self.text().len(), |&next| self.start(next as usize));
+        self.start(self.fields(record).start)..end
+    }
+
+    pub fn lines_in(&self, bytes: Range<usize>) -> u64 {
+        memchr::memchr_iter(self.syntax.line_end, &self.text[bytes]).count() as u64
+    }
+
+    #[inline]
+    pub fn is_comment(&self, first_field: usize) -> bool {
+        self.syntax.comment != INVALID_BYTE && self.text[self.start(first_field)] == self.syntax.comment
+    }
+
+    /// The text, with `null` for each field that a record lacks.
+    pub fn padded(&self, width: usize, null: &[u8], reservation: &mut Reservation) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        for record in 0..=self.len() {
+            let (whole, fields) = (&self.text[self.span(record)], self.fields(record));
+            let is_row = record < self.len() && !self.is_blank(fields.clone());
+            let missing = if is_row { width.saturating_sub(fields.len()) } else { 0 };
+            make_room(&mut text, whole.len() + missing * (1 + null.len()), reservation)?;
+            let (row, end) =
+                whole.split_at(whole.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1));
+            text.extend_from_slice(row);
+            (0..missing).for_each(|_| text.extend([self.syntax.delimiter].iter().chain(null)));
+            text.extend_from_slice(end);
+        }
+        Ok(text)
     }
 
     /// A field as written, without the spaces around it.
@@ -108,10 +144,10 @@ impl Records {
     }
 
     /// One field of each of `rows`, which are the numbers of their first fields. Quotes are undone in place, so a field
-    /// can be taken only once. Fails with the index of a row whose field goes on after its closing quote.
-    pub fn take_column(&mut self, rows: &[u32], column: usize, format: &FieldFormat) -> Result<Fields<'_>, usize> {
+    /// can be taken only once. Also gives the indexes of the rows whose field goes on after its closing quote.
+    pub fn take_column(&mut self, rows: &[u32], column: usize, format: &FieldFormat) -> (Fields<'_>, Vec<usize>) {
         let (quote, text, starts) = (self.syntax.quote, &self.text[..], &self.starts[column..]);
-        let has_format = !format.null_text.is_empty() || format.is_padded;
+        let has_format = format.null_texts.iter().any(|null| !null.is_empty()) || format.is_padded;
         let is_odd = |text: &[u8], span: &Range<u32>| {
             let first = text[span.start as usize];
             span.is_empty() || first == quote || first == b' ' || text[span.end as usize - 1] == b'\r'
@@ -122,7 +158,7 @@ impl Records {
             *span = starts[first as usize]..starts[first as usize + 1] - 1;
             has_odd_field = has_odd_field || is_odd(text, span);
         }
-        let mut validity = vec![1; rows.len()];
+        let (mut validity, mut malformed) = (vec![1; rows.len()], Vec::new());
         for (row, span) in spans.iter_mut().enumerate().take(if has_odd_field { rows.len() } else { 0 }) {
             let Range { start, end } = *span;
             match self.text[start as usize..end as usize] {
@@ -131,18 +167,20 @@ impl Records {
                 }
                 _ if !has_format && !is_odd(&self.text, span) => {}
                 _ => {
-                    let value = self.unquote(start as usize..end as usize, format).ok_or(row)?;
+                    let value = self.unquote(start as usize..end as usize, format);
+                    malformed.extend(value.is_none().then_some(row));
+                    let value = value.flatten();
                     validity[row] = value.is_some().into();
                     *span = value.unwrap_or(start..start);
                 }
             }
         }
-        Ok(Fields { text: &self.text, spans, validity })
+        (Fields { text: &self.text, spans, validity }, malformed)
     }
 
     /// The value's place, or none for NULL. Fails if the quotes are malformed.
     fn unquote(&mut self, Range { start, mut end }: Range<usize>, format: &FieldFormat) -> Option<Option<Range<u32>>> {
-        let Syntax { quote, line_end, .. } = self.syntax;
+        let Syntax { quote, escape, line_end, .. } = self.syntax;
         if self.text[end] == line_end {
             end -= self.text[start..end].iter().rev().take_while(|&&byte| byte == b'\r').count();
         }
@@ -158,12 +196,13 @@ impl Records {
         }
         let (_, value) = quoted.split_last_mut().filter(|(last, _)| **last == quote)?;
         let value_start = inner_start as u32 + 1;
-        let span = value_start..value_start + undouble(value, quote)? as u32;
+        let len = if escape == INVALID_BYTE { undouble(value, quote) } else { unescape(value, quote, escape) };
+        let span = value_start..value_start + len? as u32;
         Some(Some(span).filter(|span| !(span.is_empty() && format.quotes_everything)))
     }
 
     fn unless_null(&self, span: Range<usize>, format: &FieldFormat) -> Option<Range<u32>> {
-        (self.text[span.clone()] != format.null_text).then_some(span.start as u32..span.end as u32)
+        (!format.is_null(&self.text[span.clone()])).then_some(span.start as u32..span.end as u32)
     }
 }
 
@@ -201,4 +240,27 @@ fn undouble(value: &mut [u8], quote: u8) -> Option<usize> {
     // What is left over must not count as lines.
     value[written..].fill(b' ');
     Some(written)
+}
+
+/// Like [`undouble`], where a quote or an escape may also follow an escape.
+fn unescape(value: &mut [u8], quote: u8, escape: u8) -> Option<usize> {
+    let (mut kept, mut rest) = (Vec::with_capacity(value.len()), &*value);
+    while let [first, after @ ..] = rest {
+        rest = match after.first() {
+            Some(&next)
+                if (*first == escape && next == escape) || ([escape, quote].contains(first) && next == quote) =>
+            {
+                kept.push(next);
+                &after[1..]
+            }
+            _ if *first == quote => return None,
+            _ => {
+                kept.push(*first);
+                after
+            }
+        };
+    }
+    value.fill(b' ');
+    value[..kept.len()].copy_from_slice(&kept);
+    Some(kept.len())
 }

@@ -40,7 +40,7 @@ impl Sample {
             let fields = records.fields(record);
             let filled = fields.clone().filter(|&field| !records.raw(field).is_empty()).count();
             pacer.advance(fields.len()).await;
-            if filled > 0 {
+            if filled > 0 && !records.is_comment(fields.start) {
                 let follows_blank = rows.last().is_some_and(|last| last.record + 1 < record);
                 rows.push(Row { record, width: fields.len(), filled, follows_blank });
             }
@@ -53,7 +53,7 @@ impl Sample {
 
     /// Where a record starts in the text.
     pub fn start(&self, record: usize) -> usize {
-        self.records.start(self.records.fields(record).start)
+        self.records.span(record).start
     }
 
     /// A row's fields without spaces or quotes around them.
@@ -89,7 +89,7 @@ impl Sample {
         let mut pacer = Pacer::default();
         for row in rows.iter().take(MOST_OBSERVED_FIELDS / width + 2) {
             for (evidence, value) in columns.iter_mut().zip(self.values(row)) {
-                if value != format.null_text {
+                if !format.is_null(value) {
                     evidence.observe(value);
                 }
                 pacer.advance(0).await;

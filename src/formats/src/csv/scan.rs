@@ -5,6 +5,8 @@
 
 use wide::u8x16;
 
+use crate::text_source::INVALID_BYTE;
+
 const BLOCK: usize = 64;
 
 /// The bytes that give a file its structure. One that a file does not use is set to a byte that UTF-8 never has.
@@ -12,6 +14,8 @@ const BLOCK: usize = 64;
 pub struct Syntax {
     pub delimiter: u8,
     pub quote: u8,
+    pub escape: u8,
+    pub comment: u8,
     /// LF, or CR in a file that has no LF. A CR before an LF is trimmed later.
     pub line_end: u8,
 }
@@ -30,7 +34,7 @@ pub struct Scanner {
     syntax: Syntax,
     position: usize,
     pub in_quotes: bool,
-    /// Whether any quote has been other than the first or the last of its field.
+    /// Whether any quote has been other than the first or the last of its field, or there may be escapes.
     pub has_inner_quotes: bool,
     /// The position after the last closing quote.
     after_quote: usize,
@@ -38,14 +42,20 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(syntax: Syntax) -> Self {
-        Self { syntax, position: 0, in_quotes: false, has_inner_quotes: false, after_quote: usize::MAX }
+        Self {
+            syntax,
+            position: 0,
+            in_quotes: false,
+            has_inner_quotes: syntax.escape != INVALID_BYTE,
+            after_quote: usize::MAX,
+        }
     }
 
     #[inline(always)]
     pub fn next(&mut self, text: &[u8]) -> Option<Marks> {
         let start = self.position;
         let rest = &text[start..];
-        let Syntax { delimiter, quote, line_end } = self.syntax;
+        let Syntax { delimiter, quote, line_end, .. } = self.syntax;
         let short;
         let (block, present) = match rest.first_chunk::<BLOCK>() {
             Some(block) => (block, u64::MAX),
@@ -73,6 +83,9 @@ impl Scanner {
         for bit in set_bits(quotes) {
             let position = start + bit;
             if self.in_quotes {
+                if self.syntax.escape != INVALID_BYTE && self.is_escaped(&text[..position]) {
+                    continue;
+                }
                 self.after_quote = position + 1;
             } else if position == self.after_quote || !self.starts_field(&text[..position]) {
                 self.has_inner_quotes = true;
@@ -85,6 +98,11 @@ impl Scanner {
             inside ^= u64::MAX << bit;
         }
         inside
+    }
+
+    #[cold]
+    fn is_escaped(&self, before: &[u8]) -> bool {
+        before.iter().rev().take_while(|&&byte| byte == self.syntax.escape).count() % 2 == 1
     }
 
     /// People type a space after the delimiter, also before a quote.

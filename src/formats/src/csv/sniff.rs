@@ -77,10 +77,16 @@ pub async fn sniff(source: &mut TextSource, options: &CsvOptions, budget: &Budge
         }
         let text = if is_complete { &head.text } else { &head.text[..len] };
         let (offset, declared) = skip_lines(text, line_end, options.skip);
-        let syntax = Syntax { delimiter: INVALID_BYTE, quote, line_end };
+        let [escape, comment] = [options.escape, options.comment]
+            .map(|byte| byte.filter(|&byte| byte != 0 && byte != quote).unwrap_or(INVALID_BYTE));
+        let syntax = Syntax { delimiter: INVALID_BYTE, quote, escape, comment, line_end };
         let mut format = FieldFormat {
             syntax,
-            null_text: options.null_text.clone().unwrap_or_default().into(),
+            null_texts: [options.null_text.clone().unwrap_or_default()]
+                .iter()
+                .chain(&options.other_null_texts)
+                .map(|text| text.clone().into())
+                .collect(),
             is_padded: false,
             quotes_everything: false,
         };
@@ -189,7 +195,7 @@ async fn count_titles(sample: &Sample, width: usize, format: &FieldFormat) -> us
         return 0;
     }
     let names = Vec::from_iter(sample.values(header));
-    let is_header = looks_like_header(&names, &sample.evidence(body, width, format).await, &format.null_text);
+    let is_header = looks_like_header(&names, &sample.evidence(body, width, format).await, format);
     let is_set_apart = sample.rows[1..=titles].iter().any(|row| row.follows_blank) || above.iter().all(is_comment);
     let are_single = above.iter().all(|row| row.filled == 1 || is_comment(row));
     let is_much_wider =
@@ -198,11 +204,11 @@ async fn count_titles(sample: &Sample, width: usize, format: &FieldFormat) -> us
 }
 
 /// Whether the first row is a header, if the types of its values and of those `below` tell.
-pub fn looks_like_header(first: &[&[u8]], below: &[Evidence], null_text: &[u8]) -> Option<bool> {
+pub fn looks_like_header(first: &[&[u8]], below: &[Evidence], format: &FieldFormat) -> Option<bool> {
     let is_name = |(value, below): (&&[u8], &Evidence)| {
         let mut column = below.clone();
         column.observe(value);
-        below.is_typed() && column.is_text() && *value != null_text && !is_code(value)
+        below.is_typed() && column.is_text() && !format.is_null(value) && !is_code(value)
     };
     if first.iter().zip(below).any(is_name) {
         return Some(true);

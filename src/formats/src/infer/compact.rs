@@ -120,7 +120,7 @@ impl Compact {
     pub fn testify(&self, evidence: &mut Evidence) {
         let mut extremes = [(i64::MAX, -1); SHAPES];
         if self.kind != Kind::Number {
-            extremes[0] = (0, 0);
+            extremes[0] = (self.values.min(), self.values.max());
         } else if self.shapes.span() == 0 && self.values.min() >= 0 {
             extremes[self.shapes.min() as usize] = (self.values.min(), self.values.max());
         } else {

@@ -3,11 +3,11 @@
 
 use basalt_compute::calendar::split_timestamp;
 use basalt_compute::cast::cast;
-use basalt_compute::text::{parse_timestamp, write_timestamp};
+use basalt_compute::text::{parse_timestamp, write_timestamp, write_timestamp_ns};
 use basalt_types::{Data, DataType, Selection, StringsBuilder, Texts, Vector};
 
 use super::compact::Compact;
-use super::dates::read_moment;
+use super::dates::{Moment, read_moment};
 use super::numbers::{fits_scale, standardize};
 use super::{DateOrder, DecimalMark, Evidence, Fields};
 
@@ -111,11 +111,18 @@ fn parse(texts: &Vector, data_type: &DataType, style: Style) -> Result<Vector, u
 fn respell<'a>(text: &'a [u8], data_type: &DataType, style: Style, scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     match data_type {
         DataType::Date | DataType::Timestamp => {
-            let micros = read_micros(text, style.date_order)?;
+            let micros = read_in_order(text, style.date_order).filter(|moment| moment.nanos == 0)?.micros;
             scratch.clear();
             write_timestamp(scratch, micros);
             (*data_type == DataType::Timestamp || split_timestamp(micros).1 == 0).then_some(scratch)
         }
+        DataType::TimestampNs => {
+            scratch.clear();
+            write_timestamp_ns(scratch, read_in_order(text, style.date_order)?.in_nanos()?);
+            Some(scratch)
+        }
+        // CAST knows the names of zones.
+        DataType::TimestampTz if !starts_with_year(text) => respell(text, &DataType::Timestamp, style, scratch),
         _ if data_type.is_numeric() => {
             let number = respell_number(text, style.decimal_mark, scratch)?;
             (data_type.is_float() || fits_scale(number, data_type.scale())).then_some(number)
@@ -136,17 +143,21 @@ fn respell_number<'a>(text: &'a [u8], mark: Option<DecimalMark>, scratch: &'a mu
     (mark == DecimalMark::Point || !text.contains(&b'.')).then_some(text)
 }
 
-fn read_micros(text: &[u8], order: Option<DateOrder>) -> Option<i64> {
-    let read = |order| read_moment(text, order).map(|moment| moment.micros);
-    let micros = match order {
+fn read_in_order(text: &[u8], order: Option<DateOrder>) -> Option<Moment> {
+    let read = |order| read_moment(text, order);
+    let moment = match order {
         Some(order) => read(order),
         None => match (read(DateOrder::DayFirst), read(DateOrder::MonthFirst)) {
             (Some(one), Some(other)) if one != other => return None,
             (one, other) => one.or(other),
         },
     };
-    // CAST would take the day of `01/02/24` for a year.
-    micros.or_else(|| {
-        text.first_chunk::<4>().filter(|year| year.iter().all(u8::is_ascii_digit)).and(parse_timestamp(text))
-    })
+    let as_cast =
+        || Some(Moment { micros: parse_timestamp(text).filter(|_| starts_with_year(text))?, nanos: 0, has_time: true });
+    moment.or_else(as_cast)
+}
+
+/// CAST would take the day of `01/02/24` for a year.
+fn starts_with_year(text: &[u8]) -> bool {
+    text.first_chunk::<4>().is_some_and(|year| year.iter().all(u8::is_ascii_digit))
 }

@@ -2,7 +2,7 @@
 
 use basalt_types::{DataType, MAX_DECIMAL_PRECISION};
 
-use super::dates::read_moment;
+use super::dates::{is_time_of_day, read_moment};
 use super::numbers::{Digits, standardize};
 use super::{DateOrder, DecimalMark, Style};
 
@@ -18,12 +18,15 @@ pub struct Evidence {
     /// `NO` and `Nan` alone are more likely a country and a name than a boolean and a number.
     has_telling_value: bool,
     fits_boolean: bool,
+    fits_time: bool,
     /// Under each of [`MARKS`].
     numbers: [Option<Digits>; 2],
     /// Under each of [`ORDERS`].
     fits_dates: [bool; 2],
     order_matters: bool,
     has_time: bool,
+    pub has_nanos: bool,
+    is_beyond_nanos: bool,
 }
 
 impl Default for Evidence {
@@ -31,10 +34,13 @@ impl Default for Evidence {
         Self {
             has_telling_value: false,
             fits_boolean: true,
+            fits_time: true,
             numbers: [Some(Digits::default()); 2],
             fits_dates: [true; 2],
             order_matters: false,
             has_time: false,
+            has_nanos: false,
+            is_beyond_nanos: false,
         }
     }
 }
@@ -51,7 +57,10 @@ impl Evidence {
 
     /// Whether no later value can change the type.
     pub fn is_text(&self) -> bool {
-        !self.fits_boolean && self.numbers.iter().all(Option::is_none) && self.fits_dates == [false; 2]
+        !self.fits_boolean
+            && !self.fits_time
+            && self.numbers.iter().all(Option::is_none)
+            && self.fits_dates == [false; 2]
     }
 
     /// Whether there are values, and they have a type other than text.
@@ -72,13 +81,18 @@ impl Evidence {
             let is_any = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
             self.has_telling_value = self.has_telling_value || !(text == b"NO" || is_any(&["nan", "inf", "infinity"]));
             self.fits_boolean = self.fits_boolean && is_any(&["true", "false", "yes", "no"]);
+            self.fits_time = self.fits_time && is_time_of_day(text);
             for (digits, mark) in self.numbers.iter_mut().zip(MARKS) {
                 *digits = digits.and_then(|digits| Some(digits.join(standardize(text, mark, &mut scratch)?)));
             }
             let moments = [0, 1].map(|index| self.fits_dates[index].then(|| read_moment(text, ORDERS[index]))?);
             self.fits_dates = moments.map(|moment| moment.is_some());
             self.order_matters |= moments[0] != moments[1];
-            self.has_time |= moments.iter().flatten().any(|moment| moment.has_time);
+            for moment in moments.into_iter().flatten() {
+                self.has_time |= moment.has_time;
+                self.has_nanos |= moment.nanos != 0;
+                self.is_beyond_nanos |= moment.in_nanos().is_none();
+            }
         }
     }
 
@@ -89,6 +103,9 @@ impl Evidence {
         self.fits_dates = [0, 1].map(|index| self.fits_dates[index] & other.fits_dates[index]);
         self.order_matters |= other.order_matters;
         self.has_time |= other.has_time;
+        self.fits_time &= other.fits_time;
+        self.has_nanos |= other.has_nanos;
+        self.is_beyond_nanos |= other.is_beyond_nanos;
     }
 
     /// The mark that fractions in this column have, if they cannot be read under the other.
@@ -115,12 +132,18 @@ impl Evidence {
             DataType::Varchar
         } else if self.fits_boolean {
             DataType::Boolean
+        } else if self.fits_time {
+            DataType::Time
         } else if self.fits_dates != [false; 2] {
             match style.date_order {
                 None if self.order_matters => {
                     return Err("its dates could be day-first or month-first. Set dateOrder to \"DMY\" or \"MDY\"");
                 }
                 Some(order) if !self.fits_dates[order as usize] => return Err("its dates do not fit the dateOrder"),
+                _ if self.has_nanos && self.is_beyond_nanos => {
+                    return Err("no type holds both its years and its nanoseconds");
+                }
+                _ if self.has_nanos => DataType::TimestampNs,
                 _ if self.has_time => DataType::Timestamp,
                 _ => DataType::Date,
             }

@@ -3,6 +3,7 @@
 mod appending;
 mod dialects;
 mod errors;
+mod options;
 mod properties;
 mod resources;
 mod spectrum;

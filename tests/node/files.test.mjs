@@ -1,0 +1,279 @@
+/** Files in SQL, in loads and in exports. */
+
+import assert from "node:assert/strict";
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { test } from "node:test";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { openDuckdb } from "../differential/engines.mjs";
+import { arrays, csv, ENDLESS_ROWS, exported, leftovers, NOTHING_LEFT, open, scalar } from "../support/database.mjs";
+import { folderWith } from "../support/files.mjs";
+import { typedRows } from "../support/typed-values.mjs";
+
+const FORMATS = ["csv", "json", "jsonl", "parquet", "arrow", "arrow-file"];
+const TRIPS = `SELECT i AS id, ['Tromsø', 'Lima, "Peru"', '', NULL, 'a\nb'][i % 5 + 1] AS city, (i / 4)::DECIMAL(18,2) AS fare,
+  DATE '2024-01-01' + i::INT AS day, i % 2 = 0 AS paid, TIME '09:30:00.5' AS "at" FROM range(100) r(i)`;
+const texts = async (db, sql, params) =>
+  (await arrays(db, sql, params, { asText: true })).map((row) => row.map(String).join("|"));
+const text = async (...call) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(await exported(...call));
+
+for (const options of [{ threads: 2, tuning: "tiny" }, { worker: false }]) {
+  test(`every format is recognised from every source, with ${JSON.stringify(options)}`, async (context) => {
+    const db = await open(context, options);
+    const wanted = await arrays(db, TRIPS);
+    for (const format of FORMATS) {
+      const bytes = await exported(db, TRIPS, { format });
+      const root = await folderWith(context, { plain: bytes, packed: gzipSync(bytes) });
+      const sources = () => [
+        bytes,
+        new Blob([bytes]),
+        new Blob([bytes]).stream(),
+        new Response(gzipSync(bytes)),
+        join(root, "plain"),
+        join(root, "packed"),
+      ];
+      for (const source of sources()) {
+        await db.load("t", source, { ifExists: "replace" });
+        assert.deepEqual(await arrays(db, "FROM t"), wanted, format);
+      }
+      for (const source of sources()) {
+        await db.register("f", source);
+        assert.deepEqual(await arrays(db, "FROM 'f'"), wanted, format);
+      }
+    }
+    await db.exec("DROP TABLE t");
+    assert.deepEqual(await leftovers(db), NOTHING_LEFT);
+  });
+}
+
+test("an export of every type loads back unchanged, also in DuckDB", async (context) => {
+  const root = await folderWith(context);
+  const [db, duckdb] = [await open(context, { allowPaths: [root] }), await openDuckdb()];
+  context.after(() => duckdb.close());
+  await db.exec(`CREATE TABLE t AS ${typedRows(9)}`);
+  await duckdb.run(`CREATE TABLE t AS ${typedRows(9)}`);
+  for (const [name, options] of [
+    ["t.csv", "(allow_quoted_nulls false)"],
+    ["t.json.gz", ""],
+    ["t.parquet", ""],
+  ]) {
+    const path = join(root, name);
+    // In JSON, the JSON value null is NULL; and DuckDB takes no quoted NULL where it keeps the empty string.
+    const [rows, columns] = ["FROM t WHERE c0 IS NOT NULL", name.includes("json") ? "* EXCLUDE (c25)" : "*"];
+    assert.equal((await db.query(`COPY t TO ?`, [path])).affectedRows, 9);
+    await db.exec(`CREATE OR REPLACE TABLE back AS FROM t LIMIT 0; COPY back FROM '${path}'`);
+    assert.deepEqual(await texts(db, `SELECT ${columns} FROM back`), await texts(db, `SELECT ${columns} FROM t`), name);
+    await db.query(`COPY (${options ? rows : "FROM t"}) TO ?`, [path]);
+    assert.equal(
+      (await duckdb.run(`CREATE OR REPLACE TABLE back AS FROM t LIMIT 0; COPY back FROM '${path}' ${options}`)).message,
+      undefined,
+    );
+    const [back, own] = [
+      await duckdb.run(`SELECT ${columns} FROM back`),
+      await duckdb.run(`SELECT ${columns} ${options ? rows : "FROM t"}`),
+    ];
+    assert.deepEqual(back, own, name);
+  }
+});
+
+test("a registered file is a table in any statement, until it is unregistered", async (context) => {
+  const db = await open(context);
+  db.register("data/trips.csv", csv("city,fare\nOslo,1\nLima,2\nOslo,4\n"));
+  db.register("cities.json", csv('[{"city": "Oslo", "land": "NO"}]'));
+  assert.deepEqual(
+    await texts(db, "SELECT land, sum(trips.fare) FROM 'data/trips.csv' JOIN 'cities.json' USING (city) GROUP BY 1"),
+    ["NO|5"],
+  );
+  assert.deepEqual(await texts(db, "SELECT fare FROM read_csv(?) WHERE fare > ?", ["data/trips.csv", 2]), ["4"]);
+  assert.deepEqual(await texts(db, "SELECT city FROM 'data/trips.csv' WHERE fare = 2"), ["Lima"]);
+  assert.deepEqual(await texts(db, "SELECT column_type FROM (DESCRIBE 'data/trips.csv')"), ["VARCHAR", "BIGINT"]);
+  assert.deepEqual(await texts(db, "PIVOT 'data/trips.csv' ON city USING sum(fare)"), ["2|5"]);
+  await db.exec("CREATE VIEW v AS FROM 'data/trips.csv'; CREATE TABLE t AS FROM v; INSERT INTO t FROM v");
+  assert.equal(await scalar(db, "SELECT sum(fare) FROM t"), 14);
+  await db.register("data/trips.csv", csv("city,fare\nRome,9\n"));
+  assert.deepEqual(await texts(db, "FROM v"), ["Rome|9"]);
+  assert.deepEqual([await db.unregister("data/trips.csv"), await db.unregister("data/trips.csv")], [true, false]);
+  await assert.rejects(db.query("FROM v"), { code: "FORBIDDEN", message: /not a registered file/ });
+  await db.exec("DROP TABLE t");
+  assert.deepEqual(await leftovers(db), NOTHING_LEFT);
+});
+
+test("read_csv and read_json take DuckDB's options", async (context) => {
+  const db = await open(context);
+  const cases = [
+    [
+      "1;x\n2;y\n",
+      "read_csv('f', delim = ';', header = false, columns = {'a': 'DOUBLE', 'b': 'VARCHAR'})",
+      ["1.0|x", "2.0|y"],
+    ],
+    [
+      "junk\na\tb\n1\tNA\n",
+      "read_csv_auto('f', sep = '\\t', skip = 1, nullstr = ['NA', ''], sample_size = -1)",
+      ["1|null"],
+    ],
+    ["a,b\n1.50,2\n", "read_csv('f', types = ['DOUBLE'], names = ['x', 'y'])", ["1.5|2"]],
+    ["a,b\n1e3,2\n", "read_csv('f', all_varchar = true, filename = true)", ["1e3|2|f"]],
+    ["a,b\n1,2\n3\n4,5,6\n", "read_csv('f', ignore_errors = true, null_padding = true)", ["1|2", "3|null"]],
+    ["a;b\n1,500;01.02.24\n", "read_csv('f', decimal_separator = ',', dateformat = '%d.%m.%y')", ["1.500|2024-02-01"]],
+    [
+      '{"a": 1, "b": 2}\n{"a"\n{"b": 3}\n',
+      "read_json('f', format = 'newline_delimited', columns = {b: 'INT'}, ignore_errors = true)",
+      ["2", "3"],
+    ],
+    [gzipSync(Buffer.from("a\n\x80 \xe5\n", "latin1")), "read_csv('f', encoding = 'latin-1')", ["€ å"]],
+  ];
+  for (const [content, call, wanted] of cases) {
+    await db.register("f", csv(content));
+    assert.deepEqual(await texts(db, `FROM ${call}`), wanted, call);
+  }
+  await assert.rejects(db.query("FROM read_csv('f', heder = true)"), {
+    code: "UNSUPPORTED",
+    message: /"header"/,
+    position: 5,
+  });
+  await assert.rejects(db.query("FROM read_csv('f', skip = 'x')"), { code: "INVALID_ARGUMENT" });
+  await assert.rejects(db.query("FROM read_parquet('f')"), { code: "INVALID_FILE" });
+});
+
+test("a pattern reads files as one table, with the columns in their folders' names", async (context) => {
+  const root = await folderWith(context, {
+    "year=2023/a.csv": "id,code\n1,1.50\n",
+    "year=2024/b.csv": "CODE,id\nx,2.5\n",
+    "year=2024/.hidden.csv": "junk\n",
+    "other/c.csv": "id,more\n3,y\n",
+    "odd[1].csv": "id\n9\n",
+  });
+  const db = await open(context, { allowPaths: [root] });
+  assert.deepEqual(await texts(db, `FROM '${root}/year=*/*.csv'`), ["1.0|1.50|2023", "2.5|x|2024"]);
+  assert.deepEqual(await texts(db, `FROM '${root}/odd[1].csv'`), ["9"]);
+  await assert.rejects(db.query(`FROM '${root}/*/*.csv'`), { message: /union_by_name/ });
+  assert.equal(
+    await scalar(db, `SELECT count(more) + count(*) FROM read_csv('${root}/**/*.csv', union_by_name = true)`),
+    5,
+  );
+  await assert.rejects(db.query(`FROM '${root}/*.parquet'`), { code: "IO", message: /\*\.parquet/ });
+  const closed = await open(context);
+  assert.equal((await closed.load("t", join(root, "year=*/*.csv"))).rows, 2);
+  for (const name of ["b.csv", "a.csv"]) await closed.register(name, csv(`name\n${name}\n`));
+  assert.deepEqual(await texts(closed, "FROM '*.csv'"), ["a.csv", "b.csv"]);
+});
+
+test("COPY FROM matches by name or else by position, and adds every row or none", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR, n INT DEFAULT 7)");
+  const copy = async (content, statement) => {
+    await db.register("f", csv(content));
+    return (await db.query(statement)).affectedRows;
+  };
+  assert.equal(await copy("N,Name,ID\n1,a,1\n", "COPY t FROM 'f'"), 1);
+  assert.equal(await copy("x,y,z\n2,b,2\n", "COPY t FROM 'f' (FORMAT csv, HEADER)"), 1);
+  assert.equal(await copy("c|3\n", "COPY t (name, id) FROM 'f' DELIMITER '|' CSV"), 1);
+  await assert.rejects(copy("id\n4\n1\n", "COPY t FROM 'f'"), { code: "CONSTRAINT" });
+  await assert.rejects(copy("id\n4\nfive\n", "COPY t FROM 'f'"), { message: /In 'f': line 3/ });
+  assert.deepEqual(await texts(db, "FROM t"), ["1|a|1", "2|b|2", "3|c|7"]);
+});
+
+test("COPY TO replaces a file only when it succeeds", async (context) => {
+  const root = await folderWith(context, { "out.tsv": "old" });
+  const [db, path] = [await open(context, { allowPaths: [root] }), join(root, "out.tsv")];
+  const failing = "SELECT (CASE WHEN i < 200000 THEN '1' ELSE 'x' END)::INT FROM range(300000) r(i)";
+  await assert.rejects(db.query(`COPY (${failing}) TO '${path}'`), { code: "CONVERSION" });
+  await assert.rejects(db.query(`COPY (${ENDLESS_ROWS}) TO '${path}'`, [], { signal: AbortSignal.timeout(50) }), {
+    code: "CANCELLED",
+  });
+  assert.deepEqual([await readdir(root), await readFile(path, "utf8")], [["out.tsv"], "old"]);
+  await db.query(`COPY (SELECT 1 AS a, NULL AS b) TO '${path}' (NULL 'NA')`);
+  assert.equal(await readFile(path, "utf8"), "a\tb\n1\tNA\n");
+});
+
+test("a typed file is appended by name, with keys, and never rounded", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(6,2), note VARCHAR DEFAULT 'new')");
+  for (const format of ["parquet", "arrow", "jsonl"]) {
+    const load = async (rows, options) =>
+      db.load("t", await exported(db, `FROM (VALUES ${rows}) v(Price, ID)`, { format }), options);
+    await db.exec("DELETE FROM t");
+    await load("(1.5, 1), (2.5, 2)");
+    await assert.rejects(load("(1.005, 3)"), { code: "CONVERSION", message: /price/i });
+    await load("(9, 1), (3, 3)", { onConflict: "replace" });
+    await load("(0, 2)", { onConflict: "ignore" });
+    assert.deepEqual(await texts(db, "FROM t ORDER BY id"), ["1|9.00|new", "2|2.50|new", "3|3.00|new"], format);
+  }
+});
+
+test("bad rows are set aside if the caller asks", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE t (a INT)");
+  const { rows, rejected } = await db.load("t", csv("a\n1\ntwo\n3\n"), { maxRejected: Infinity });
+  assert.deepEqual(
+    [rows, rejected.map(({ message, ...place }) => place)],
+    [2, [{ line: 3, column: "a", text: "two" }]],
+  );
+  assert.equal((await db.load("t", csv('{"a": 1}\n{"a": "x"}\n'), { maxRejected: 1 })).rejected[0].line, 2);
+  await assert.rejects(db.load("t", csv("a\nx\ny\n"), { maxRejected: 1 }), { message: /line 3/ });
+  await assert.rejects(db.load("u", Buffer.from("a\nx\n\x81 \n", "latin1"), { encoding: "shift_jis" }), {
+    message: /line 3.*shift_jis/,
+  });
+});
+
+test("empty objects and an Arrow stream without rows load nothing", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE t (a INT)");
+  for (const source of [[], csv("[]"), await exported(db, "FROM t", { format: "arrow" })]) {
+    assert.equal((await db.load("t", source)).rows, 0);
+  }
+  assert.equal(await scalar(db, "SELECT count(*) FROM t"), 0);
+});
+
+test("a damaged gzip file, and one that inflates past the limit, are errors", async (context) => {
+  const db = await open(context, { memoryLimit: 20e6 });
+  const packed = gzipSync(`a\n${"12345\n".repeat(1000)}`);
+  assert.equal((await db.load("t", Buffer.concat([packed, gzipSync("6\n")]))).rows, 1001);
+  await db.exec("DROP TABLE t");
+  for (const bytes of [packed.subarray(0, -1), packed.subarray(0, 20), packed.with(-6, packed.at(-6) ^ 1)]) {
+    await assert.rejects(db.load("t", bytes), { code: "INVALID_FILE", message: /gzip/ });
+  }
+  for (const start of ["a\nb", '[{"a": "', "PAR1\x15"]) {
+    const bomb = Buffer.concat([gzipSync(start), ...Array(500).fill(gzipSync("x".repeat(1e7)))]);
+    await assert.rejects(db.load("t", bomb), { code: "OUT_OF_MEMORY" });
+  }
+  assert.deepEqual(await leftovers(db), NOTHING_LEFT);
+});
+
+test("an export is computed as it is read, and can be dropped", async (context) => {
+  const db = await open(context);
+  const reader = (await db.export(ENDLESS_ROWS)).getReader();
+  assert.match(new TextDecoder().decode((await reader.read()).value), /^i\n0\n1\n/);
+  await reader.cancel();
+  assert.deepEqual(await leftovers(db), NOTHING_LEFT);
+  await assert.rejects(db.export("FROM nowhere"), { code: "UNKNOWN_TABLE" });
+  await assert.rejects(db.export("SELECT 1", { format: "parquet", delimiter: ";" }), { code: "INVALID_ARGUMENT" });
+  assert.equal(await text(db, "CREATE TABLE t (a INT)"), "");
+  assert.equal(await text(db, "FROM t"), "a\n");
+  assert.equal(await text(db, "INSERT INTO t VALUES (?) RETURNING a", { params: [5], header: false }), "5\n");
+  assert.deepEqual(JSON.parse(gunzipSync(await exported(db, "FROM t", { format: "json", compression: "gzip" }))), [
+    { a: 5 },
+  ]);
+});
+
+test("in CSV for a spreadsheet, text never becomes a formula", async (context) => {
+  const db = await open(context);
+  const query = `SELECT unnest(['=1+1', ' @x', '-2', 'a;=b', 'ok']) AS "+name", -1.5 AS n`;
+  const rows = [`"'+name",n`, `"'=1+1",-1.5`, `"' @x",-1.5`, `"'-2",-1.5`, `"a;=b",-1.5`, "ok,-1.5", ""];
+  assert.equal(await text(db, query, { format: "csv-spreadsheet" }), `\ufeff${rows.join("\r\n")}`);
+  assert.match(await text(db, query), /^\+name,n\n=1\+1,-1.5\n/);
+});
+
+test("objects keep text of any kind, and NULLs beside each simple type", async (context) => {
+  const db = await open(context);
+  const rows = [
+    { s: "a,b", n: 1.5, b: true, d: new Date(-1) },
+    { s: null, n: null, b: null, d: null },
+    { s: "🙂é,", n: -2, b: false, d: new Date(8.64e12) },
+    { s: "", n: Number.NaN, b: true, d: null },
+  ];
+  await db.load("t", rows);
+  await db.load("t", [{ s: "\ud83d" }, { s: "\ude42" }]);
+  const broken = { s: "\ufffd", n: null, b: null, d: null };
+  assert.deepEqual((await db.query("FROM t")).rows, [...rows, broken, broken]);
+});
