@@ -19,6 +19,9 @@ const PARTS = [
   "fresh",
   "router",
   "churn",
+  "skew",
+  "interval",
+  "flat",
 ];
 const HOSTS = ["chromium", "node", "firefox"];
 const MOST_QUERIES = 100;

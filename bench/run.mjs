@@ -9,6 +9,7 @@ import { measureChurn, measureFreshness, measureLatency, measureRouting } from "
 import { measureGrowth, measurePoints } from "./parts/points.mjs";
 import { printProfiles } from "./parts/profile.mjs";
 import { measureStartup } from "./parts/startup.mjs";
+import { measureIntervalJoin, measureLongJoin, measureSkew } from "./parts/streams.mjs";
 import { measureTpch } from "./parts/tpch.mjs";
 
 /** The parts that do not run once for each scale. */
@@ -21,6 +22,9 @@ const SINGLE_PARTS = {
   fresh: measureFreshness,
   router: measureRouting,
   churn: measureChurn,
+  skew: measureSkew,
+  interval: measureIntervalJoin,
+  flat: measureLongJoin,
 };
 
 /** The chosen measurements by name. Each gives `{ data, markdown, failures? }`. */

@@ -17,6 +17,7 @@ import {
   type RestoreOptions,
   resolveLiveOptions,
   type SignalOptions,
+  type StreamOptions,
   type TransactionOptions,
   type ValueOptions,
 } from "./options.js";
@@ -29,6 +30,7 @@ import { backup, changes, type Filling, follow, position, restoreFrom } from "./
 import { changeKeyCall, keepKey } from "./storage/key.js";
 import { migrate } from "./storage/migrations.js";
 import { deleteAt } from "./storage/path.js";
+import { type RowSubscription, subscribe } from "./subscription.js";
 import type { Parameter, Row, Value } from "./values.js";
 import { Request, type Writer } from "./wire.js";
 import type { Info } from "./workers.js";
@@ -129,6 +131,25 @@ export class Database extends Session {
   /** Says whether the name was registered. */
   async unregister(name: string): Promise<boolean> {
     return this.#connection.files.unregister(name);
+  }
+
+  /** Gives the new rows of a query over streams as they are committed, from this call on. It keeps none of them. */
+  subscribe(
+    statement: string | Fragment,
+    params: readonly Parameter[] | undefined,
+    options: StreamOptions & { rowMode: "array" },
+  ): RowSubscription<Value[]>;
+  subscribe<R = Row>(
+    statement: string | Fragment,
+    params?: readonly Parameter[],
+    options?: StreamOptions,
+  ): RowSubscription<R>;
+  subscribe(
+    statement: string | Fragment,
+    params?: readonly Parameter[],
+    options?: StreamOptions,
+  ): RowSubscription<unknown> {
+    return subscribe(this.#connection, [statement, params], options, this.#defaults);
   }
 
   /**

@@ -29,6 +29,7 @@ export type { Session } from "./session.js";
 export type { Source } from "./sources.js";
 export { Fragment, sql } from "./sql.js";
 export type { Statement } from "./statements.js";
+export type { RowSubscription } from "./subscription.js";
 export { isNumericType } from "./type-names.js";
 export type { Interval, Parameter, Row, Value } from "./values.js";
 export type { Info } from "./workers.js";

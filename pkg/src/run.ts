@@ -18,7 +18,7 @@ export function runCall(
   session: number,
   mode: number,
   { text, params }: Fragment,
-  options: StreamOptions,
+  options: StreamOptions & { subscribes?: boolean },
   prepared = 0,
 ): Call {
   const { signal, onProgress, idleTimeoutMs = DEFAULT_IDLE_MILLISECONDS } = options;
@@ -26,6 +26,7 @@ export function runCall(
     (onProgress ? Flag.progress : 0) |
     (options.date === "string" ? Flag.dateText : 0) |
     (options.timestamp === "string" ? Flag.timestampText : 0) |
+    (options.subscribes ? Flag.subscribes : 0) |
     (options.asText ? Flag.allText : 0);
   return {
     request: Request.run,

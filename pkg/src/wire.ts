@@ -29,7 +29,7 @@ export const Request = {
   position: 31,
 } as const;
 export const Mode = { query: 0, stream: 1, script: 2, discard: 3, live: 4 } as const;
-export const Flag = { progress: 1, dateText: 2, timestampText: 4, allText: 8, repeated: 128 } as const;
+export const Flag = { progress: 1, dateText: 2, timestampText: 4, allText: 8, subscribes: 64, repeated: 128 } as const;
 export const Tag = {
   null: 0,
   boolean: 1,

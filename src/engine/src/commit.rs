@@ -20,6 +20,7 @@ impl Database {
     /// Adds what follows from a statement's changes. An error fails the statement. Recovery and replicas do not come
     /// here: they are given the outcome.
     async fn before_publish(&self, before: &Catalog, after: &mut Catalog, context: &TaskContext) -> Result<()> {
+        self.follow_streams(before, after, context).await?;
         self.maintain_views(before, after, context).await
     }
 }

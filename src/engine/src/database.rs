@@ -10,6 +10,7 @@ use crate::files::local::LocalFiles;
 use crate::live::Views;
 use crate::planner::Planner;
 use crate::state::State;
+use crate::streams::Streams;
 use crate::system::History;
 use crate::upkeep::Upkeep;
 use crate::{Connection, Options};
@@ -26,6 +27,7 @@ struct Shared {
     upkeep: Arc<Upkeep>,
     history: History,
     views: Views,
+    streams: Streams,
     entropy: (i64, u64),
     #[cfg(not(target_arch = "wasm32"))]
     local_files: Arc<LocalFiles>,
@@ -52,6 +54,7 @@ impl Database {
             planner: Planner::default(),
             history: History::default(),
             views: Views::default(),
+            streams: Streams::default(),
         }))
     }
 
@@ -97,6 +100,10 @@ impl Database {
 
     pub(crate) fn upkeep_state(&self) -> &Upkeep {
         &self.0.upkeep
+    }
+
+    pub(crate) fn streams(&self) -> &Streams {
+        &self.0.streams
     }
 
     pub(crate) fn views(&self) -> &Views {

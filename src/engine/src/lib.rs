@@ -37,6 +37,7 @@ mod rows;
 mod run;
 mod session;
 mod state;
+mod streams;
 mod system;
 mod task;
 mod upkeep;

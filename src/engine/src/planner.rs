@@ -149,19 +149,24 @@ impl Planner {
 impl Planned {
     fn new(mut statement: BoundStatement, is_lifted: bool, catalog: &Catalog, budget: &Budget) -> Result<Option<Self>> {
         let Some(Query { plan, ids, .. }) = query_of(&mut statement.action) else {
-            return Ok(Some(Self { statement, shortcut: None, table_rows: Vec::new(), reads_rerun_views: false }));
+            return Ok(Some(Self::as_it_is(statement, &[])));
         };
         let tables = Vec::from_iter(plan.walk().filter_map(scanned_table).filter_map(|id| catalog.table_by_id(id)));
         // Values help to order joins, and a statement that must scan its table takes far longer than planning it.
         if is_lifted && (tables.len() > 1 || tables.iter().any(|table| table.schema.indexes.is_empty())) {
             return Ok(None);
         }
-        let table_rows = tables.iter().map(|table| (table.id, table.rows())).collect();
-        let reads_rerun_views = tables.iter().any(|table| table.schema.rerun_reason().is_some());
         let unoptimized = std::mem::replace(plan, Plan::new(Node::UnionAll(Vec::new()), Vec::new()));
         *plan = basalt_plan::optimize(unoptimized, ids, catalog, budget)?;
         let shortcut = Shortcut::of(plan, catalog, &Arc::new(StatementContext::for_constants(budget.clone())));
-        Ok(Some(Self { statement, shortcut, table_rows, reads_rerun_views }))
+        Ok(Some(Self { shortcut, ..Self::as_it_is(statement, &tables) }))
+    }
+
+    /// For a statement that needs no more optimizing, and that scans these tables.
+    pub fn as_it_is(statement: BoundStatement, tables: &[&Arc<Table>]) -> Self {
+        let table_rows = tables.iter().map(|table| (table.id, table.rows())).collect();
+        let reads_rerun_views = tables.iter().any(|table| table.schema.rerun_reason().is_some());
+        Self { statement, shortcut: None, table_rows, reads_rerun_views }
     }
 
     /// The tables that it scans.

@@ -34,6 +34,8 @@ pub(crate) struct Run {
     pub host: Option<Arc<dyn Host>>,
     /// What COPY has written to a file.
     pub copied_rows: u64,
+    /// The id and name of the materialized view whose query it is.
+    pub view: Option<(basalt_storage::TableId, String)>,
     started: Duration,
     /// Whether a failure is past being reported by a second run.
     has_sent_rows: bool,
@@ -78,6 +80,7 @@ impl Run {
             host: None,
             copied_rows: 0,
             started,
+            view: None,
             has_sent_rows: false,
         }
     }

@@ -64,6 +64,13 @@ impl State {
         lock(&self.writers).transaction().is_some()
     }
 
+    /// The right to write, unless anyone has it or waits for it.
+    pub fn write_if_free(self: &Arc<Self>) -> Option<Writer> {
+        let ticket = self.queue_to_write();
+        let is_first = lock(&self.writers).tickets.front() == Some(&ticket.number);
+        is_first.then(|| Writer { catalog: self.snapshot(), ticket })
+    }
+
     /// Joins the queue of writers, which are served in the order of these calls.
     pub fn queue_to_write(self: &Arc<Self>) -> Ticket {
         let mut queue = lock(&self.writers);

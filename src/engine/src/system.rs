@@ -53,7 +53,7 @@ pub(crate) fn is_wanted_by(error: &Error) -> bool {
     error.code == ErrorCode::UnknownTable && error.message.contains("\"system.")
 }
 
-type Rows = Vec<Vec<Value>>;
+pub(crate) type Rows = Vec<Vec<Value>>;
 
 /// `catalog` with the system tables in it. They are outside the budget, so that they can be read when it is spent.
 pub(crate) fn add_tables(catalog: &Catalog, database: &Database, settings: &Settings) -> Result<Catalog> {
@@ -72,7 +72,7 @@ pub(crate) fn add_tables(catalog: &Catalog, database: &Database, settings: &Sett
     ];
     let context = TaskContext { budget: Budget::unlimited(), ..database.task_context() };
     let mut extended = catalog.clone();
-    for (name, columns, rows) in all {
+    for (name, columns, rows) in all.into_iter().chain(crate::streams::system_tables(catalog, database)) {
         let table = extended.create_table(&format!("system.{name}"), columns.split(' ').map(column).collect())?;
         let values = |(at, column): (usize, &ColumnDefinition)| {
             Vector::from_values(&Vec::from_iter(rows.iter().map(|row| row[at].clone())), &column.data_type)
@@ -99,7 +99,7 @@ fn column(written: &str) -> ColumnDefinition {
     ColumnDefinition::new(name, data_type)
 }
 
-fn count(number: u64) -> Value {
+pub(crate) fn count(number: u64) -> Value {
     Value::Integer(number.into())
 }
 

@@ -45,7 +45,8 @@ impl Database {
     /// How long until [`Database::upkeep`] has work to do, if it will have any without another write.
     pub fn upkeep_due_in(&self) -> Option<Duration> {
         let upkeep = self.upkeep_state();
-        lock(&upkeep.due).map(|due| due.saturating_sub(upkeep.clock.now()))
+        let dues = [*lock(&upkeep.due), self.streams().idle.due()];
+        dues.into_iter().flatten().min().map(|due| due.saturating_sub(upkeep.clock.now()))
     }
 
     /// A task that applies pending changes to column copies, once 200 ms have passed since the first or there are many.
@@ -53,7 +54,10 @@ impl Database {
     pub fn upkeep(&self) -> Option<Task> {
         self.upkeep_due_in().filter(Duration::is_zero)?;
         let (database, context) = (self.clone(), self.task_context());
-        let refresh = work(async move { database.refresh_copies().await.map(|()| Summary::default()) });
+        let refresh = work(async move {
+            database.follow_idle_streams().await?;
+            database.refresh_copies().await.map(|()| Summary::default())
+        });
         Some(Task::new(&context, Arc::default(), refresh))
     }
 

@@ -13,13 +13,15 @@ pub struct JoinSettings {
     pub l: u32,
     /// The inverse of the chance `p` that a sample is followed by a decay.
     pub samples_per_decay: u64,
+    /// The bytes that one view or subscription may keep of streams; 0 for half the memory limit.
+    pub state_limit: u64,
 }
 
 impl Default for JoinSettings {
     /// Simois has r = 12 and p = 0.03, and needs some 10,000 rows of a key to find it. These find the hottest keys within
     /// one batch, and forget them after about 100,000 rows.
     fn default() -> Self {
-        Self { joiners: 0, spreads_hot_keys: true, r: 5, l: 24, samples_per_decay: 4000 }
+        Self { joiners: 0, spreads_hot_keys: true, r: 5, l: 24, samples_per_decay: 4000, state_limit: 0 }
     }
 }
 

@@ -18,5 +18,5 @@ pub use bind::{
 pub use bind::{CopyFrom, FileReference, OpenFile};
 pub use explain::{explain, explain_with_notes};
 pub use join_settings::JoinSettings;
-pub use optimize::optimize;
+pub use optimize::{Summary, optimize, optimize_for_streams, summarize};
 pub use parse::{Control, ParsedStatement, PivotValues, lift_literals, parse};

@@ -42,7 +42,7 @@ pub use disk::{File, Files};
 pub use encode::EncodedColumn;
 pub use indexed_file::{Batches, IndexedFile, PackedFile};
 pub use key::Key;
-pub use name::{MAIN_SCHEMA, TEMP_SCHEMA, full_name, is_in_schema, is_temporary, split_name};
+pub use name::{INTERNAL_PREFIX, MAIN_SCHEMA, TEMP_SCHEMA, full_name, is_in_schema, is_temporary, split_name};
 pub use pacer::Pacer;
 pub use pack::Pack;
 pub use row::{decode as decode_rows, write_field};

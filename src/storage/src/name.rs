@@ -9,6 +9,9 @@ pub const MAIN_SCHEMA: &str = "main";
 /// Each connection has its own.
 pub const TEMP_SCHEMA: &str = "temp";
 
+/// Starts the name of a table that the engine keeps for itself. SQL can spell no such name.
+pub const INTERNAL_PREFIX: &str = ".";
+
 pub fn full_name(schema: &str, name: &str) -> String {
     let spelt = |part: &str| match part.contains(['.', '"']) {
         true => format!("\"{}\"", part.replace('"', "\"\"")),

@@ -122,7 +122,28 @@ pub enum Referral {
     SetNull,
 }
 
+impl Materialized {
+    /// The option that a view gets when it can no longer be kept current. Its value says why.
+    pub const STOPPED: &str = "stopped";
+}
+
 impl Schema {
+    pub fn view_option(&self, name: &str) -> Option<&str> {
+        self.view.as_ref()?.options.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn stop_reason(&self) -> Option<&str> {
+        self.view_option(Materialized::STOPPED)
+    }
+
+    pub fn watermark(&self) -> Option<crate::Watermark> {
+        self.stream.as_ref()?.watermark
+    }
+
+    pub fn forgets(&self) -> bool {
+        self.stream.as_ref().is_some_and(|stream| stream.forgets)
+    }
+
     pub fn rerun_reason(&self) -> Option<&str> {
         self.view.as_ref()?.rerun_reason.as_deref()
     }

@@ -71,11 +71,11 @@ impl Table {
         self.packs()?.packs().filter_map(|pack| Some(times_of(pack, column)?.1)).max()
     }
 
-    /// Drops the packs that are wholly before an insertion id, and wholly before a time in a column if one is given.
-    pub async fn forget_packs(&mut self, id: u64, time: Option<(usize, i64)>, context: &TaskContext) -> Result<()> {
+    /// Drops the packs whose rows are all before an insertion id, and before each of some times in their columns.
+    pub async fn forget_packs(&mut self, id: u64, times: &[(usize, i64)], context: &TaskContext) -> Result<()> {
         let Primary::Packs(store) = &mut self.primary else { return Ok(()) };
         let is_old = |pack: &Pack| {
-            time.is_none_or(|(column, time)| times_of(pack, column).is_some_and(|(_, latest)| latest < time))
+            times.iter().all(|&(column, time)| times_of(pack, column).is_none_or(|(_, latest)| latest < time))
         };
         let old = Vec::from_iter((0..store.packs_before(id)).filter(|&pack| is_old(store.pack(pack))));
         self.writes += Box::pin(store.drop_packs(&old, context)).await?;

@@ -8,18 +8,21 @@ use std::sync::Arc;
 
 use basalt_compute::expr::{ColumnId, Evaluator, Expr, Filter};
 use basalt_compute::scalar::StatementContext;
+use basalt_exec::{Environment, Router};
 use basalt_plan::JoinSettings;
 use basalt_plan::logical::{Column, Limit, Node, Plan, SharedId, SortKey};
-use basalt_storage::ROW_ID;
+use basalt_plan::route::{Offload, Routing};
+use basalt_storage::{Catalog, ROW_ID};
 use basalt_types::{DataType, Result, TaskContext, bail};
 
 use crate::aggregate::{Aggregate, reads_order};
 use crate::best::Holdings;
 use crate::dataflow::Source;
 use crate::encoded::OrderColumn;
+use crate::feed::Growth;
 use crate::stateless::Compute;
 use crate::top::Top;
-use crate::{Operator, Stage};
+use crate::{Operator, Reports, Stage};
 
 /// No plan has a column with this id.
 const INSERTION_ID: ColumnId = ColumnId(u32::MAX / 2);
@@ -32,9 +35,17 @@ pub struct Setup {
     pub join: JoinSettings,
     /// The rows that `min`, `max`, `first`, `last` and a limit keep for each group, beyond those that they show.
     pub reserve: u64,
+    pub reports: Reports,
 }
 
 impl Setup {
+    pub(crate) fn environment(&self, catalog: &Catalog) -> Environment {
+        let (task, statement) = (self.context.clone(), self.statement.clone());
+        // The table is read once, which is no reason to keep a column copy of it.
+        let router = Arc::new(Router::new(Routing { offload: Offload::Off, ..Routing::default() }, task.clone()));
+        Environment { task, catalog: catalog.clone(), statement, router, profiler: None }
+    }
+
     pub(crate) fn holdings(&self) -> Holdings {
         Holdings::new(self.context.tuning.partition_rows as u64, self.reserve)
     }
@@ -83,11 +94,17 @@ pub(crate) struct Compiler<'a> {
     pub stages: Vec<Stage>,
     pub sources: Vec<Source>,
     shared: Vec<(SharedId, &'a Plan)>,
+    /// The operators that streams pass through.
+    pub growing: Vec<(&'a Plan, &'a Growth)>,
 }
 
 impl<'a> Compiler<'a> {
     pub fn new(setup: &'a Setup) -> Self {
-        Self { setup, stages: Vec::new(), sources: Vec::new(), shared: Vec::new() }
+        Self { setup, stages: Vec::new(), sources: Vec::new(), shared: Vec::new(), growing: Vec::new() }
+    }
+
+    fn growth(&self, plan: &Plan) -> Option<&'a Growth> {
+        self.growing.iter().find(|(known, _)| std::ptr::eq(*known, plan)).map(|(_, growth)| *growth)
     }
 
     /// The plan must have no [reason to be rerun](crate::rerun_reason).
@@ -121,7 +138,7 @@ impl<'a> Compiler<'a> {
             Node::Join(join) => {
                 let (right, left) = (self.flow(&plan.inputs[1], false)?, self.flow(&plan.inputs[0], false)?);
                 let inputs = [&left.layout.columns[..], &right.layout.columns[..]];
-                let operator = crate::join::operator(join, inputs, &setup.join, &setup.statement, &setup.context)?;
+                let operator = crate::join::operator(join, inputs, self.growth(plan), setup);
                 self.add(operator, &[left.stage, right.stage], Layout { columns, order: Vec::new() })
             }
             Node::UnionAll(_) => {
@@ -155,6 +172,7 @@ impl<'a> Compiler<'a> {
     /// The stage's operator applies the scan's filters to the table's changes.
     fn source(&mut self, plan: &Plan, wants_order: bool) -> Flow {
         let order = Vec::from_iter(wants_order.then(|| OrderColumn::ascending(DataType::BigInt)));
+        let unread = self.growth(plan).map(|_| 0);
         let (layout, mut plan) = (Layout { columns: plan.columns(), order }, plan.clone());
         let mut filter = Filter::new(&[], &[], self.setup.statement.clone());
         if let Node::Scan(scan) = &mut plan.node {
@@ -164,7 +182,7 @@ impl<'a> Compiler<'a> {
                 .extend(wants_order.then_some((Column { id: INSERTION_ID, data_type: DataType::BigInt }, ROW_ID)));
         }
         let is_numbered = wants_order && !matches!(plan.node, Node::Scan(_));
-        self.sources.push(Source { stage: self.stages.len(), plan, is_numbered, table: None });
+        self.sources.push(Source { stage: self.stages.len(), plan, is_numbered, table: None, unread });
         self.add(Box::new(filter), &[], layout)
     }
 

@@ -17,6 +17,18 @@ impl Frontier {
         Self(self.0.iter().map(|(mark, own)| (mark.clone(), own + lag)).collect())
     }
 
+    /// Whichever of the two is behind.
+    pub fn and(&self, other: &Self) -> Self {
+        let mut parts = self.0.clone();
+        for (mark, lag) in &other.0 {
+            match parts.iter_mut().find(|(known, _)| Arc::ptr_eq(known, mark)) {
+                Some((_, known)) => *known = *lag.max(known),
+                None => parts.push((mark.clone(), *lag)),
+            }
+        }
+        Self(parts)
+    }
+
     pub fn get(&self) -> i64 {
         let time = |(mark, lag): &(Mark, i128)| match mark.load(Relaxed) {
             i64::MIN => i64::MIN,

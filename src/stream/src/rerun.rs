@@ -15,15 +15,20 @@ pub fn reads_clock(plan: &Plan) -> bool {
     plan.walk().any(|plan| plan.node.exprs().into_iter().any(Expr::reads_clock))
 }
 
-/// Completes the sentence "It is rerun because …". `None` if the plan can be maintained.
-pub fn rerun_reason(plan: &Plan, catalog: &Catalog) -> Option<String> {
+/// Why two runs on the same rows may differ.
+pub(crate) fn unrepeatable(plan: &Plan) -> Option<String> {
     if reads_clock(plan) {
         return Some("it reads the clock".into());
     }
     if plan.walk().any(|plan| plan.node.exprs().into_iter().any(Expr::is_volatile)) {
         return Some("it draws random values".into());
     }
-    Examiner { catalog, shared: Vec::new(), operators: 0 }.examine(plan).err()
+    None
+}
+
+/// Completes the sentence "It is rerun because …". `None` if the plan can be maintained.
+pub fn rerun_reason(plan: &Plan, catalog: &Catalog) -> Option<String> {
+    unrepeatable(plan).or_else(|| Examiner { catalog, shared: Vec::new(), operators: 0 }.examine(plan).err())
 }
 
 struct Examiner<'a> {

@@ -178,6 +178,9 @@ impl Call {
         for unstarted in self.unstarted.drain(..count) {
             let host = self.questions.clone();
             self.tasks.push_back(match unstarted {
+                Unstarted::Statement(statement, parameters) if self.answer.delivery.subscribes() => {
+                    connection.subscribe(&statement, parameters)
+                }
                 Unstarted::Statement(statement, parameters) => match self.export.take() {
                     Some(options) => connection.start_export_on(host, &statement, parameters, *options),
                     None => connection.start_on(host, &statement, parameters),

@@ -77,11 +77,17 @@ impl Delivery {
     const DATE_TEXT: u8 = 2;
     const TIMESTAMP_TEXT: u8 = 4;
     const ALL_TEXT: u8 = 8;
+    const SUBSCRIBES: u8 = 64;
     const REPEATED: u8 = 128;
 
     /// Whether an engine that has since gone may have run the call, so that it must not run if it writes.
     pub fn is_repeated(&self) -> bool {
         self.flags & Self::REPEATED != 0
+    }
+
+    /// Whether a cursor gives the new rows of streams, for as long as it is open.
+    pub fn subscribes(&self) -> bool {
+        self.flags & Self::SUBSCRIBES != 0
     }
 
     pub fn wants_progress(&self) -> bool {

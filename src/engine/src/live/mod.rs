@@ -11,4 +11,4 @@ mod views;
 
 pub(crate) use computed::Reads;
 pub use subscription::{Live, LiveStep};
-pub(crate) use views::Views;
+pub(crate) use views::{Views, in_view};

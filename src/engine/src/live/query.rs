@@ -27,6 +27,7 @@ pub(super) struct Standing {
     pub rerun_reason: Option<String>,
     /// Absent before the first start, and after a step that failed.
     dataflow: Option<Dataflow>,
+    setup: Setup,
     reserve: u64,
 }
 
@@ -43,6 +44,7 @@ impl Standing {
     pub async fn new(mut run: Run, catalog: &Catalog) -> Result<Self> {
         let parameters = run.parameters.clone();
         let mut prepared = run.prepare_on_pivots(catalog).await?;
+        run.read_parts(&mut prepared, catalog)?;
         let extended = prepared.with_system_tables.take();
         let seen = extended.as_ref().unwrap_or(catalog);
         let mut rerun_reason = rerun_reason(&prepared.query()?.plan, seen);
@@ -53,7 +55,15 @@ impl Standing {
         let Action::Query(Query { plan: bound, .. }) = bound.action else { unreachable!("it is the same statement") };
         let tables = prepared.planned.tables(seen).map(|table| (table.columns.clone(), table.schema.clone())).collect();
         let (schema_version, reserve) = (catalog.schema_version(), (run.context.tuning.batch_rows as u64).div_ceil(64));
-        Ok(Self { prepared, meaning: Meaning { bound, tables }, schema_version, rerun_reason, dataflow: None, reserve })
+        Ok(Self {
+            setup: run.setup(&prepared),
+            prepared,
+            meaning: Meaning { bound, tables },
+            schema_version,
+            rerun_reason,
+            dataflow: None,
+            reserve,
+        })
     }
 
     pub fn query(&self) -> &Query {
@@ -81,11 +91,10 @@ impl Standing {
 
     /// A dataflow that has read nothing yet.
     pub fn compile(&self, wants_order: bool, context: &TaskContext) -> Result<Dataflow> {
-        let (statement, join) = (self.prepared.statement.clone(), self.prepared.planned.statement.settings.join);
         Dataflow::new(
             &self.query().plan,
             wants_order,
-            Setup { statement, context: context.clone(), join, reserve: self.reserve },
+            Setup { context: context.clone(), reserve: self.reserve, ..self.setup.clone() },
         )
     }
 

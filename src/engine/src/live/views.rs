@@ -33,7 +33,7 @@ struct Keeper {
 }
 
 /// Says in which view an error arose. Its position is not one in the statement's text.
-pub(super) fn in_view(view: &Table, Error { code, message, .. }: Error) -> Error {
+pub(crate) fn in_view(view: &Table, Error { code, message, .. }: Error) -> Error {
     Error::new(code, format!("In materialized view \"{}\": {message}", view.name))
 }
 
@@ -42,11 +42,13 @@ fn definition(view: &Table) -> &Materialized {
 }
 
 impl Database {
-    pub(super) fn run_for_view(&self, view: &Table, context: &TaskContext) -> Result<Run> {
+    pub(crate) fn run_for_view(&self, view: &Table, context: &TaskContext) -> Result<Run> {
         let session = Arc::new(Session::new(self.clone()));
         session.configure(&view_settings(definition(view))?);
         let context = TaskContext { progress: Arc::default(), ..context.clone() };
-        Ok(Run::new(session, context, self.planner().as_written(&definition(view).sql)?, Vec::new()))
+        let mut run = Run::new(session, context, self.planner().as_written(&definition(view).sql)?, Vec::new());
+        run.view = Some((view.id, view.name.clone()));
+        Ok(run)
     }
 
     /// Brings the views in `after` up to date with their tables, each after the views that it reads.
@@ -56,8 +58,12 @@ impl Database {
         after: &mut Catalog,
         context: &TaskContext,
     ) -> Result<()> {
-        let waiting =
-            VecDeque::from_iter(after.tables().filter(|table| table.schema.view.is_some()).map(|view| view.id));
+        let waiting = VecDeque::from_iter(
+            after
+                .tables()
+                .filter(|table| table.schema.view.is_some() && !crate::streams::is_kept_by_streams(table, after))
+                .map(|view| view.id),
+        );
         if before.schema_version() != after.schema_version() {
             lock(&self.views().keepers).retain(|id, _| waiting.contains(id));
             lock(&self.views().computed).clear();

@@ -14,6 +14,7 @@ mod optimizer;
 mod plans;
 mod reference;
 mod sql;
+mod streams;
 mod support;
 mod tasks;
 mod tpch;

@@ -154,6 +154,9 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn scan(&mut self, table: &Table) -> Result<Relation> {
+        if let Some(reason) = table.schema.stop_reason().filter(|_| !self.settings.read_stopped_views) {
+            bail!(OutOfMemory, "{reason}");
+        }
         let names: Vec<_> = table.columns.iter().map(|column| column.name.clone()).collect();
         let columns = self.source_columns(&names, table.columns.iter().map(|column| column.data_type.clone()))?;
         let scan = Scan { table: table.id, columns, filters: Vec::new(), join_filters: Vec::new() };

@@ -41,9 +41,6 @@ impl<'a> Binder<'a> {
         if is_temporary(&name) {
             return Err(unsupported("A temporary materialized view")).at(&create.name);
         }
-        if let Some((option, _)) = options.first() {
-            return Err(error!(InvalidArgument, "A materialized view has no option \"{}\"", option.value)).at(option);
-        }
         let is_materialized = self.catalog.table(&name).is_some_and(|table| table.schema.view.is_some());
         if if_exists == IfExists::Replace && self.catalog.contains(&name) && !is_materialized {
             return Err(error!(AlreadyExists, "\"{name}\" is not a materialized view. Drop it first")).at(&create.name);
@@ -56,11 +53,23 @@ impl<'a> Binder<'a> {
                 format!("{}. A materialized view outlasts temporary objects, so it cannot use them", error.message);
             error
         })?;
-        let own = Settings { schema: split_name(&name).0.into_owned(), ..self.settings.clone() };
+        let mut own = Settings { schema: split_name(&name).0.into_owned(), ..self.settings.clone() };
+        let mut kept = Vec::new();
+        for (option, value) in options {
+            match option.value.to_lowercase() {
+                name if name == "retention" => kept.push((name, value.clone())),
+                name if name == "state_limit" || name.starts_with("join_") => own.set(&name, Some(value)).at(option)?,
+                name => {
+                    let error = error!(InvalidArgument, "A materialized view has no option \"{}\"", option.value);
+                    return Err(error.suggest(&name, ["retention", "state_limit"])).at(option);
+                }
+            }
+        }
+        own.read_stopped_views = false;
         let defaults = Settings::default();
         let changed = own.list().zip(defaults.list()).filter(|(own, default)| own != default);
         let settings = changed.map(|((name, value), _)| (name.to_owned(), value)).collect();
-        let view = Some(Materialized { sql, column_names, settings, options: Vec::new(), rerun_reason: None });
+        let view = Some(Materialized { sql, column_names, settings, options: kept, rerun_reason: None });
         let definition =
             Definition { name, columns, schema: Schema { view, ..Schema::default() }, next_auto_value: None };
         Ok(Action::CreateTable { definition, if_exists, query: None })

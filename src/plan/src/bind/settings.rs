@@ -27,6 +27,7 @@ pub struct Settings {
     pub analytics_threads: u64,
     pub analytics_memory_limit: u64,
     pub join: JoinSettings,
+    pub read_stopped_views: bool,
 }
 
 impl Default for Settings {
@@ -41,6 +42,7 @@ impl Default for Settings {
             analytics_threads: 0,
             analytics_memory_limit: 0,
             join: JoinSettings::default(),
+            read_stopped_views: false,
         }
     }
 }
@@ -114,6 +116,18 @@ const SETTINGS: &[Setting] = &[
         takes: "a number of bytes, a size such as '200MB', or 0 for no limit",
         get: |settings| settings.analytics_memory_limit.to_string(),
         set: |settings, text| size(text).map(|bytes| settings.analytics_memory_limit = bytes),
+    },
+    Setting {
+        name: "read_stopped_views",
+        takes: "true or false",
+        get: |settings| settings.read_stopped_views.to_string(),
+        set: |settings, text| parse_boolean(text.as_bytes()).map(|value| settings.read_stopped_views = value),
+    },
+    Setting {
+        name: "state_limit",
+        takes: "a size such as '200MB', or 0 for half the memory limit",
+        get: |settings| settings.join.state_limit.to_string(),
+        set: |settings, text| size(text).map(|bytes| settings.join.state_limit = bytes),
     },
     Setting {
         name: "join_joiners",

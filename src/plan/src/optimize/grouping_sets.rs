@@ -1,12 +1,10 @@
 //! GROUPING SETS as a union of ordinary aggregates, which all read one shared result. That result is the input grouped
 //! by all keys at once, if the calls can be added up from there, and otherwise the input itself.
 
-use basalt_compute::aggregate::AggregateFunction;
-use basalt_compute::expr::{ColumnId, Expr, Operator};
-use basalt_compute::scalar;
+use basalt_compute::expr::{ColumnId, Expr};
 use basalt_types::DataType;
 
-use super::exprs::{ColumnSet, Substitution, bigint, coalesce, null};
+use super::exprs::{ColumnSet, Substitution, bigint, null};
 use super::share;
 use crate::logical::{AggregateCall, Column, Ids, Node, Plan};
 
@@ -59,28 +57,16 @@ impl GroupingSets {
 
     /// What each set aggregates: the keys under their own ids, and what `self.aggregates` read from now on.
     fn source(&mut self, input: Plan, ids: &mut Ids, results: &mut Substitution) -> Plan {
-        let is_mean = |call: &AggregateCall| {
-            call.function == AggregateFunction::Avg && !call.distinct && call.data_type == DataType::Double
-        };
-        if !self.aggregates.iter().all(|(_, call)| call.adds_up() || is_mean(call)) {
+        if !self.aggregates.iter().all(|(_, call)| call.has_parts()) {
             let passed = input.columns().into_iter().map(|column| (column.id, column.to_expr()));
             return input.then(Node::Project(passed.chain(self.keys.iter().cloned()).collect()));
         }
         let mut partials = Vec::new();
         for (id, call) in std::mem::take(&mut self.aggregates) {
-            let mut total = |function, again| {
+            let result = call.by_parts(&mut |function, again| {
                 let partial = ids.aggregate(&mut partials, function, call.arguments.first().cloned());
-                ids.aggregate(&mut self.aggregates, again, Some(partial)).cast(&call.data_type)
-            };
-            let (count, sum) = (AggregateFunction::Count, AggregateFunction::Sum);
-            let result = match call.function {
-                AggregateFunction::Count => coalesce(total(count, sum), bigint(0)),
-                AggregateFunction::Avg => {
-                    let divide = Operator::Call(scalar::find("/").expect("division exists"));
-                    Expr::new(divide, vec![total(sum, sum), total(count, sum)], DataType::Double)
-                }
-                function => total(function, function),
-            };
+                ids.aggregate(&mut self.aggregates, again, Some(partial))
+            });
             results.insert(id, result);
         }
         input.then(Node::Aggregate { keys: self.keys.clone(), aggregates: partials })

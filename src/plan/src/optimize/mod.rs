@@ -21,6 +21,7 @@ mod selectivity;
 mod share;
 mod shared_scans;
 mod simplify;
+mod summary;
 mod tree;
 mod windows;
 
@@ -34,6 +35,7 @@ use crate::logical::{Ids, Plan};
 use estimate::Estimator;
 pub(crate) use exprs::substitute;
 pub(crate) use grouping_sets::GroupingSets;
+pub use summary::{Summary, summarize};
 
 struct Context<'a> {
     ids: &'a mut Ids,
@@ -71,10 +73,36 @@ const PASSES: &[Pass] = &[
     join_filters::push_into_scans,
 ];
 
+/// For a query over streams. Joins stay in the order in which they are written, right above the rows that they read.
+const STREAM_PASSES: &[Pass] = &[
+    joins::normalize,
+    quantified::lower_any,
+    share::hoist,
+    simplify::simplify,
+    pushdown::push_predicates,
+    decorrelate::decorrelate,
+    share::inline_all,
+    simplify::simplify,
+    pushdown::push_predicates,
+    prune::drop_unused_columns,
+    windows::limit_groups,
+    pushdown::fill_scans,
+    joins::extract_keys,
+];
+
 /// The plan to run in place of `plan`. It has the same columns, no dependent join, and an estimate on each operator.
 pub fn optimize(plan: Plan, ids: &mut Ids, catalog: &Catalog, budget: &Budget) -> Result<Plan> {
+    run(PASSES, plan, ids, catalog, budget)
+}
+
+/// Like [`optimize`], but the plan does not depend on statistics, so it is the same whenever it is made again.
+pub fn optimize_for_streams(plan: Plan, ids: &mut Ids, catalog: &Catalog, budget: &Budget) -> Result<Plan> {
+    run(STREAM_PASSES, plan, ids, catalog, budget)
+}
+
+fn run(passes: &[Pass], plan: Plan, ids: &mut Ids, catalog: &Catalog, budget: &Budget) -> Result<Plan> {
     let constants = Arc::new(StatementContext::for_constants(budget.clone()));
     let estimator = Estimator::new(&plan, catalog, constants.clone());
     let mut context = Context { ids, constants, estimator };
-    PASSES.iter().try_fold(plan, |plan, pass| pass(plan, &mut context))
+    passes.iter().try_fold(plan, |plan, pass| pass(plan, &mut context))
 }

@@ -83,21 +83,34 @@ pub fn renamed(plan: &Plan, new_id: &mut dyn FnMut(ColumnId) -> ColumnId) -> (Pl
 }
 
 /// A definition with one reader moves to that reader, where filters can reach it. One with none is dropped.
-pub fn inline_single_readers(plan: Plan, _: &mut Context) -> Result<Plan> {
-    Ok(plan.rewrite(&mut |plan| {
+pub fn inline_single_readers(plan: Plan, context: &mut Context) -> Result<Plan> {
+    Ok(inline(plan, context, 0))
+}
+
+/// Gives each reader a copy of the definition, unless that makes the plan very large.
+pub fn inline_all(plan: Plan, context: &mut Context) -> Result<Plan> {
+    const MOST_COPIED_OPERATORS: usize = 200;
+    Ok(inline(plan, context, MOST_COPIED_OPERATORS))
+}
+
+fn inline(plan: Plan, context: &mut Context, most_copied: usize) -> Plan {
+    plan.rewrite(&mut |plan| {
         let Node::Share(shared) = plan.node else { return plan };
         let is_reader = |plan: &Plan| matches!(plan.node, Node::SharedScan { id, .. } if id == shared);
-        if plan.inputs[1].walk().filter(|plan| is_reader(plan)).count() > 1 {
+        let mut readers = plan.inputs[1].walk().filter(|plan| is_reader(plan)).count();
+        if readers > 1 && (readers - 1) * plan.inputs[0].walk().count() > most_copied {
             return plan;
         }
         let (mut definition, body) = plan.into_sides();
         body.rewrite(&mut |plan| match &plan.node {
             Node::SharedScan { columns, .. } if is_reader(&plan) => {
-                let kept = definition.columns();
+                readers -= 1;
+                let own = if readers == 0 { definition.take() } else { copy(&definition, context.ids).0 };
+                let kept = own.columns();
                 let outputs = columns.iter().map(|(column, position)| (column.id, kept[*position].to_expr()));
-                definition.take().then(Node::Project(outputs.collect()))
+                own.then(Node::Project(outputs.collect()))
             }
             _ => plan,
         })
-    }))
+    })
 }

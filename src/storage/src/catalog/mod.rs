@@ -80,10 +80,12 @@ impl Catalog {
         self.names.contains_key(&self.key(name))
     }
 
-    /// Without the temporary tables of others.
+    /// Without the temporary tables of others, and those that the engine keeps for itself.
     pub fn visible_tables(&self) -> impl Iterator<Item = &Arc<Table>> {
         let is_own = |table: &Table| self.table(&table.name).is_some_and(|own| own.id == table.id);
-        self.tables().filter(move |table| !is_temporary(&table.name) || is_own(table))
+        self.tables()
+            .filter(|table| !table.name.starts_with(crate::INTERNAL_PREFIX))
+            .filter(move |table| !is_temporary(&table.name) || is_own(table))
     }
 
     /// In order of creation, with the temporary tables of all owners.

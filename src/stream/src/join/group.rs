@@ -1,17 +1,15 @@
 //! Runs the joiners of both inputs on the thread pool.
 
-use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
 
-use basalt_types::task::{Work, lock, work};
+use basalt_types::task::{Work, work};
 use basalt_types::{Result, TaskContext};
 
 use super::joiner::{Findings, Joiner, Outbox, Probe};
 use super::routes::Shares;
 use super::store::Rows;
 use crate::Downstream;
+use crate::pieces::Pieces;
 
 /// What one joiner is to do.
 pub(super) enum Duty {
@@ -70,23 +68,11 @@ impl Groups {
         let lanes = orders.into_iter().map(|(side, number, duty)| {
             lane(self.joiners[side][number].take().expect("a joiner has one order"), duty, step)
         });
-        let mut lanes = self.context.parallel_if(is_large, lanes);
-        let mut done = None;
-        loop {
-            let piece = lock(&self.outbox.pieces).pop_front();
-            match piece {
-                Some(piece) => output.send(piece).await?,
-                None if done.is_some() => break,
-                None => {
-                    let progress = poll_fn(|waker| match Pin::new(&mut lanes).poll(waker) {
-                        Poll::Pending if !lock(&self.outbox.pieces).is_empty() => Poll::Ready(Ok(None)),
-                        state => state.map_ok(Some),
-                    });
-                    done = progress.await?;
-                }
-            }
+        let mut pieces = Pieces::new(work(self.context.parallel_if(is_large, lanes)), self.outbox.pieces.clone());
+        while let Some(piece) = pieces.next().await? {
+            output.send(piece).await?;
         }
-        let returned = places.into_iter().zip(done.into_iter().flatten());
+        let returned = places.into_iter().zip(pieces.outcome.into_iter().flatten());
         Ok(Vec::from_iter(returned.map(|((side, number), (joiner, findings))| {
             self.joiners[side][number] = Some(joiner);
             findings

@@ -1,7 +1,6 @@
 //! One joiner: it stores a share of one input's rows, and answers probes by rows of the other.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use basalt_compute::expr::Filter;
 use basalt_types::task::{lock, pause, wait_for};
@@ -13,10 +12,11 @@ use super::report::Load;
 use super::shape::{Shape, pair};
 use super::store::{Rows, Store};
 use crate::Delta;
+use crate::pieces::Queue;
 
 /// Where joiners leave their output. They wait while it is full, so that any number of matches takes little memory.
 pub(super) struct Outbox {
-    pub pieces: Mutex<VecDeque<Delta>>,
+    pub pieces: Queue,
     pub room: usize,
 }
 

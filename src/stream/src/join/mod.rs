@@ -27,17 +27,17 @@ mod store;
 use std::sync::{Arc, Mutex};
 
 use basalt_compute::expr::Filter;
-use basalt_compute::scalar::StatementContext;
-use basalt_plan::JoinSettings;
 use basalt_plan::logical::{Column, Join};
 use basalt_types::task::{Work, lock, pause, work};
-use basalt_types::{Result, Selection, TaskContext};
+use basalt_types::{Result, Selection};
 
 pub(crate) use bounds::{Bounds, saturate};
-pub use report::{HotKey, Load, Report};
+pub use report::{HotKey, Load, Report, Reports};
+pub(crate) use shape::{counts_matches, gives_unmatched};
 
+use crate::feed::Growth;
 use crate::frontier::Frontier;
-use crate::{Delta, Downstream, Operator};
+use crate::{Delta, Downstream, Operator, Setup};
 use group::{Duty, Groups, orders};
 use input::Input;
 use joiner::{Findings, Joiner, Probe};
@@ -61,28 +61,21 @@ pub(crate) struct Keeping {
     pub is_fleeting: bool,
 }
 
-#[derive(Default)]
-pub(crate) struct Setup {
-    pub settings: JoinSettings,
-    pub bounds: Option<Bounds>,
-    pub keeping: [Keeping; 2],
-    pub report: Arc<Mutex<Report>>,
-}
-
-/// Takes every kind of join but `Single`.
-pub fn operator(
+/// Takes every kind of join but `Single`. A join of streams comes with what is known of their growth.
+pub(crate) fn operator(
     join: &Join,
     inputs: [&[Column]; 2],
-    settings: &JoinSettings,
-    statement: &Arc<StatementContext>,
-    context: &TaskContext,
-) -> Result<Box<dyn Operator>> {
-    let setup =
-        Setup { settings: *settings, bounds: Bounds::find(join, inputs, &|_| false, statement), ..Setup::default() };
-    Ok(Box::new(StreamJoin::new(join, inputs, setup, statement, context)))
+    growth: Option<&Growth>,
+    setup: &Setup,
+) -> Box<dyn Operator> {
+    let (bounds, keeping) = match growth {
+        Some(growth) => (growth.bounds.clone(), growth.keeping.clone()),
+        None => (Bounds::find(join, inputs, &|_| false, &setup.statement), Default::default()),
+    };
+    Box::new(StreamJoin::new(join, inputs, bounds, keeping, setup))
 }
 
-pub(crate) struct StreamJoin {
+struct StreamJoin {
     inputs: [Input; 2],
     keeping: [Keeping; 2],
     shape: Arc<Shape>,
@@ -93,18 +86,14 @@ pub(crate) struct StreamJoin {
     predictor: Option<Predictor>,
     batch_rows: usize,
     report: Arc<Mutex<Report>>,
-    /// The horizons at the last flush, unless rows have come since.
-    settled_at: Option<[i64; 2]>,
+    /// As they were at the last flush.
+    horizons: [i64; 2],
+    has_new_rows: bool,
 }
 
 impl StreamJoin {
-    pub fn new(
-        join: &Join,
-        inputs: [&[Column]; 2],
-        Setup { settings, bounds, keeping, report }: Setup,
-        statement: &Arc<StatementContext>,
-        context: &TaskContext,
-    ) -> Self {
+    fn new(join: &Join, inputs: [&[Column]; 2], bounds: Option<Bounds>, keeping: [Keeping; 2], setup: &Setup) -> Self {
+        let (settings, Setup { statement, context, reports, .. }) = (setup.join, setup);
         let (batch_rows, joiners) = (context.tuning.batch_rows, settings.joiners_for(context.threads()));
         let types = inputs.map(|columns| Vec::from_iter(columns.iter().map(|column| column.data_type.clone())));
         let layouts = [LEFT, RIGHT].map(|side| {
@@ -127,13 +116,14 @@ impl StreamJoin {
             joiners,
             predictor: (settings.spreads_hot_keys && joiners > 1).then(|| Predictor::new(settings, joiners)),
             batch_rows,
-            report,
-            settled_at: None,
+            report: reports.add(),
+            horizons: [i64::MIN; 2],
+            has_new_rows: true,
         }
     }
 
     async fn take(&mut self, side: usize, delta: Delta, output: &mut Downstream<'_>) -> Result<()> {
-        self.settled_at = None;
+        self.has_new_rows = true;
         let (mut rows, unmatchable) = self.inputs[side].read(delta)?;
         if let Some(delta) = unmatchable.filter(|_| self.shape.gives(side, false)) {
             self.give_alone(side, delta, false, output).await?;
@@ -183,7 +173,14 @@ impl StreamJoin {
         if self.keeping[side].is_fleeting {
             return Vec::new();
         }
-        let rows = Arc::new(rows.clone());
+        let (mut rows, horizon) = (rows.clone(), self.horizons[side]);
+        if horizon > i64::MIN && rows.times.iter().fold(false, |any, &time| any | (time < horizon)) {
+            // The other input is past these rows already, so they have met all their partners.
+            let waits = |row: usize| self.keeping[side].awaits_expiry && rows.matches[row] == 0;
+            let kept = |(row, (&time, &weight))| if time >= horizon || waits(row) { weight } else { 0 };
+            rows.weights = Vec::from_iter(rows.times.iter().zip(rows.weights.iter()).enumerate().map(kept)).into();
+        }
+        let rows = Arc::new(rows);
         orders(side, self.routes.deal(side, &rows.hashes, &rows.weights), &|chosen| Duty::Keep(rows.clone(), chosen))
     }
 
@@ -245,7 +242,9 @@ impl StreamJoin {
 
     async fn settle(&mut self, output: &mut Downstream<'_>) -> Result<()> {
         let horizons = self.keeping.each_ref().map(|keeping| keeping.horizon.as_ref().map_or(i64::MIN, Frontier::get));
-        if self.settled_at.replace(horizons) == Some(horizons) {
+        if (std::mem::replace(&mut self.horizons, horizons), std::mem::take(&mut self.has_new_rows))
+            == (horizons, false)
+        {
             return Ok(());
         }
         let (mut duties, mut rows_to_copy) = (Vec::new(), 0);

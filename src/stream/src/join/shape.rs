@@ -23,13 +23,22 @@ pub(crate) fn gives_unmatched(kind: JoinKind, side: usize) -> bool {
     }
 }
 
+fn gives_matched(kind: JoinKind, side: usize) -> bool {
+    use JoinKind::*;
+    [matches!(kind, Semi | Mark(_)), matches!(kind, RightSemi | RightMark(_))][side]
+}
+
+/// Whether the result depends on which rows of an input have a match.
+pub(crate) fn counts_matches(kind: JoinKind, side: usize) -> bool {
+    gives_unmatched(kind, side) || gives_matched(kind, side)
+}
+
 impl Shape {
     pub fn new(kind: JoinKind, types: [Vec<DataType>; 2]) -> Self {
         use JoinKind::*;
-        let gives_matched = [matches!(kind, Semi | Mark(_)), matches!(kind, RightSemi | RightMark(_))];
         Self {
             gives_pairs: matches!(kind, Inner | Left | Right | Full),
-            gives_alone: [LEFT, RIGHT].map(|side| [gives_unmatched(kind, side), gives_matched[side]]),
+            gives_alone: [LEFT, RIGHT].map(|side| [gives_unmatched(kind, side), gives_matched(kind, side)]),
             marks: matches!(kind, Mark(_) | RightMark(_)),
             types,
         }
