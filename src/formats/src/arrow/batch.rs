@@ -198,8 +198,8 @@ impl Rows {
         }
         let unpacked: u64 = self.fetched.iter().flatten().map(|bytes| bytes.len() as u64).sum();
         let bytes = unpacked.max(batch.body.range.end - batch.body.range.start);
-        let most_values = batch.arrays.iter().map(|array| array.len).max().unwrap_or(0);
-        self.batch_rows = batch_rows(batch.rows as u64, bytes, most_values as u64, &self.context.tuning);
+        let counts = &mut batch.arrays.iter().map(|array| array.len as u64);
+        self.batch_rows = batch_rows(batch.rows as u64, bytes, counts, &self.context.tuning);
         Ok(())
     }
 }

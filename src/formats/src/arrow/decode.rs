@@ -9,7 +9,7 @@ use basalt_types::{Budget, Buffer, Data, Reservation, Result, Selection, Strings
 
 use super::batch::RecordBatch;
 use super::schema::{Column, Shape};
-use crate::typed::{Scalar, and_valid, damaged, look_up, missing, read_bits, reserve, signed, size, span};
+use crate::typed::{Scalar, and_valid, damaged, look_up, missing, read_bits, reserve, settle, signed, size, span};
 use crate::{Bytes, PURPOSE};
 
 pub struct Decoder<'a> {
@@ -56,19 +56,22 @@ impl<'a> Decoder<'a> {
             if rows.end > array.len {
                 return Err(missing());
             }
+            let before = self.memory.bytes();
             let per_row = if let Shape::Fixed(scalar) = &column.shape { scalar.bytes_per_value() } else { 20 };
             reserve(&mut self.memory, per_row * rows.len() as u64)?;
             self.pacer.advance(rows.len() / 2).await;
             let validity = if array.has_nulls { Some(self.bits(array.buffers.start, &rows).await?) } else { None };
             if rows.is_empty() || validity.as_ref().is_some_and(|validity| !validity.contains(&1)) {
+                settle(&mut self.memory, before + 8 * rows.len() as u64);
                 return Ok(Vector::nulls(&column.data_type, rows.len()));
             }
             let slice = Slice { column, rows, buffers: array.buffers.start + 1..array.buffers.end, validity };
-            let values = self.values(&slice).await?;
+            let values = and_valid(self.values(&slice).await?, slice.validity);
             if column.data_type.is_nested() {
                 self.memory.grow(values.bytes())?;
             }
-            Ok(and_valid(values, slice.validity))
+            settle(&mut self.memory, before + values.bytes());
+            Ok(values)
         })
     }
 

@@ -16,7 +16,7 @@ use crate::typed::{
 };
 
 const VERSION_5: Item = Integer(4);
-const BATCH_BYTES: u64 = 16 << 20;
+const BATCH_BYTES: u64 = 32 << 20;
 
 pub fn arrow_writer(fields: &[Field], as_file: bool, context: &TaskContext) -> Result<Box<dyn BatchWriter>> {
     let fields = with_unique_names(fields);

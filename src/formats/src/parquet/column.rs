@@ -50,7 +50,8 @@ impl LeafReader {
         if self.page.as_ref().is_none_or(|(page, _)| self.next == page.values.len()) {
             self.page.take().into_iter().for_each(|(_, cost)| memory.absorb(cost));
             (self.page, self.next) = (self.pages.next().await?, 0);
-            pacer.advance(self.page.as_ref().map_or(0, |(_, cost)| cost.bytes() as usize / 32)).await;
+            let units = |(page, cost): &(Entries, Reservation)| page.values.len() / 2 + cost.bytes() as usize / 8;
+            pacer.advance(self.page.as_ref().map_or(0, units)).await;
         }
         Ok(self.page.is_some())
     }

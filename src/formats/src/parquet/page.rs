@@ -9,7 +9,7 @@ use super::encoding::{self, bit_width, read_runs, take, take_deltas, take_prefix
 use super::metadata::Physical;
 use super::schema::Leaf;
 use super::thrift::Reader;
-use crate::typed::{Codec, and_valid, as_dictionary, damaged, look_up, missing, read_bits, size, span};
+use crate::typed::{Codec, and_valid, as_dictionary, damaged, look_up, missing, read_bits, settle, size, span};
 use crate::{Bytes, PURPOSE};
 
 pub const DATA_PAGE: i64 = 0;
@@ -116,6 +116,7 @@ impl Pages {
         let mut memory = self.reserve(header)?;
         let bytes = self.codec.decompress(body, header.unpacked_len, &self.budget)?;
         let entries = self.read_values(encoding::PLAIN, &bytes, header.entries, &mut memory)?;
+        settle(&mut memory, entries.bytes());
         self.dictionary = Some((as_dictionary(entries, &self.budget).await?, memory));
         Ok(())
     }
@@ -157,6 +158,7 @@ impl Pages {
                 count => spread(&self.read_values(header.encoding, bytes, count, &mut memory)?, validity),
             }
         };
+        settle(&mut memory, values.bytes() + defined.bytes() + repeated.bytes());
         Ok((Entries { values, defined, repeated }, memory))
     }
 

@@ -176,8 +176,7 @@ impl GroupReader {
         let leaves = Vec::from_iter(self.columns.iter().flat_map(|&at| self.file.schema.columns[at].leaves.clone()));
         let chunks = || leaves.iter().map(|&leaf| &group.chunks[leaf]);
         let bytes = chunks().fold(0, |sum: u64, chunk| sum.saturating_add(chunk.unpacked_bytes));
-        let most_values = chunks().map(|chunk| chunk.entries).max().unwrap_or(0);
-        self.batch_rows = batch_rows(group.rows, bytes, most_values, &self.context.tuning);
+        self.batch_rows = batch_rows(group.rows, bytes, &mut chunks().map(|chunk| chunk.entries), &self.context.tuning);
         self.leaves = self.file.open_leaves(group, &leaves, &self.context).await?;
         Ok(())
     }

@@ -89,7 +89,9 @@ impl Writer {
         let (mut chunks, mut unpacked_bytes, mut output) = (Vec::new(), 0, budget.reservation(WRITING));
         for (index, Field { name, data_type }) in self.fields.iter().enumerate() {
             let ((values, mut memory), mut pages) = (self.gathered.column(index, budget)?, Vec::new());
-            for page in ranges(0..rows, batch_rows(rows as u64, memory.bytes(), 0, &self.context.tuning)) {
+            for page in
+                ranges(0..rows, batch_rows(rows as u64, memory.bytes(), &mut std::iter::empty(), &self.context.tuning))
+            {
                 let (levels, mut leaves) = (Levels::of_rows(page.len()), Vec::new());
                 shred(&values.slice(page), data_type, &levels, Depth::default(), &mut leaves, budget)?;
                 memory.grow(leaves.iter().map(|leaf| leaf.bytes()).sum())?;

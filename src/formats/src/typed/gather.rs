@@ -18,6 +18,8 @@ pub struct Gathered {
 impl Gathered {
     /// Encoding takes several times the bytes of the rows, so they get only this fraction of the memory limit.
     const SHARE_OF_LIMIT: u64 = 32;
+    /// The least that a value counts for: narrow numbers are widened when they are written.
+    const VALUE_BYTES: u64 = 8;
 
     pub fn new(width: usize, full_rows: usize, full_bytes: u64, budget: &Budget) -> Self {
         let full_bytes = full_bytes.min(budget.limit() / Self::SHARE_OF_LIMIT);
@@ -26,13 +28,17 @@ impl Gathered {
 
     /// Takes rows off the front of `batch`. If it is then full, it says so, and must be written and cleared.
     pub fn fill_from(&mut self, batch: &mut Batch) -> Result<bool> {
-        let rows = batch.len().min(self.full_rows - self.rows);
+        let room =
+            self.full_bytes.saturating_sub(self.memory.bytes()) / (Self::VALUE_BYTES * batch.width().max(1) as u64);
+        let rows = batch.len().min(self.full_rows - self.rows).min(room as usize + 1);
         if rows == 0 {
             return Ok(false);
         }
         for (parts, column) in self.columns.iter_mut().zip(batch.slice(0..rows).columns()) {
             let text_bytes = if let Data::Texts(texts) = column.data() { texts.text_bytes() } else { 0 };
-            self.memory.grow(column.bytes().max(text_bytes) + size_of::<Vector>() as u64)?;
+            self.memory.grow(
+                column.bytes().max(text_bytes).max(Self::VALUE_BYTES * rows as u64) + size_of::<Vector>() as u64,
+            )?;
             parts.push(column.compact());
         }
         (*batch, self.rows) = (batch.slice(rows..batch.len()), self.rows + rows);

@@ -89,6 +89,11 @@ pub fn reserve(memory: &mut Reservation, bytes: u64) -> Result<()> {
     Ok(())
 }
 
+/// Gives back the room that decoding needed, beyond the `kept` bytes.
+pub fn settle(memory: &mut Reservation, kept: u64) {
+    memory.shrink(memory.bytes().saturating_sub(kept));
+}
+
 /// A byte that is 0 or 1 for each of `count` bits from bit `first` on.
 pub fn read_bits(bytes: &[u8], first: usize, count: usize) -> Result<Vec<u8>> {
     let bytes = span(bytes, first / 8, (first % 8 + count).div_ceil(8))?;
@@ -139,10 +144,14 @@ pub async fn read_ranges(source: &(dyn ByteSource + 'static), ranges: &[Range<u6
 }
 
 /// How many of a part's rows to decode at a time, so that wide rows and long lists still make small steps.
-pub fn batch_rows(rows: u64, bytes: u64, most_values: u64, tuning: &Tuning) -> usize {
+/// `counts` has the number of values in each of its arrays.
+pub fn batch_rows(rows: u64, bytes: u64, counts: &mut dyn Iterator<Item = u64>, tuning: &Tuning) -> usize {
     const BATCH_BYTES: u64 = 16 << 20;
-    let by_bytes = rows.saturating_mul(BATCH_BYTES) / bytes.max(1);
-    let by_values = rows.saturating_mul(tuning.morsel_rows as u64) / most_values.max(1);
+    /// What a value is taken to need once decoded, however well it was packed.
+    const VALUE_BYTES: u64 = 4;
+    let (most, all) = counts.fold((1, 0), |(most, all), count| (count.max(most), count.saturating_add(all)));
+    let by_bytes = rows.saturating_mul(BATCH_BYTES) / bytes.max(all.saturating_mul(VALUE_BYTES)).max(1);
+    let by_values = rows.saturating_mul(tuning.morsel_rows as u64) / most;
     by_bytes.min(by_values).clamp(1, tuning.morsel_rows as u64) as usize
 }
 

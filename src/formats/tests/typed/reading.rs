@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use basalt_formats::{ByteSource, Bytes};
 use basalt_types::task::Work;
-use basalt_types::{Batch, DataType, Field, Ints, Texts, Value};
+use basalt_types::{Batch, Budget, DataType, Field, Ints, Texts, Tuning, Value};
 
 use crate::round_trip::table_of;
-use crate::support::{Table, open, read, sample, source, usual};
+use crate::support::{Table, context, open, read, sample, source, usual};
 
 struct Counted(Bytes, Arc<AtomicU64>);
 
@@ -55,7 +55,6 @@ fn one_column_costs_its_own_bytes() {
 
 #[test]
 fn a_large_record_batch_is_divided() {
-    // Rows of small numbers are narrow until they are written, so they all fit one batch.
     let mut writing = usual();
     writing.tuning.pack_rows = 1 << 20;
     assert_eq!(read_one_column(&numbers(10, 220_000).write("arrow-file", &writing).unwrap(), 220_000), 4);
@@ -80,4 +79,17 @@ fn a_stream_may_follow_another_of_the_same_columns() {
     let (first, other) = (stream(DataType::Integer), stream(DataType::BigInt));
     assert_eq!(read(&first.repeat(2), &usual()).unwrap().columns(), ["c0 INTEGER: 1 | 1"]);
     assert!(read(&[first, other].concat(), &usual()).unwrap_err().message.contains("other columns"));
+}
+
+#[test]
+fn a_wide_table_needs_little_more_memory_than_its_values() {
+    let fields = (0..100).map(|at| Field { name: format!("c{at}"), data_type: DataType::Boolean }).collect();
+    let table = Table { fields, batches: vec![Batch::new(vec![Ints::repeat(1, 10_000).into(); 100], 10_000)] };
+    let short = context(Tuning::default(), Budget::new(6 << 20));
+    for format in ["snappy", "arrow"] {
+        for writing in [&usual(), &short] {
+            let again = read(&table.write(format, writing).unwrap(), &short).unwrap();
+            assert_eq!(again.values(99), table.values(99));
+        }
+    }
 }
