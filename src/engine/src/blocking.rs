@@ -1,12 +1,16 @@
 //! Calls that drive a task to its end on the calling thread.
 
 use std::io::{Read, Write};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_types::{Batch, Budget, Field, Result, Value, error};
 
-use crate::{Connection, ExportOptions, LoadOptions, LoadSummary, Rows, Statement, Step, Summary, Task};
+use crate::{
+    Connection, Database, Encryption, ExportOptions, Feed, Files, LoadOptions, LoadSummary, Options, Rows, Secret,
+    Statement, Step, Storage, Summary, Task,
+};
 
 const SLICE: Duration = Duration::from_millis(5);
 /// How long to sleep between looks at a write lock that another thread holds.
@@ -159,15 +163,55 @@ impl Connection {
         sql: impl ToStatement,
         parameters: &[Value],
         options: ExportOptions,
-        mut writer: impl Write,
+        writer: impl Write,
     ) -> Result<()> {
         let task = self.start_export(&sql.to_statement(self)?, parameters.to_vec(), options);
-        let mut pieces = Stream::new(task, self.database().budget())?;
+        task.write_to(writer)
+    }
+}
+
+impl Database {
+    /// Opens the database in a directory, or creates it. One process at a time may have it open.
+    pub fn open_directory(path: impl AsRef<Path>, key: Option<Secret>, options: Options) -> Result<Self> {
+        let (database, key) = (Self::open(options), key.map(Encryption::new).transpose()?);
+        database.mount(Storage { files: Some(Files::in_directory(path)?), key }).wait()?;
+        Ok(database)
+    }
+}
+
+impl Task {
+    /// Runs a task that has no input and no output to its end.
+    pub fn wait(self) -> Result<()> {
+        self.write_to(std::io::sink())
+    }
+
+    /// Runs a task that gives bytes, such as a backup, to its end.
+    pub fn write_to(self, mut writer: impl Write) -> Result<()> {
+        let mut pieces = Stream::new(self, &Budget::unlimited())?;
         let failure = |cause| error!(Io, "cannot write the file: {cause}");
         while let Some(batch) = pieces.next_batch()? {
             batch.column(0).texts().iter().try_for_each(|piece| writer.write_all(piece)).map_err(failure)?;
+            writer.flush().map_err(failure)?;
         }
-        writer.flush().map_err(failure)
+        Ok(())
+    }
+
+    /// Runs a task that takes bytes, such as a restore, to its end. It works on each piece as soon as that has come.
+    pub fn read_from(mut self, feed: &Feed, mut reader: impl Read) -> Result<()> {
+        let mut bytes = vec![0; READ_BYTES as usize];
+        loop {
+            match self.step(SLICE)? {
+                Step::Done(_) => return Ok(()),
+                Step::Waiting if feed.wants_more() => match reader.read(&mut bytes) {
+                    Ok(0) => feed.finish(),
+                    Ok(len) => feed.push(bytes[..len].to_vec()),
+                    Err(cause) if cause.kind() == std::io::ErrorKind::Interrupted => {}
+                    Err(cause) => return Err(error!(Io, "cannot read the input: {cause}")),
+                },
+                Step::Waiting => std::thread::sleep(LOCK_RETRY),
+                Step::Working | Step::Rows(_) => {}
+            }
+        }
     }
 }
 

@@ -170,7 +170,7 @@ impl Run {
         let mut table = writer.catalog.table_mut(id)?.clone();
         table.schema = Arc::new(Schema { copy_policy: old_policy, ..Schema::clone(&table.schema) });
         writer.catalog.alter_table(table)?;
-        writer.commit();
+        writer.commit(&self.context, &Default::default()).await?;
         Err(error)
     }
 }

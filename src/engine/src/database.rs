@@ -2,11 +2,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use basalt_formats::Host;
-use basalt_storage::Catalog;
+use basalt_storage::Version;
 use basalt_types::{Budget, TaskContext};
 
 #[cfg(not(target_arch = "wasm32"))]
 use crate::files::local::LocalFiles;
+use crate::journal::Journal;
 use crate::live::Views;
 use crate::planner::Planner;
 use crate::state::State;
@@ -15,7 +16,7 @@ use crate::system::History;
 use crate::upkeep::Upkeep;
 use crate::{Connection, Options};
 
-/// A database in memory. Clones are handles to the same one, and may be used from any thread.
+/// A database: in memory, unless it is [given files](Database::mount). Clones are handles to the same one, and may be used from any thread.
 #[derive(Clone)]
 pub struct Database(Arc<Shared>);
 
@@ -33,18 +34,27 @@ struct Shared {
     local_files: Arc<LocalFiles>,
 }
 
+/// Each `RandomState` differs from the last, also where the host has no source of randomness.
+fn random(entropy: (i64, u64)) -> u64 {
+    RandomState::new().hash_one(entropy)
+}
+
 impl Database {
     pub fn open(options: Options) -> Self {
         let budget = Budget::new(options.memory_limit);
         let upkeep = Arc::new(Upkeep::new(options.clock.clone(), options.tuning.pending_rows));
         let listener = upkeep.clone();
-        let state = Arc::new(State::new(Catalog::default(), Some(Box::new(move |commit| listener.note(commit)))));
+        let entropy = (options.clock.unix_micros(), options.clock.entropy());
+        let new = Version { history: basalt_storage::History::new(random(entropy)), ..Version::default() };
+        let recording = (random(entropy), options.tuning.log_bytes);
+        let journal = Journal::new(new, recording, Some(Box::new(move |commit| listener.note(commit))));
+        let state = Arc::new(State::new(journal));
         let tables = Arc::downgrade(&state);
         budget.on_pressure(Box::new(move || {
             tables.upgrade().is_some_and(|state| state.snapshot().tables().any(|table| table.drop_automatic_copy()))
         }));
         Self(Arc::new(Shared {
-            entropy: (options.clock.unix_micros(), options.clock.entropy()),
+            entropy,
             #[cfg(not(target_arch = "wasm32"))]
             local_files: Arc::new(LocalFiles::new(budget.clone())),
             options,
@@ -58,9 +68,8 @@ impl Database {
         }))
     }
 
-    /// Each `RandomState` differs from the last, also where the host has no source of randomness.
     pub(crate) fn next_seed(&self) -> u64 {
-        RandomState::new().hash_one(self.0.entropy)
+        random(self.0.entropy)
     }
 
     pub fn connect(&self) -> Connection {

@@ -22,10 +22,12 @@ mod cache;
 mod change;
 mod commit;
 mod connection;
+mod copies;
 mod database;
 pub mod dispatch;
 mod files;
 mod insert;
+mod journal;
 mod live;
 mod load;
 mod options;
@@ -37,6 +39,7 @@ mod rows;
 mod run;
 mod session;
 mod state;
+mod stored;
 mod streams;
 mod system;
 mod task;
@@ -46,7 +49,7 @@ mod write;
 pub use basalt_formats::{
     CsvOptions, DateOrder, DecimalMark, Dialect, ExportOptions, Feed, FileOptions, Format, RejectedRow,
 };
-pub use basalt_storage::{File, Files};
+pub use basalt_storage::{Encryption, FORMAT_VERSION, File, Files, Secret};
 pub use basalt_stream::{Piece, Update};
 pub use basalt_types::task::Progress;
 pub use basalt_types::{
@@ -64,6 +67,7 @@ pub use planner::Statement;
 pub use pool::RayonPool;
 #[cfg(not(target_arch = "wasm32"))]
 pub use rows::{ColumnKey, FromValue, Row, Rows};
+pub use stored::{Restore, Storage};
 pub use task::{Engine, Step, Summary, Task};
 
 #[cfg(doctest)]

@@ -99,11 +99,15 @@ impl Run {
     pub async fn write(mut self, destination: Destination, ticket: Ticket, output: Arc<Output>) -> Result<Summary> {
         let outcome = match self.statement.shape.clone().parsed.control() {
             Some(control) => {
-                let (clock, settings) = (&*self.context.clock, &self.configuration.settings);
-                Box::pin(self.session.control(control, (destination, ticket), clock, settings)).await.map(|()| 0)
+                let (task, settings) = ((&self.context, &*output), &self.configuration.settings);
+                Box::pin(self.session.control(control, (destination, ticket), task, settings)).await.map(|()| 0)
             }
             None => self.commit(&destination, ticket, &output).await,
         };
+        if outcome.is_err() {
+            // An error may speak of rows that are not durable yet.
+            drop(self.session.database.journal().settled());
+        }
         self.finish(outcome.map(|rows| (rows, rows)))
     }
 

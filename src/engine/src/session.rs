@@ -7,12 +7,14 @@
 use std::sync::{Arc, Mutex};
 
 use basalt_plan::{Control, Settings};
-use basalt_storage::{Catalog, Owner};
+use basalt_storage::{Catalog, Owner, Version};
 use basalt_types::task::lock;
-use basalt_types::{Budget, Clock, Result, bail, error};
+use basalt_types::{Budget, Clock, Result, TaskContext, bail, error};
 
 use crate::Database;
+use crate::journal::Journal;
 use crate::state::{State, Ticket, Writer};
+use crate::task::Output;
 
 pub(crate) struct Session {
     pub database: Database,
@@ -31,7 +33,7 @@ struct Temporaries {
 
 impl Drop for Temporaries {
     fn drop(&mut self) {
-        self.state.drop_temporary_objects(self.owner);
+        self.state.journal.drop_temporary_objects(self.owner);
     }
 }
 
@@ -45,6 +47,7 @@ pub(crate) struct Configuration {
 struct Transaction {
     state: Arc<State>,
     read_only: bool,
+    is_of_replica: bool,
     /// `None` once it has ended.
     open: Mutex<Option<Open>>,
 }
@@ -65,7 +68,7 @@ pub(crate) struct Destination {
 
 impl Destination {
     pub fn snapshot(&self) -> Catalog {
-        self.state.snapshot().seen_by(self.viewer)
+        self.state.journal.settled().committed.catalog.clone().seen_by(self.viewer)
     }
 
     pub fn is_transaction(&self) -> bool {
@@ -77,10 +80,14 @@ impl Destination {
     }
 
     pub async fn turn(&self, ticket: Ticket, clock: &dyn Clock, settings: &Settings) -> Result<Writer> {
+        if self.state.journal.ledger().is_replica() {
+            return Err(crate::copies::read_only());
+        }
         let mut writer = ticket.turn(clock, settings.lock_wait_ms).await?;
         writer.catalog = writer.catalog.seen_by(self.viewer);
         match &self.transaction {
             Some(transaction) if lock(&transaction.open).is_none() => Err(has_ended()),
+            Some(transaction) if transaction.is_of_replica => Err(crate::copies::read_only()),
             Some(transaction) if transaction.read_only => {
                 bail!(Transaction, "a READ ONLY transaction cannot write. End it first")
             }
@@ -159,27 +166,38 @@ impl Session {
         &self,
         control: &Control,
         (destination, ticket): (Destination, Ticket),
-        clock: &dyn Clock,
+        (context, output): (&TaskContext, &Output),
         settings: &Settings,
     ) -> Result<()> {
+        let clock = &*context.clock;
         match (control, destination.transaction) {
             (Control::Begin { .. }, Some(_)) => {
                 bail!(Transaction, "a transaction is open already. End it first, or use a SAVEPOINT")
             }
             (&Control::Begin { read_only }, None) => {
-                let writer = if read_only { None } else { Some(ticket.turn(clock, settings.lock_wait_ms).await?) };
+                let is_of_replica = self.database.is_replica();
+                let read_only = read_only || is_of_replica;
+                let writer =
+                    if read_only { None } else { Some(ticket.turn(clock, settings.lock_wait_ms).await?.settled()) };
                 writer.iter().for_each(Writer::keep_for_transaction);
-                let state = Arc::new(State::new(destination.state.snapshot(), None));
+                let catalog = destination.state.journal.settled().committed.catalog.clone();
+                let state = Arc::new(State::new(Journal::new(Version { catalog, ..Version::default() }, (0, 0), None)));
                 let open = Mutex::new(Some(Open { writer, savepoints: Vec::new() }));
-                *lock(&self.transaction) = Some(Arc::new(Transaction { state, read_only, open }));
+                *lock(&self.transaction) = Some(Arc::new(Transaction { state, read_only, is_of_replica, open }));
                 Ok(())
             }
             (_, None) => bail!(Transaction, "no transaction is open. Start one with BEGIN"),
-            (_, Some(transaction)) => self.control_open(control, &transaction, ticket.turn(clock, u64::MAX).await?),
+            (_, Some(transaction)) => {
+                match self.control_open(control, &transaction, ticket.turn(clock, u64::MAX).await?)? {
+                    Some(writer) => writer.commit(context, output).await,
+                    None => Ok(()),
+                }
+            }
         }
     }
 
-    fn control_open(&self, control: &Control, transaction: &Transaction, mut inner: Writer) -> Result<()> {
+    /// Gives the writer of a transaction that is to commit.
+    fn control_open(&self, control: &Control, transaction: &Transaction, mut inner: Writer) -> Result<Option<Writer>> {
         let mut guard = lock(&transaction.open);
         let open = guard.as_mut().ok_or_else(has_ended)?;
         match control {
@@ -192,21 +210,18 @@ impl Session {
                 let rolls_back = matches!(control, Control::RollbackTo(_));
                 if rolls_back {
                     inner.catalog = open.savepoints[place].1.clone();
-                    inner.commit();
+                    inner.publish(None);
                 }
                 open.savepoints.truncate(place + usize::from(rolls_back));
             }
             Control::Begin { .. } | Control::Commit | Control::Rollback => {
-                if let Some(mut writer) =
-                    guard.take().and_then(|open| open.writer).filter(|_| *control == Control::Commit)
-                {
-                    writer.catalog = inner.catalog.clone();
-                    writer.commit();
-                }
+                let mut writer = guard.take().and_then(|open| open.writer).filter(|_| *control == Control::Commit);
+                writer.iter_mut().for_each(|writer| writer.catalog = inner.catalog.clone());
                 drop(guard);
                 self.abandon_transaction();
+                return Ok(writer);
             }
         }
-        Ok(())
+        Ok(None)
     }
 }

@@ -8,19 +8,15 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use basalt_storage::{Catalog, ChangeRecord, Owner};
+use basalt_storage::Catalog;
 use basalt_types::task::{lock, wait_for};
 use basalt_types::{Clock, Result, error};
 
-/// Hears of each commit, once it can be seen.
-type Listener = Box<dyn Fn(ChangeRecord) + Send + Sync>;
+use crate::journal::{Journal, Receipt};
 
 pub(crate) struct State {
-    committed: Mutex<Catalog>,
-    /// Owners that have gone, but whose temporary objects the current writer may still have in its clone.
-    departed: Mutex<Vec<Owner>>,
+    pub journal: Journal,
     writers: Mutex<Queue>,
-    listener: Option<Listener>,
 }
 
 /// The ticket at the front holds the lock.
@@ -40,23 +36,12 @@ impl Queue {
 }
 
 impl State {
-    pub fn new(catalog: Catalog, listener: Option<Listener>) -> Self {
-        Self { committed: Mutex::new(catalog), departed: Mutex::default(), writers: Mutex::default(), listener }
+    pub fn new(journal: Journal) -> Self {
+        Self { journal, writers: Mutex::default() }
     }
 
     pub fn snapshot(&self) -> Catalog {
-        lock(&self.committed).clone()
-    }
-
-    /// Needs no turn, because nobody else can see these objects.
-    pub fn drop_temporary_objects(&self, owner: Owner) {
-        let mut committed = lock(&self.committed);
-        let before = committed.clone().seen_by(owner);
-        if before.has_temporary_objects() {
-            *committed = before;
-            committed.drop_temporary_objects();
-            lock(&self.departed).push(owner);
-        }
+        self.journal.ledger().committed.catalog.clone()
     }
 
     /// Whether the lock is held between statements, so that nobody knows for how long.
@@ -68,7 +53,7 @@ impl State {
     pub fn write_if_free(self: &Arc<Self>) -> Option<Writer> {
         let ticket = self.queue_to_write();
         let is_first = lock(&self.writers).tickets.front() == Some(&ticket.number);
-        is_first.then(|| Writer { catalog: self.snapshot(), ticket })
+        is_first.then(|| ticket.into_writer())
     }
 
     /// Joins the queue of writers, which are served in the order of these calls.
@@ -109,7 +94,14 @@ impl Ticket {
             })
         };
         wait_for(attempt).await?;
-        Ok(Writer { catalog: self.state.snapshot(), ticket: self })
+        Ok(self.into_writer())
+    }
+
+    fn into_writer(self) -> Writer {
+        let ledger = self.state.journal.ledger();
+        let (catalog, base) = (ledger.head().0.catalog.clone(), ledger.head().1.cloned());
+        drop(ledger);
+        Writer { catalog, base, ticket: self }
     }
 }
 
@@ -125,13 +117,15 @@ impl Drop for Ticket {
 /// The right to write, and the state as this writer has changed it so far.
 pub(crate) struct Writer {
     pub catalog: Catalog,
+    /// Of the commit that it builds on, if that was not durable yet.
+    pub base: Option<Receipt>,
     ticket: Ticket,
 }
 
 impl Writer {
     /// The state without this writer's changes.
     pub fn base(&self) -> Catalog {
-        self.ticket.state.snapshot().seen_by(self.catalog.viewer())
+        self.ticket.state.journal.ledger().head().0.catalog.clone().seen_by(self.catalog.viewer())
     }
 
     /// Forgets what this writer has changed.
@@ -143,19 +137,16 @@ impl Writer {
         lock(&self.ticket.state.writers).kept = Some(self.ticket.number);
     }
 
-    /// The only place where what all connections see changes.
-    pub fn commit(mut self) {
-        let state = &self.ticket.state;
-        let mut committed = lock(&state.committed);
-        for owner in lock(&state.departed).drain(..) {
-            self.catalog = self.catalog.seen_by(owner);
-            self.catalog.drop_temporary_objects();
+    pub fn state(&self) -> Arc<State> {
+        self.ticket.state.clone()
+    }
+
+    /// Waits for the commits that it builds on, which a transaction must not see before they are durable.
+    pub fn settled(self) -> Self {
+        if self.base.is_none() {
+            return self;
         }
-        // Freeing a dropped table takes a while, so the old state outlives the lock.
-        let before = std::mem::replace(&mut *committed, self.catalog.clone());
-        drop(committed);
-        if let Some(listener) = &state.listener {
-            listener(ChangeRecord { before: &before, after: &self.catalog });
-        }
+        self.ticket.state.journal.flush();
+        self.ticket.into_writer()
     }
 }

@@ -1,6 +1,7 @@
 //! A running statement or load, which its owner drives one time slice at a time.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -66,6 +67,7 @@ pub(crate) struct Output {
     fields: OnceLock<Arc<[Field]>>,
     rows: Mutex<Option<Batch>>,
     committed: OnceLock<()>,
+    is_flushing: AtomicBool,
 }
 
 impl Output {
@@ -87,6 +89,10 @@ impl Output {
 
     pub fn note_commit(&self) {
         self.committed.get_or_init(|| ());
+    }
+
+    pub fn note_flushing(&self, is_flushing: bool) {
+        self.is_flushing.store(is_flushing, Relaxed);
     }
 
     /// Returns once the rows have been taken, so work never runs ahead of a slow reader.
@@ -131,7 +137,13 @@ impl Task {
         self.output.fields()
     }
 
-    /// Whether its write has taken effect. It may still have rows to give, or a column copy to load.
+    /// Whether its next step flushes its commit, with those of all other tasks that have come as far by then.
+    pub fn is_flushing(&self) -> bool {
+        self.output.is_flushing.load(Relaxed)
+    }
+
+    /// Whether its write can no longer be cancelled. It may still have a flush to make, rows to give, or a column copy
+    /// to load.
     pub fn has_committed(&self) -> bool {
         self.output.has_committed()
     }

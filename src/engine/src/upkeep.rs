@@ -44,15 +44,22 @@ impl Upkeep {
 impl Database {
     /// How long until [`Database::upkeep`] has work to do, if it will have any without another write.
     pub fn upkeep_due_in(&self) -> Option<Duration> {
+        if self.is_checkpoint_due() { Some(Duration::ZERO) } else { self.refresh_due_in() }
+    }
+
+    fn refresh_due_in(&self) -> Option<Duration> {
         let upkeep = self.upkeep_state();
         let dues = [*lock(&upkeep.due), self.streams().idle.due()];
         dues.into_iter().flatten().min().map(|due| due.saturating_sub(upkeep.clock.now()))
     }
 
-    /// A task that applies pending changes to column copies, once 200 ms have passed since the first or there are many.
-    /// Queries are right without it. The blocking calls run it by themselves.
+    /// A task that makes a checkpoint if one is due, or else applies pending changes to column copies, once 200 ms have
+    /// passed since the first or there are many. Queries are right without it. The blocking calls run it by themselves.
     pub fn upkeep(&self) -> Option<Task> {
-        self.upkeep_due_in().filter(Duration::is_zero)?;
+        if let Some(checkpoint) = self.due_checkpoint() {
+            return Some(checkpoint);
+        }
+        self.refresh_due_in().filter(Duration::is_zero)?;
         let (database, context) = (self.clone(), self.task_context());
         let refresh = work(async move {
             database.follow_idle_streams().await?;

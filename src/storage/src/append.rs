@@ -34,7 +34,7 @@ impl Piece {
     fn value_bytes(&self) -> u64 {
         let of = |bytes: u64| bytes.saturating_sub(COLUMN_OVERHEAD_BYTES + size_of::<Sketch>() as u64);
         match self {
-            Self::Stored(pack) => pack.columns.iter().map(|column| of(column.reservation.bytes())).sum(),
+            Self::Stored(pack) => pack.columns.iter().map(|column| of(column.bytes)).sum(),
             Self::New(columns) => columns.iter().map(|column| of(column.stored.reservation.bytes())).sum(),
         }
     }
@@ -84,11 +84,10 @@ impl Layout<'_> {
         }
         let mut builder = PackBuilder::new(self.definitions.clone(), self.context);
         for piece in self.pieces.split_off(first) {
-            let columns = (0..self.definitions.len()).map(|column| match &piece {
-                Piece::Stored(pack) => self.store.read_from(pack, column),
-                Piece::New(columns) => columns[column].values().clone(),
-            });
-            let batch = Batch::new(columns, piece.len());
+            let batch = match &piece {
+                Piece::Stored(pack) => self.store.stored_rows(pack, &Vec::from_iter(0..self.definitions.len()))?,
+                Piece::New(columns) => Batch::new(columns.iter().map(|column| column.values().clone()), piece.len()),
+            };
             builder.push(&batch).await?;
         }
         self.pieces.extend(builder.finish().await?.packs.into_iter().map(|pack| Piece::New(pack.columns)));
@@ -136,7 +135,7 @@ impl ColumnStore {
         }
         for (column, (state, dictionary)) in states.iter_mut().zip(dictionaries).enumerate() {
             let uncoded_rows = |packs: &[Arc<Pack>]| -> u64 {
-                packs.iter().filter(|pack| !pack.columns[column].in_dictionary).map(|pack| pack.len() as u64).sum()
+                packs.iter().filter(|pack| !pack.columns[column].in_dictionary()).map(|pack| pack.len() as u64).sum()
             };
             state.uncoded_rows = state.uncoded_rows + uncoded_rows(&tail) - uncoded_rows(&self.tail);
             state.dictionary = dictionary.finish();
@@ -167,7 +166,7 @@ async fn adopt(
     let mut adopted = Vec::with_capacity(columns.len());
     for (column, dictionary) in columns.into_iter().zip(dictionaries) {
         let recoded_rows = if column.has_own_dictionary { marks.len() } else { 0 };
-        adopted.push(Arc::new(adopt_column(column, dictionary, context)?));
+        adopted.push(adopt_column(column, dictionary, context)?.finish());
         pacer.advance(recoded_rows).await;
     }
     Pack::new(marks, adopted, &context.budget)

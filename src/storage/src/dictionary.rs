@@ -5,8 +5,13 @@ use std::sync::Arc;
 
 use basalt_compute::hash::Interner;
 use basalt_types::vector::Code;
-use basalt_types::{Ints, Reservation, Result, Strings, TaskContext, Vector, with_codes, with_narrowest_code};
+use basalt_types::{
+    Budget, Ints, Reservation, Result, Strings, StringsBuilder, TaskContext, Vector, with_codes, with_narrowest_code,
+};
 
+use crate::Pacer;
+use crate::codec::require;
+use crate::disk::Home;
 use crate::encode::{COLUMN_OVERHEAD_BYTES, PURPOSE, SMALL_DICTIONARY, is_repetitive};
 use crate::pack::PackColumn;
 use crate::summary::all_strings;
@@ -20,9 +25,26 @@ pub struct Dictionary {
     index: Interner,
     strings: Arc<Strings>,
     reservation: Reservation,
+    pub(crate) home: Home,
 }
 
 impl Dictionary {
+    /// One that was stored.
+    pub async fn of(entries: &StringsBuilder, home: Home, budget: &Budget) -> Result<Self> {
+        let bytes = 2 * entries.text_bytes() as u64 + BYTES_PER_ENTRY * entries.len() as u64;
+        let reservation = budget.reserve_buffer(PURPOSE, bytes)?;
+        let (mut index, mut pacer) = (Interner::with_capacity(entries.len()), Pacer::default());
+        for code in 0..entries.len() {
+            require(index.intern(entries.get(code)) as usize == code)?;
+            pacer.advance(0).await;
+        }
+        Ok(Self::new(index, reservation, home))
+    }
+
+    fn new(index: Interner, reservation: Reservation, home: Home) -> Self {
+        Self { strings: index.strings().clone().finish_dictionary(), index, reservation, home }
+    }
+
     pub fn strings(&self) -> &Arc<Strings> {
         &self.strings
     }
@@ -105,7 +127,7 @@ impl NextDictionary {
 
     pub fn finish(self) -> Option<Arc<Dictionary>> {
         let Some((index, reservation)) = self.grown else { return self.last };
-        Some(Arc::new(Dictionary { strings: index.strings().clone().finish_dictionary(), index, reservation }))
+        Some(Arc::new(Dictionary::new(index, reservation, Home::default())))
     }
 }
 

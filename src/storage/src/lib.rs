@@ -10,6 +10,7 @@ mod append;
 mod builder;
 mod catalog;
 mod changes;
+mod codec;
 mod copy;
 mod dictionary;
 mod disk;
@@ -37,8 +38,13 @@ mod write;
 pub use builder::{FULL_PACK_BYTES, NewPacks, PackBuilder};
 pub use catalog::{Catalog, Macro, Owner, View};
 pub use changes::{ChangeRecord, ChangedRows, TableChange};
+pub use codec::{
+    Applier, Begin, CommitId, Encoded, History, Logged, Piece, Version, commit_pieces, encode_commit, split_commits,
+};
 pub use copy::ColumnCopy;
-pub use disk::{File, Files};
+pub use disk::{
+    Checkpoint, Disk, Encryption, FORMAT_VERSION, File, Files, FrameReader, FrameWriter, Reason, Seal, Secret, Site,
+};
 pub use encode::EncodedColumn;
 pub use indexed_file::{Batches, IndexedFile, PackedFile};
 pub use key::Key;

@@ -64,7 +64,10 @@ impl Stretch<'_> {
     }
 
     fn column(&self, column: usize) -> Vector {
-        self.store.read_from(self.pack, column).slice(self.rows.clone())
+        self.store
+            .read_from(self.pack, column)
+            .expect("the write that replaced a column has read it")
+            .slice(self.rows.clone())
     }
 
     fn has_ids_of(&self, other: &Self) -> bool {

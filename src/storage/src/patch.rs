@@ -45,17 +45,18 @@ impl ColumnStore {
         runs
     }
 
-    pub(crate) fn fetch(&self, ids: &[u64], columns: &[usize]) -> Batch {
+    pub(crate) fn fetch(&self, ids: &[u64], columns: &[usize]) -> Result<Batch> {
         let runs = self.runs(ids);
-        let column = |&column: &usize| match &runs[..] {
-            _ if column == ROW_ID => crate::table::id_vector(ids.iter().copied()),
-            [] => Vector::from_values(&[], &self.definitions[column].data_type),
-            [(pack, _, rows)] => self.read(*pack, column).gather(rows),
-            _ => Vector::concat(&Vec::from_iter(
-                runs.iter().map(|(pack, _, rows)| self.read(*pack, column).gather(rows)),
-            )),
+        let column = |&column: &usize| {
+            let part = |(pack, _, rows): &(usize, _, Selection)| Ok(self.read(*pack, column)?.gather(rows));
+            match &runs[..] {
+                _ if column == ROW_ID => Ok(crate::table::id_vector(ids.iter().copied())),
+                [] => Ok(Vector::from_values(&[], &self.definitions[column].data_type)),
+                [only] => part(only),
+                _ => Ok(Vector::concat(&runs.iter().map(part).collect::<Result<Vec<_>>>()?)),
+            }
         };
-        Batch::new(columns.iter().map(column), ids.len())
+        Ok(Batch::new(columns.iter().map(column).collect::<Result<Vec<_>>>()?, ids.len()))
     }
 
     /// `ids` are ascending and live.
@@ -99,7 +100,7 @@ impl ColumnStore {
             let mut stored = pack.columns.clone();
             for (&column, values) in columns.iter().zip(values.columns()) {
                 let values = values.slice(run.clone());
-                stored[column] = Arc::new(self.patched(&pack, column, &rows, values, context, &mut pacer).await?);
+                stored[column] = self.patched(&pack, column, &rows, values, context, &mut pacer).await?.finish();
             }
             let all_live = rows.iter().all(|&row| pack.is_live(row as usize));
             let marks = if all_live { pack.marks.clone() } else { marked(&pack, &rows, 1) };
@@ -120,20 +121,20 @@ impl ColumnStore {
     ) -> Result<PackColumn> {
         let (old, budget) = (&pack.columns[column], &context.budget);
         let is_text = matches!(values.data(), Data::Texts(_));
-        if old.in_dictionary || !is_text {
+        if old.in_dictionary() || !is_text {
             let patch = self.encode(column, values.clone(), context, pacer).await?;
-            if patch.in_dictionary == old.in_dictionary {
-                let mut reservation = budget.reserve_buffer(PURPOSE, old.reservation.bytes())?;
-                let values = scatter(&old.values, rows, &patch.values);
+            if patch.in_dictionary == old.in_dictionary() {
+                let mut reservation = budget.reserve_buffer(PURPOSE, old.bytes)?;
+                let values = scatter(old.values()?, rows, &patch.values);
                 reservation.resize(values.bytes() + COLUMN_OVERHEAD_BYTES)?;
                 let mut summary = old.summary.clone();
                 summary.extend(&patch.summary);
                 (summary.null_count, summary.order) = (values.null_count() as u64, Order::Unsorted);
                 pacer.advance(pack.len() / 16).await;
-                return Ok(PackColumn { values, in_dictionary: old.in_dictionary, summary, reservation });
+                return Ok(PackColumn { values, in_dictionary: old.in_dictionary(), summary, reservation });
             }
         }
-        let old = self.read_from(pack, column);
+        let old = self.read_from(pack, column)?;
         let _memory = budget.reserve_buffer(PURPOSE, old.texts().text_bytes() + values.texts().text_bytes())?;
         self.encode(column, scatter(&old, rows, &values), context, pacer).await
     }
@@ -169,7 +170,7 @@ impl ColumnStore {
         self.rows = self.rows + new.as_ref().map_or(0, |new| new.live_len() as u64) - old.live_len() as u64;
         for (column, state) in Arc::make_mut(&mut self.columns).iter_mut().enumerate() {
             let nulls = |pack: &Pack| pack.summary(column).null_count;
-            let uncoded = |pack: &Pack| if pack.columns[column].in_dictionary { 0 } else { pack.len() as u64 };
+            let uncoded = |pack: &Pack| if pack.columns[column].in_dictionary() { 0 } else { pack.len() as u64 };
             state.summary.null_count = state.summary.null_count + new.as_ref().map_or(0, nulls) - nulls(old);
             state.uncoded_rows = state.uncoded_rows + new.as_ref().map_or(0, uncoded) - uncoded(old);
         }
@@ -193,8 +194,8 @@ impl ColumnStore {
         let columns = Vec::from_iter(0..self.definitions.len());
         let (mut builder, mut marks) = (PackBuilder::new(self.definitions.clone(), context), Vec::new());
         for pack in 0..self.pack_count() {
-            builder.push(&self.live_rows(pack, &columns)).await?;
-            marks.push(RowMarks::of(self.live_rows(pack, &[ROW_ID]).column(0).ints()));
+            builder.push(&self.live_rows(pack, &columns)?).await?;
+            marks.push(RowMarks::of(self.live_rows(pack, &[ROW_ID])?.column(0).ints()));
         }
         let empty = Self::new(self.definitions.iter().map(|column| column.data_type.clone()));
         empty.append(builder.finish().await?, marks, context).await
@@ -213,11 +214,11 @@ async fn without_dead_rows(pack: &Pack, context: &TaskContext, pacer: &mut Pacer
     let live = pack.marks.live_rows().expect("the pack has dead rows");
     let mut columns = Vec::with_capacity(pack.columns.len());
     for old in &pack.columns {
-        let mut reservation = context.budget.reserve_buffer(PURPOSE, old.reservation.bytes())?;
-        let values = old.values.gather(&live).compact();
+        let mut reservation = context.budget.reserve_buffer(PURPOSE, old.bytes)?;
+        let values = old.values()?.gather(&live).compact();
         reservation.resize(held_bytes(&values) + COLUMN_OVERHEAD_BYTES)?;
         let summary = crate::Summary { null_count: values.null_count() as u64, ..old.summary.clone() };
-        columns.push(Arc::new(PackColumn { values, in_dictionary: old.in_dictionary, summary, reservation }));
+        columns.push(PackColumn { values, in_dictionary: old.in_dictionary(), summary, reservation }.finish());
         pacer.advance(live.len() / 4).await;
     }
     Pack::new(RowMarks::of(&pack.ids(0..pack.len()).gather(&live)), columns, &context.budget)

@@ -59,6 +59,19 @@ pub(crate) fn take_field<'a>(row: &mut &'a [u8]) -> &'a [u8] {
     field
 }
 
+/// Takes a row of so many fields off bytes that may not hold one.
+pub(crate) fn take_row<'a>(bytes: &mut &'a [u8], fields: usize) -> Option<&'a [u8]> {
+    let mut len = 0usize;
+    for _ in 0..fields {
+        len = len.checked_add(match *bytes.get(len..)? {
+            [LONG, a, b, c, d, ..] => (u32::from_le_bytes([a, b, c, d]) as usize).checked_add(5)?,
+            [first, ..] => first.max(1).into(),
+            [] => return None,
+        })?;
+    }
+    bytes.split_off(..len)
+}
+
 #[inline(always)]
 fn value_of(field: &[u8]) -> &[u8] {
     &field[if field[0] == LONG { 5 } else { 1 }..]

@@ -19,7 +19,7 @@ pub(crate) struct Sampled {
 impl Table {
     /// The given columns of at most `rows` rows, spread over the table.
     pub fn sample(&self, columns: &[usize], rows: usize, budget: &Budget) -> Result<Batch> {
-        let Some(tree) = self.tree() else { return Ok(self.packs().expect("it has no tree").sample(columns, rows)) };
+        let Some(tree) = self.tree() else { return self.packs().expect("it has no tree").sample(columns, rows) };
         let mut entries = Vec::new();
         spread(tree.len(), tree.len().min(rows as u64) as usize).for_each(|at| tree.read(at..at + 1, &mut entries));
         self.decode(&entries, columns, budget)

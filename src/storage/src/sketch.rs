@@ -8,7 +8,7 @@ const INDEX_BITS: u32 = 9;
 const REGISTERS: usize = 1 << INDEX_BITS;
 
 #[derive(Clone, Debug)]
-pub struct Sketch([u8; REGISTERS]);
+pub struct Sketch(pub [u8; REGISTERS]);
 
 impl Default for Sketch {
     fn default() -> Self {

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use basalt_types::{Batch, Codes, Data, DataType, Selection, Strings, Texts, Vector};
+use basalt_types::{Batch, DataType, Result, Selection, Strings, Texts, Vector};
 
 use crate::dictionary::Dictionary;
+use crate::pack::Encoding;
 use crate::sketch::{Sketch, scramble};
-use crate::{ColumnDefinition, Pack, ROW_ID, Statistics, Summary};
+use crate::{ColumnDefinition, Pacer, Pack, ROW_ID, Statistics, Summary};
 
 #[derive(Clone, Debug)]
 pub struct ColumnStore {
@@ -61,31 +62,51 @@ impl ColumnStore {
         self.sealed.iter().chain(&self.tail)
     }
 
+    /// Brings some columns of some packs in from the data file, where they are still there. Whatever reads a column
+    /// does that by itself, but the threads of a pool cannot.
+    pub async fn load(&self, packs: &[usize], columns: &[usize]) -> Result<()> {
+        let mut pacer = Pacer::default();
+        for &pack in packs {
+            for stored in columns.iter().filter_map(|&column| self.pack(pack).columns.get(column)) {
+                if stored.in_memory().is_none() {
+                    pacer.advance(stored.values()?.len()).await;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// One column of one pack, without copying, and with its deleted rows. Text is either
     /// codes into [`ColumnStore::dictionary`], or strings of the pack's own that are not marked as a dictionary.
-    pub fn read(&self, pack: usize, column: usize) -> Vector {
+    pub fn read(&self, pack: usize, column: usize) -> Result<Vector> {
         self.read_from(self.pack(pack), column)
     }
 
-    pub(crate) fn read_from(&self, pack: &Pack, column: usize) -> Vector {
+    pub(crate) fn read_from(&self, pack: &Pack, column: usize) -> Result<Vector> {
         if column == ROW_ID {
-            return pack.ids(0..pack.len()).into();
+            return Ok(pack.ids(0..pack.len()).into());
         }
-        let stored = &pack.columns[column];
-        if !stored.in_dictionary {
-            return stored.values.clone();
+        let values = pack.columns[column].values()?;
+        if !pack.columns[column].in_dictionary() {
+            return Ok(values.clone());
         }
         let Some(dictionary) = &self.columns[column].dictionary else {
-            return Vector::nulls(&self.definitions[column].data_type, pack.len());
+            return Ok(Vector::nulls(&self.definitions[column].data_type, pack.len()));
         };
-        let texts = Texts::coded(dictionary.strings().clone(), stored.values.ints().clone());
-        Vector::from(texts).with_validity(stored.values.validity().cloned())
+        let texts = Texts::coded(dictionary.strings().clone(), values.ints().clone());
+        Ok(Vector::from(texts).with_validity(values.validity().cloned()))
     }
 
     /// Some columns of a pack's live rows.
-    pub fn live_rows(&self, pack: usize, columns: &[usize]) -> Batch {
-        let all = Batch::new(columns.iter().map(|&column| self.read(pack, column)), self.pack(pack).len());
-        self.pack(pack).marks.live_rows().map(|rows| all.select(&rows)).unwrap_or(all)
+    pub fn live_rows(&self, pack: usize, columns: &[usize]) -> Result<Batch> {
+        let all = self.stored_rows(self.pack(pack), columns)?;
+        Ok(self.pack(pack).marks.live_rows().map(|rows| all.select(&rows)).unwrap_or(all))
+    }
+
+    /// Some columns of a pack, with its deleted rows.
+    pub(crate) fn stored_rows(&self, pack: &Pack, columns: &[usize]) -> Result<Batch> {
+        let columns: Result<Vec<_>> = columns.iter().map(|&column| self.read_from(pack, column)).collect();
+        Ok(Batch::new(columns?, pack.len()))
     }
 
     /// This snapshot's version of a text column's dictionary. An entry may outlast the rows that had it.
@@ -114,27 +135,24 @@ impl ColumnStore {
     /// One column's part of [`ColumnStore::bytes`].
     pub fn column_bytes(&self, column: usize) -> u64 {
         let dictionary = self.columns[column].dictionary.as_ref().map_or(0, |dictionary| dictionary.bytes());
-        dictionary + self.packs().map(|pack| pack.columns[column].reservation.bytes()).sum::<u64>()
+        dictionary + self.packs().map(|pack| pack.columns[column].bytes).sum::<u64>()
     }
 
     /// The names of the encodings that a column's packs use.
     pub fn encodings(&self, column: usize) -> Vec<&'static str> {
-        let name = |pack: &Arc<Pack>| match pack.columns[column].values.data() {
-            _ if pack.columns[column].in_dictionary => "dictionary",
-            Data::Ints(ints) => match ints.codes() {
-                Codes::U8(_) => "8-bit codes",
-                Codes::U16(_) => "16-bit codes",
-                Codes::U32(_) => "32-bit codes",
-                Codes::I64(_) => "plain",
-            },
-            _ => "plain",
+        let name = |pack: &Arc<Pack>| match pack.columns[column].encoding {
+            Encoding::Dictionary => "dictionary",
+            Encoding::Codes8 => "8-bit codes",
+            Encoding::Codes16 => "16-bit codes",
+            Encoding::Codes32 => "32-bit codes",
+            Encoding::Plain => "plain",
         };
         Vec::from_iter(BTreeSet::from_iter(self.packs().map(name)))
     }
 
     /// The given columns of `rows` rows spread over the table, or of all rows if there are no more than that.
     /// The same snapshot always gives the same rows, among which may be deleted ones.
-    pub fn sample(&self, columns: &[usize], rows: usize) -> Batch {
+    pub fn sample(&self, columns: &[usize], rows: usize) -> Result<Batch> {
         let stored = self.packs().map(|pack| pack.len() as u64).sum();
         let len = self.rows.min(rows as u64) as usize;
         let mut wanted = spread(stored, len).peekable();
@@ -147,7 +165,7 @@ impl ColumnStore {
             start = end;
             if !picked.is_empty() {
                 for (parts, &column) in parts.iter_mut().zip(columns) {
-                    parts.push(self.read_from(pack, column).gather(&picked));
+                    parts.push(self.read_from(pack, column)?.gather(&picked));
                 }
             }
         }
@@ -156,7 +174,7 @@ impl ColumnStore {
             [only] => only.clone(),
             _ => Vector::concat(parts),
         });
-        Batch::new(joined, len)
+        Ok(Batch::new(joined, len))
     }
 }
 

@@ -52,16 +52,20 @@ impl Table {
     }
 
     /// Some columns of a column table's rows from an insertion id on, a pack at a time and without copying.
-    pub fn rows_from<'a>(&'a self, first: u64, columns: &'a [usize]) -> impl Iterator<Item = Batch> + Send + 'a {
+    pub fn rows_from<'a>(
+        &'a self,
+        first: u64,
+        columns: &'a [usize],
+    ) -> impl Iterator<Item = Result<Batch>> + Send + 'a {
         self.packs().into_iter().flat_map(move |store| {
             (store.packs_before(first)..store.pack_count()).map(move |index| {
-                let (rows, pack) = (store.live_rows(index, columns), store.pack(index));
+                let (rows, pack) = (store.live_rows(index, columns)?, store.pack(index));
                 let is_earlier = |row: &usize| pack.marks.id(*row) < first;
                 let earlier = match pack.marks.row_of(first) {
                     Some(row) if pack.live().is_none() => row,
                     _ => (0..pack.len()).take_while(is_earlier).filter(|&row| pack.is_live(row)).count(),
                 };
-                rows.slice(earlier..rows.len())
+                Ok(rows.slice(earlier..rows.len()))
             })
         })
     }
@@ -88,7 +92,7 @@ impl Table {
         let mut ids = Vec::new();
         for pack in 0..store.pack_count() {
             if times_of(store.pack(pack), column).is_some_and(|(earliest, _)| earliest < time) {
-                let rows = store.live_rows(pack, &[column, ROW_ID]);
+                let rows = store.live_rows(pack, &[column, ROW_ID])?;
                 let (times, values) = (rows.column(0), Ints::values(rows.column(0).ints()));
                 let is_old = |(row, _): &(usize, u64)| values[*row] < time && times.is_valid(*row);
                 ids.extend(ids_in(rows.column(1)).into_iter().enumerate().filter(is_old).map(|(_, id)| id));

@@ -189,7 +189,7 @@ fn upper_bound(text: &[u8]) -> Vec<u8> {
         .unwrap_or_else(|| text.to_vec())
 }
 
-fn text_value(bytes: &[u8], data_type: &DataType) -> Value {
+pub(crate) fn text_value(bytes: &[u8], data_type: &DataType) -> Value {
     // A bound of lists or structs may be cut anywhere, so it stays bytes, which compare with them just as well.
     Value::from_stored_bytes(bytes, if data_type.is_nested() { &DataType::Blob } else { data_type })
 }

@@ -160,7 +160,7 @@ impl Table {
             _ if columns.iter().all(|&column| column == ROW_ID) => {
                 Ok(Batch::new(columns.iter().map(|_| id_vector(ids.iter().copied())), ids.len()))
             }
-            Primary::Packs(store) => Ok(store.fetch(ids, columns)),
+            Primary::Packs(store) => store.fetch(ids, columns),
             Primary::Rows(tree) => self.decode(&tree.find_all(ids), columns, budget),
         }
     }

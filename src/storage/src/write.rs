@@ -3,14 +3,13 @@
 //! Indexes are kept in step here. An index takes the same key twice, because a statement may pass through such a state
 //! on its way: the caller is told, and judges at the statement's end.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use basalt_types::{Batch, Result, Selection, TaskContext, bail};
 
 use crate::marks::RowMarks;
 use crate::row::{take_field, write_field};
-use crate::table::Primary;
+use crate::table::{Primary, id_vector};
 use crate::tree::{Entry, Tree};
 use crate::{ColumnDefinition, CopyPolicy, Key, NewPacks, Pacer, PackBuilder, ROW_ID, Schema, Table};
 
@@ -28,22 +27,11 @@ impl Table {
             bail!(TypeMismatch, "table \"{}\" was altered while rows were being added. Try again", self.name);
         }
         let mut table = self.clone();
-        table.add_packs(packs, context).await?;
-        Ok(table)
-    }
-
-    async fn add_packs(&mut self, packs: NewPacks, context: &TaskContext) -> Result<()> {
-        let ids = self.take_ids(packs.rows());
-        if let Primary::Packs(store) = &mut self.primary {
-            *store = store.append(packs, vec![RowMarks::run(ids)], context).await?;
+        (table.next_id, table.writes) = (self.next_id + packs.rows(), self.writes + packs.rows());
+        if let Primary::Packs(store) = &mut table.primary {
+            *store = store.append(packs, vec![RowMarks::run(self.next_id..table.next_id)], context).await?;
         }
-        Ok(())
-    }
-
-    fn take_ids(&mut self, count: u64) -> Range<u64> {
-        self.writes += count;
-        self.next_id += count;
-        self.next_id - count..self.next_id
+        Ok(table)
     }
 
     /// Adds rows that have all the table's columns, and gives their ids.
@@ -54,26 +42,43 @@ impl Table {
         context: &TaskContext,
     ) -> Result<Vec<u64>> {
         let ids = Vec::from_iter(self.next_id..self.next_id + rows.len() as u64);
+        self.insert_as(&ids, (self.columns.clone(), rows), duplicates, context).await?;
+        Ok(ids)
+    }
+
+    /// `ids` ascend, from the table's next one or later. A column table checks the rows against `definitions`.
+    pub(crate) async fn insert_as(
+        &mut self,
+        ids: &[u64],
+        (definitions, rows): (Arc<[ColumnDefinition]>, &Batch),
+        duplicates: &mut Vec<Duplicate>,
+        context: &TaskContext,
+    ) -> Result<()> {
+        let Some(last_id) = ids.last() else { return Ok(()) };
+        (self.next_id, self.writes) = (last_id + 1, self.writes + ids.len() as u64);
         let mut pacer = Pacer::default();
-        if let Primary::Rows(tree) = &mut self.primary {
-            let mut bytes = Vec::with_capacity(128);
-            for (row, &id) in ids.iter().enumerate() {
-                bytes.clear();
-                rows.columns().for_each(|column| write_field(&mut bytes, column, row));
-                tree.insert(row_entry(id, &bytes)?, context)?;
-                pacer.advance(TREE_EDIT + bytes.len()).await;
+        match &mut self.primary {
+            Primary::Rows(tree) => {
+                let mut bytes = Vec::with_capacity(128);
+                for (row, &id) in ids.iter().enumerate() {
+                    bytes.clear();
+                    rows.columns().for_each(|column| write_field(&mut bytes, column, row));
+                    tree.insert(row_entry(id, &bytes)?, context)?;
+                    pacer.advance(TREE_EDIT + bytes.len()).await;
+                }
             }
-            self.take_ids(rows.len() as u64);
-        } else {
-            let mut builder = PackBuilder::new(self.columns.clone(), context);
-            builder.push(rows).await?;
-            Box::pin(self.add_packs(builder.finish().await?, context)).await?;
+            Primary::Packs(store) => {
+                let mut builder = PackBuilder::new(definitions, context);
+                builder.push(rows).await?;
+                let marks = vec![RowMarks::of(id_vector(ids.iter().copied()).ints())];
+                *store = Box::pin(store.append(builder.finish().await?, marks, context)).await?;
+            }
         }
         for index in 0..self.indexes.len() {
             let keys = rows.project(self.schema.indexes[index].columns.iter().copied());
-            self.add_keys(index, &keys, &ids, duplicates, context).await?;
+            self.add_keys(index, &keys, ids, duplicates, context).await?;
         }
-        Ok(ids)
+        Ok(())
     }
 
     /// Gives `columns` of the rows with `ids`, which are distinct, the `values`.
@@ -172,7 +177,7 @@ impl Table {
         context: &'a TaskContext,
     ) -> Box<dyn Iterator<Item = Result<Batch>> + Send + 'a> {
         if let Some(store) = self.packs() {
-            return Box::new((0..store.pack_count()).map(|pack| Ok(store.live_rows(pack, columns))));
+            return Box::new((0..store.pack_count()).map(|pack| store.live_rows(pack, columns)));
         }
         let (step, rows) = (self.rows_per_step(context.tuning.batch_rows), self.rows());
         let read = move |start: u64| self.read_rows(start..rows.min(start + step as u64), columns, &context.budget);

@@ -31,7 +31,7 @@ fn append(table: &Table, values: &[Value], context: &TaskContext) -> Result<Tabl
 }
 
 fn pack_values(table: &Table, pack: usize) -> Vec<Value> {
-    let vector = table.packs().unwrap().read(pack, 0);
+    let vector = table.packs().unwrap().read(pack, 0).unwrap();
     (0..vector.len()).map(|row| vector.value(row, &table.columns[0].data_type)).collect()
 }
 
@@ -77,7 +77,7 @@ fn check_pack(table: &Table, pack: usize) {
     assert_eq!(*null_count, nulls(&values));
     assert_eq!(*order >= Order::Ascending, ascends(&values, Ordering::is_le));
     assert_eq!(*order == Order::StrictlyAscending, ascends(&values, Ordering::is_lt));
-    if let Data::Ints(ints) = table.packs().unwrap().read(pack, 0).data() {
+    if let Data::Ints(ints) = table.packs().unwrap().read(pack, 0).unwrap().data() {
         let tight = ints.tighten();
         assert_eq!((ints.min(), ints.max(), ints.bytes()), (tight.min(), tight.max(), tight.bytes()));
     }

@@ -124,7 +124,7 @@ impl Dataflow {
             {
                 let (first, columns) = (std::mem::replace(unread, stream.next_row_id().max(*unread)), scan.positions());
                 for rows in stream.rows_from(first, &columns) {
-                    for rows in rows.chunks(STREAM_BATCHES * self.setup.context.tuning.batch_rows) {
+                    for rows in rows?.chunks(STREAM_BATCHES * self.setup.context.tuning.batch_rows) {
                         let output = Downstream::new(later, stage.feeds, sink);
                         stage.operator.push(0, Delta::uniform(rows, 1), output).await?;
                     }

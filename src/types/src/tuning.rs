@@ -20,6 +20,8 @@ pub struct Tuning {
     pub tree_fanout: usize,
     /// Changed rows at which a column copy is brought up to date without waiting for its timer.
     pub pending_rows: u64,
+    /// The least log that a checkpoint is made for. A commit of over a quarter of this is a checkpoint of its own.
+    pub log_bytes: u64,
 }
 
 impl Default for Tuning {
@@ -34,6 +36,7 @@ impl Default for Tuning {
             file_chunk_bytes: 128 << 10,
             tree_fanout: 16,
             pending_rows: 16_384,
+            log_bytes: 4 << 20,
         }
     }
 }
@@ -50,6 +53,7 @@ impl Tuning {
             file_chunk_bytes: 16,
             tree_fanout: 4,
             pending_rows: 6,
+            log_bytes: 8192,
         }
     }
 }

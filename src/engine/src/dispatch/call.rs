@@ -24,6 +24,8 @@ pub enum Advance {
     SliceEnded,
     /// It needs input, or the write lock.
     Waiting,
+    /// Its commit is ready for a flush, which others may yet join.
+    Flushing,
     /// A cursor has sent a page.
     Paused,
     Done,
@@ -252,6 +254,7 @@ impl Call {
             match step {
                 Step::Rows(batch) => self.answer.rows(task.fields(), &batch, task.has_committed())?,
                 Step::Done(summary) => self.end_statement(&summary),
+                Step::Working if task.is_flushing() => break Advance::Flushing,
                 Step::Working | Step::Waiting => {}
             }
             // In a browser, reading the clock is a noticeable part of a short statement.

@@ -64,8 +64,12 @@ impl Clients {
 
     /// [`Dispatcher::short_turn`] for a client that has just made a request.
     pub fn short_turn(&mut self, client: ClientId) -> Option<Duration> {
-        let due = self.get(client).and_then(Dispatcher::short_turn);
-        if self.all.len() == 1 { due } else { Some(Duration::ZERO) }
+        if self.all.len() == 1 {
+            return self.get(client).and_then(Dispatcher::short_turn);
+        }
+        // The flush waits for the turn, so that the commits of other clients can share it.
+        self.get(client).into_iter().for_each(Dispatcher::serve_fresh);
+        Some(Duration::ZERO)
     }
 
     /// [`Dispatcher::turn`] for each client.

@@ -78,6 +78,8 @@ pub struct Dispatcher {
     fresh: VecDeque<Token>,
     running: VecDeque<Token>,
     waiting: Vec<Token>,
+    /// Their commits share a flush, once the calls that are fresh have had their slices.
+    flushing: Vec<Token>,
     /// By the time at which each expires.
     paused: BTreeSet<(Duration, Token)>,
     subscriptions: live::Subscriptions,
@@ -127,6 +129,7 @@ impl Dispatcher {
             fresh: VecDeque::new(),
             running: VecDeque::new(),
             waiting: Vec::new(),
+            flushing: Vec::new(),
             paused: BTreeSet::new(),
             subscriptions: live::Subscriptions::default(),
             upkeep: None,
@@ -160,6 +163,7 @@ impl Dispatcher {
             self.wake_waiting();
         }
         self.serve_fresh();
+        self.serve_flushing();
         self.upkeep = self.upkeep.take().or_else(|| self.database.upkeep());
         if self.continue_subscription() {
             return self.next_turn();
@@ -178,7 +182,12 @@ impl Dispatcher {
     /// request answers a short statement without making it wait for another slice of a long one.
     pub fn short_turn(&mut self) -> Option<Duration> {
         self.serve_fresh();
+        self.serve_flushing();
         self.next_turn()
+    }
+
+    fn serve_flushing(&mut self) {
+        std::mem::take(&mut self.flushing).into_iter().for_each(|token| self.serve(token));
     }
 
     fn serve_fresh(&mut self) {
@@ -197,7 +206,7 @@ impl Dispatcher {
     }
 
     fn next_turn(&self) -> Option<Duration> {
-        if !self.fresh.is_empty() || !self.running.is_empty() || self.upkeep.is_some() {
+        if !self.fresh.is_empty() || !self.running.is_empty() || !self.flushing.is_empty() || self.upkeep.is_some() {
             return Some(Duration::ZERO);
         }
         let expiry = self.paused.first().map(|(expiry, _)| expiry.saturating_sub(self.clock.now()));
@@ -342,6 +351,7 @@ impl Dispatcher {
         match advance {
             Ok(Advance::SliceEnded) => self.running.push_back(token),
             Ok(Advance::Waiting) => self.waiting.push(token),
+            Ok(Advance::Flushing) => self.flushing.push(token),
             Ok(Advance::Paused) => {
                 let expiry = *call.expiry.insert(self.clock.now() + call.idle_limit());
                 self.paused.insert((expiry, token));

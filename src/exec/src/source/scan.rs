@@ -111,33 +111,40 @@ impl Builder {
         }
         let cost = route.row_cost.filter(|_| !matches!(route.access, Access::Packs)).unwrap_or(route.column_cost);
         router.note(if copy.is_some() { Store::Column } else { table.schema.store }, copy.is_some(), cost);
-        let restrictions = || Restriction::all_of(scan, &self.environment.statement);
+        let statement = self.environment.statement.clone();
+        let restrictions = || Restriction::all_of(scan, &statement);
         Ok(match (&route.access, copy, table.packs()) {
-            (Access::Packs, None, Some(store)) => self.packs(store, columns, restrictions(), meter),
+            (Access::Packs, None, Some(store)) => self.packs(store, columns, restrictions(), meter).await?,
             (_, Some(copy), _) => {
                 let place = |column| copy.columns.binary_search(&column).unwrap_or(ROW_ID);
                 let placed = |old: Restriction| Restriction { column: place(old.column), ..old };
                 let restrictions = restrictions().into_iter().map(placed).collect();
-                self.packs(&copy.store, columns.into_iter().map(place).collect(), restrictions, meter)
+                self.packs(&copy.store, columns.into_iter().map(place).collect(), restrictions, meter).await?
             }
-            _ => super::by_row::morsels(table, columns, route.access, limit, &self.environment.task).await?,
+            (_, None, store) => {
+                if let Some(store) = store {
+                    store.load(&Vec::from_iter(0..store.pack_count()), &columns).await?;
+                }
+                super::by_row::morsels(table.clone(), columns, route.access, limit, &self.environment.task).await?
+            }
         })
     }
 
     /// Leaves out the packs that the restrictions rule out.
-    fn packs(
-        &self,
+    async fn packs(
+        &mut self,
         store: &ColumnStore,
         columns: Vec<usize>,
         restrictions: Vec<Restriction>,
         meter: &Meter,
-    ) -> Arc<dyn Morsels> {
+    ) -> Result<Arc<dyn Morsels>> {
         let packs = Vec::from_iter(store.packs().enumerate().filter(|(_, pack)| {
             restrictions.iter().all(|restriction| restriction.may_hold(pack.summary(restriction.column)))
         }));
         if packs.len() < store.pack_count() {
             meter.note(format_args!("read {} of {} packs", packs.len(), store.pack_count()));
         }
+        store.load(&Vec::from_iter(packs.iter().map(|(index, _)| *index)), &columns).await?;
         let step = morsel_rows(&self.environment.task, packs.iter().map(|(_, pack)| pack.len() as u64).sum());
         let morsels = packs.iter().flat_map(|&(index, pack)| {
             let bytes: u64 = columns.iter().map(|&column| pack.column_bytes(column)).sum();
@@ -145,7 +152,7 @@ impl Builder {
             ranges(0..pack.len(), step).map(move |rows| (index, rows))
         });
         let morsels = morsels.collect();
-        Arc::new(PackMorsels { store: store.clone(), columns, morsels })
+        Ok(Arc::new(PackMorsels { store: store.clone(), columns, morsels }))
     }
 }
 
@@ -160,7 +167,8 @@ impl Morsels for PackMorsels {
 
     fn read(&self, morsel: u64) -> Result<(Batch, Option<Buffer<u8>>)> {
         let (pack, rows) = &self.morsels[morsel as usize];
-        let columns = self.columns.iter().map(|&column| self.store.read(*pack, column).slice(rows.clone()));
+        let columns = self.columns.iter().map(|&column| Ok(self.store.read(*pack, column)?.slice(rows.clone())));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
         Ok((Batch::new(columns, rows.len()), self.store.pack(*pack).live().map(|live| live.slice(rows.clone()))))
     }
 }

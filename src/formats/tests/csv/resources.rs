@@ -28,9 +28,9 @@ fn a_file_larger_than_the_budget_loads_into_narrow_codes() {
     let store = table.packs().unwrap();
     assert_eq!((store.rows(), store.pack_count(), store.pack(0).len()), (60_000, 15, 4096));
     assert_eq!(store.complete_dictionary(1).unwrap().len(), 3);
-    assert!(matches!(store.read(3, 1).texts().codes().codes(), Codes::U8(_)));
+    assert!(matches!(store.read(3, 1).unwrap().texts().codes().codes(), Codes::U8(_)));
     for column in [0, 2] {
-        assert!(matches!(store.read(3, column).ints().codes(), Codes::U16(_)));
+        assert!(matches!(store.read(3, column).unwrap().ints().codes(), Codes::U16(_)));
     }
     assert!(store.bytes() < 7 * 60_000);
 }

@@ -59,8 +59,9 @@ impl Loaded {
     pub fn new(table: &Table, found: basalt_formats::Loaded) -> Self {
         let mut cells = Vec::new();
         for (index, pack) in table.packs().unwrap().packs().enumerate() {
-            let vectors =
-                Vec::from_iter((0..table.columns.len()).map(|column| table.packs().unwrap().read(index, column)));
+            let vectors = Vec::from_iter(
+                (0..table.columns.len()).map(|column| table.packs().unwrap().read(index, column).unwrap()),
+            );
             cells.extend((0..pack.len()).map(|row| {
                 let values = vectors.iter().zip(table.columns.iter()).map(|(vector, column)| {
                     let value = vector.value(row, &column.data_type);

@@ -36,7 +36,7 @@ pub struct Outcome {
 impl Outcome {
     fn batches(&self) -> impl Iterator<Item = Batch> {
         let (store, width) = (self.table.packs().unwrap(), self.table.columns.len());
-        let read = move |index, len| Batch::new((0..width).map(|column| store.read(index, column)), len);
+        let read = move |index, len| Batch::new((0..width).map(|column| store.read(index, column).unwrap()), len);
         store.packs().enumerate().map(move |(index, pack)| read(index, pack.len()))
     }
 

@@ -1,6 +1,7 @@
 //! The tables and views of a database at one moment. Every name here is a [full name](crate::full_name).
 
 mod schemas;
+mod stored;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use basalt_types::{Result, TaskContext};
+use basalt_types::{Budget, Result, TaskContext};
 
 use super::{Child, Content, Entries, Entry, Node, Tree};
+use crate::disk::Home;
 
 const PURPOSE: &str = "storing rows";
 /// A single write copies one leaf, so leaves are small.
@@ -106,8 +107,7 @@ impl Content {
     fn separator_before(&self, index: usize) -> Entry<'_> {
         match self {
             Self::Inner { separators, .. } => separators.get(index - 1),
-            Self::Leaf(entries) if entries.get(index - 1).head == entries.get(index).head => entries.get(index),
-            Self::Leaf(entries) => Entry::first_with(entries.get(index).head),
+            Self::Leaf(entries) => entries.get(index).separator_after(entries.get(index - 1).head),
         }
     }
 
@@ -128,14 +128,20 @@ impl Content {
     }
 }
 
-impl Editor<'_> {
-    fn child(&self, content: Content) -> Result<Child> {
+impl Child {
+    pub(super) fn new(content: Content, home: Home, budget: &Budget) -> Result<Self> {
         let len = match &content {
             Content::Leaf(entries) => entries.len() as u64,
             Content::Inner { children, .. } => children.iter().map(|child| child.len).sum(),
         };
-        let memory = self.context.budget.reserve_buffer(PURPOSE, content.bytes())?;
-        Ok(Child { node: Arc::new(Node { content, memory }), len })
+        let memory = budget.reserve_buffer(PURPOSE, content.bytes())?;
+        Ok(Self { node: Arc::new(Node { content, memory, home }), len })
+    }
+}
+
+impl Editor<'_> {
+    fn child(&self, content: Content) -> Result<Child> {
+        Child::new(content, Home::default(), &self.context.budget)
     }
 
     fn own<'c>(&self, child: &'c mut Child) -> Result<&'c mut Node> {
@@ -150,7 +156,9 @@ impl Editor<'_> {
                 }
             })?;
         }
-        Ok(Arc::get_mut(&mut child.node).expect("no other version has this node"))
+        let node = Arc::get_mut(&mut child.node).expect("no other version has this node");
+        node.home = Home::default();
+        Ok(node)
     }
 
     fn descend(&mut self, child: &mut Child, is_last: bool) -> Result<Split> {

@@ -3,6 +3,9 @@
 use std::ops::Range;
 
 use basalt_compute::kernels::bytes::bytes_compare;
+use basalt_types::Result;
+
+use crate::codec::{Coded, Input, put_array, put_bytes, require, take, take_array, take_bytes};
 
 /// A byte string whose first eight bytes are held as a number, so that most comparisons read nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +26,11 @@ impl<'a> Entry<'a> {
     pub fn first_with(head: u64) -> Self {
         Self { head, tail: &[] }
     }
+
+    /// A short string that is not above this entry, but above the one before it, whose head is given.
+    pub fn separator_after(self, head: u64) -> Self {
+        if self.head == head { self } else { Self::first_with(self.head) }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,6 +38,21 @@ pub(crate) struct Entries {
     heads: Vec<u64>,
     ends: Vec<u32>,
     tails: Vec<u8>,
+}
+
+impl Coded for Entries {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.len().put(out);
+        put_array(out, &self.heads);
+        put_array(out, &self.ends);
+        put_bytes(out, &self.tails);
+    }
+
+    fn take(input: &mut Input) -> Result<Self> {
+        let len = take(input)?;
+        let (heads, ends, tails) = (take_array(input, len)?, take_array(input, len)?, take_bytes(input)?.to_vec());
+        require(ends.is_sorted() && ends.last() == Some(&(tails.len() as u32))).map(|()| Self { heads, ends, tails })
+    }
 }
 
 impl Entries {

@@ -13,6 +13,7 @@
 //! Each child is stored with its number of entries. So a range of keys is a range of positions, which gives the router
 //! exact counts, and lets threads read any part of a tree without meeting.
 
+mod chunks;
 mod diff;
 mod edit;
 mod entries;
@@ -24,6 +25,8 @@ use std::sync::Arc;
 
 use basalt_types::Reservation;
 
+use crate::disk::Home;
+pub(crate) use chunks::Chunk;
 pub(crate) use diff::Diff;
 use entries::Entries;
 pub(crate) use entries::Entry;
@@ -45,6 +48,7 @@ struct Child {
 struct Node {
     content: Content,
     memory: Reservation,
+    home: Home,
 }
 
 #[derive(Debug)]

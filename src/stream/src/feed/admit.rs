@@ -4,7 +4,7 @@ use basalt_compute::cast::cast_value;
 use basalt_storage::{LateRow, ROW_ID, Table, Watermark};
 use basalt_types::task::pause;
 use basalt_types::vector::bounds;
-use basalt_types::{DataType, Field, Result, TaskContext, Value};
+use basalt_types::{Batch, DataType, Field, Result, TaskContext, Value};
 
 const KEPT_LATE_ROWS: usize = 100;
 const LONGEST_LATE_ROW: usize = 4096;
@@ -16,12 +16,13 @@ pub async fn admit(stream: &mut Table, first: u64, context: &TaskContext) -> Res
     };
     let (watermark, mut latest, mut late) = (stream.progress.watermark.unwrap_or(i64::MIN), None, Vec::new());
     let (mut has_late, mut memory) = (false, context.budget.reservation("setting late rows aside"));
-    for rows in stream.rows_from(first, &[column]).filter(|rows| !rows.is_empty()) {
-        let (least, most) = bounds(&rows.column(0).ints().values());
+    for rows in stream.rows_from(first, &[column]).filter(|rows| !rows.as_ref().is_ok_and(Batch::is_empty)) {
+        let (least, most) = bounds(&rows?.column(0).ints().values());
         (latest, has_late) = (latest.max(Some(most)), has_late || least < watermark);
         pause().await;
     }
     for rows in stream.rows_from(first, &[column, ROW_ID]).take_while(|_| has_late) {
+        let rows = rows?;
         let (times, ids) = (rows.column(0).ints().values(), rows.column(1).ints().values());
         let count = late.len();
         late.extend(times.iter().zip(ids.iter()).filter(|(time, _)| **time < watermark).map(|(_, id)| *id as u64));

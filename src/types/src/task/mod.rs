@@ -155,6 +155,8 @@ enum Stop {
     Elsewhere,
     /// It needs something from outside the task: bytes, a lock, or room for its output.
     Blocked,
+    /// It can go on, but other tasks should go first.
+    Yielded,
 }
 
 thread_local!(static STOP: Cell<Stop> = const { Cell::new(Stop::Paused) });
@@ -173,8 +175,17 @@ fn resume<T>(work: &mut Work<'_, T>) -> Result<Result<T>, Stop> {
 
 /// Lets the scheduler end the time slice or cancel the task. Call it at least about once a millisecond.
 pub async fn pause() {
-    let mut paused = false;
-    poll_fn(|_| if std::mem::replace(&mut paused, true) { Poll::Ready(()) } else { stop(Stop::Paused) }).await;
+    stop_once(Stop::Paused).await;
+}
+
+/// Ends the time slice. Not for lanes.
+pub async fn end_slice() {
+    stop_once(Stop::Yielded).await;
+}
+
+fn stop_once(reason: Stop) -> impl Future<Output = ()> {
+    let mut has_stopped = false;
+    poll_fn(move |_| if std::mem::replace(&mut has_stopped, true) { Poll::Ready(()) } else { stop(reason) })
 }
 
 /// Blocks the work, but not the thread, until `attempt` succeeds. A lane that may have unblocked another lane must
@@ -232,6 +243,7 @@ impl<T> Job<T> {
             let reason = match resume(&mut self.work) {
                 Ok(output) => return output.map(JobState::Done),
                 Err(Stop::Blocked) => return Ok(JobState::Waiting),
+                Err(Stop::Yielded) => return Ok(JobState::Working),
                 Err(reason) => reason,
             };
             let now = self.clock.now();

@@ -78,6 +78,12 @@ impl StringsBuilder {
         Self { offsets, bytes: Vec::with_capacity(bytes + PADDING) }
     }
 
+    /// Strings that lie end to end in `bytes`. `None` unless the `ends` ascend to the last byte.
+    pub fn from_parts(ends: &[u32], bytes: Vec<u8>) -> Option<Self> {
+        let offsets = [&[0], ends].concat();
+        (offsets.is_sorted() && offsets[ends.len()] as usize == bytes.len()).then_some(Self { offsets, bytes })
+    }
+
     pub fn len(&self) -> usize {
         self.offsets.len() - 1
     }
