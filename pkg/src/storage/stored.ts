@@ -17,7 +17,7 @@ const YOUNG_MILLISECONDS = 5000;
 /** After this many such deaths in a row, a standing call may be the cause, and all are ended. */
 const YOUNG_DEATHS = 3;
 /** The causes after which another engine is sought. Any other failure to reach one ends the database. */
-const PASSING = ["MOVED", "UNAVAILABLE"];
+const PASSING = ["MOVED", "UNAVAILABLE", "LOCKED"];
 
 export type StoredConnection = ResumingConnection<Stored>;
 
@@ -162,7 +162,7 @@ export class Stored implements Transport {
         if (!PASSING.includes(cause.code)) {
           void this.terminate();
           this.#listener.death(cause);
-        } else if (cause.code === "UNAVAILABLE") this.#connection().giveUp(cause);
+        } else if (cause.code !== "MOVED") this.#connection().giveUp(cause);
       }
     }
     return undefined;

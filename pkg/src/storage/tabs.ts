@@ -130,7 +130,15 @@ export class Tabs implements Site {
     const beat = () => this.#lobby.postMessage({ kind: "opening", reign });
     const timer = setInterval(beat, BEAT_MILLISECONDS);
     beat();
-    await mount(link, { path }, claim).finally(() => clearInterval(timer));
+    try {
+      await mount(link, { path }, claim);
+    } catch (error) {
+      // Another tab may fare better, and must not wait for this one meanwhile.
+      await this.#withdraw(moved());
+      throw error;
+    } finally {
+      clearInterval(timer);
+    }
     const seat = new Seat(ownChannel, this.#events);
     this.#seat = seat;
     void link.lost.then(() => seat.close());

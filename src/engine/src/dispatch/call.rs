@@ -42,7 +42,6 @@ pub type Starter = Box<dyn FnOnce() -> (Task, Option<Feed>)>;
 
 /// How a task is ordered among its session's calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[allow(dead_code)]
 pub enum Turn {
     Read,
     /// Later calls wait for it.
@@ -115,7 +114,6 @@ impl Call {
         Self::new([Unstarted::Load(table.into(), options, input)].into(), true, place, answer)
     }
 
-    #[allow(dead_code)]
     pub fn task(start: Starter, turn: Turn, place: Place, answer: Answer) -> Self {
         let call = Self::new([Unstarted::Task(start)].into(), turn != Turn::Read, place, answer);
         Self { until_written: (turn == Turn::Write).into(), ..call }
