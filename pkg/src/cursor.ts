@@ -1,5 +1,6 @@
 import type { Call, Connection } from "./connection.js";
 import { cancelled } from "./errors.js";
+import type { Bytes } from "./messages.js";
 import type { StreamOptions } from "./options.js";
 import { type Output, Result } from "./result.js";
 
@@ -84,4 +85,23 @@ export function iterate<R>(cursor: Cursor<R>): AsyncIterableIterator<Result<R>> 
       return this;
     },
   };
+}
+
+type BytePages = AsyncIterableIterator<Result<{ bytes: Bytes }>>;
+
+/** A file whose chunks are a cursor's rows. `first` is a page that has been read already. */
+export function toByteStream(pages: BytePages, first?: IteratorResult<Result<{ bytes: Bytes }>>): ReadableStream<Bytes> {
+  return new ReadableStream<Bytes>(
+    {
+      async pull(controller) {
+        let page = first ?? (await pages.next());
+        first = undefined;
+        while (!page.done && page.value.rowCount === 0) page = await pages.next();
+        if (page.done) controller.close();
+        else for (const { bytes } of page.value.rows) controller.enqueue(bytes);
+      },
+      cancel: async () => void (await pages.return?.()),
+    },
+    { highWaterMark: 0 },
+  );
 }

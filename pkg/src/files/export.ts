@@ -1,5 +1,5 @@
 import type { Connection } from "../connection.js";
-import { Cursor, iterate } from "../cursor.js";
+import { Cursor, iterate, toByteStream } from "../cursor.js";
 import type { Bytes } from "../messages.js";
 import { checkExportOptions, type ExportOptions } from "../options.js";
 import { writeOptions } from "../parameters.js";
@@ -24,18 +24,5 @@ export async function exportRows(
   const pages = iterate(
     new Cursor<{ bytes: Bytes }>(connection, () => [{ ...run, request: Request.export, write }, { signal }]),
   );
-  let first: Awaited<ReturnType<typeof pages.next>> | undefined = await pages.next();
-  return new ReadableStream<Bytes>(
-    {
-      async pull(controller) {
-        let page = first ?? (await pages.next());
-        first = undefined;
-        while (!page.done && page.value.rowCount === 0) page = await pages.next();
-        if (page.done) controller.close();
-        else for (const { bytes } of page.value.rows) controller.enqueue(bytes);
-      },
-      cancel: async () => void (await pages.return?.()),
-    },
-    { highWaterMark: 0 },
-  );
+  return toByteStream(pages, await pages.next());
 }

@@ -1,7 +1,7 @@
 /** A database as bytes: backups, and the stream of commits that keeps a replica. */
 
 import type { Call, Connection } from "../connection.js";
-import { Cursor, iterate } from "../cursor.js";
+import { Cursor, iterate, toByteStream } from "../cursor.js";
 import { Pump } from "../load.js";
 import type { Bytes } from "../messages.js";
 import {
@@ -24,19 +24,7 @@ export const recover: Filling = (connection, key) =>
   connection.request({ request: Request.mount, write: (out) => writeKey(out, key) });
 
 function streamOf(connection: Connection, call: Call): ReadableStream<Bytes> {
-  const pages = iterate(new Cursor(connection, () => [call, { signal: call.signal }]));
-  const source: UnderlyingDefaultSource<Bytes> = {
-    async pull(controller) {
-      for (;;) {
-        const { done, value } = await pages.next();
-        if (done) return controller.close();
-        for (const chunk of value.column(0)) controller.enqueue(chunk as Bytes);
-        if (value.rowCount > 0) return;
-      }
-    },
-    cancel: async () => void (await pages.return?.()),
-  };
-  return new ReadableStream(source, { highWaterMark: 0 });
+  return toByteStream(iterate(new Cursor(connection, () => [call, { signal: call.signal }])));
 }
 
 async function feed(connection: Connection, call: Call, source: Source, isLive: boolean): Promise<void> {

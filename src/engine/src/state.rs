@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use basalt_storage::Catalog;
+use basalt_storage::{Catalog, CommitId};
 use basalt_types::task::{lock, wait_for};
 use basalt_types::{Clock, Result, error};
 
@@ -18,6 +18,9 @@ pub(crate) struct State {
     pub journal: Journal,
     writers: Mutex<Queue>,
 }
+
+/// The last commit and the holder of the lock. A task that waits for another needs no step while they stay the same.
+pub(crate) type Stamp = (CommitId, Option<u64>);
 
 /// The ticket at the front holds the lock.
 #[derive(Default)]
@@ -42,6 +45,11 @@ impl State {
 
     pub fn snapshot(&self) -> Catalog {
         self.journal.ledger().committed.catalog.clone()
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        let last_commit = self.journal.ledger().committed.history.last();
+        (last_commit, lock(&self.writers).tickets.front().copied())
     }
 
     /// Whether the lock is held between statements, so that nobody knows for how long.

@@ -3,8 +3,6 @@
 //! Each has a [`Dispatcher`] of its own, and so its own tokens, session and temporary objects. They share only the
 //! database, where one client's work may be what another waits for.
 
-use std::cell::Cell;
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::{Dispatcher, Post};
@@ -15,23 +13,11 @@ pub type ClientId = u32;
 
 pub struct Clients {
     all: Vec<(ClientId, Dispatcher)>,
-    /// Whether any client has been sent a frame since the last round began.
-    has_answered: Rc<Cell<bool>>,
-}
-
-fn noting(has_answered: &Rc<Cell<bool>>, mut post: Post) -> Post {
-    let has_answered = has_answered.clone();
-    Box::new(move |frame| {
-        has_answered.set(true);
-        post(frame);
-    })
 }
 
 impl Clients {
-    pub fn new(mut first: Dispatcher) -> Self {
-        let has_answered = Rc::default();
-        first.post = noting(&has_answered, first.post);
-        Self { all: vec![(0, first)], has_answered }
+    pub fn new(first: Dispatcher) -> Self {
+        Self { all: vec![(0, first)] }
     }
 
     /// Keeps the files for client 0's request to mount or restore.
@@ -40,7 +26,7 @@ impl Clients {
     }
 
     pub fn join(&mut self, client: ClientId, post: Post) {
-        let dispatcher = self.all[0].1.sibling(noting(&self.has_answered, post));
+        let dispatcher = self.all[0].1.sibling(post);
         self.all.push((client, dispatcher));
     }
 
@@ -74,13 +60,10 @@ impl Clients {
 
     /// [`Dispatcher::turn`] for each client.
     pub fn turn(&mut self) -> Option<Duration> {
-        let is_shared = self.all.len() > 1;
-        self.has_answered.set(false);
-        let dues = self.all.iter_mut().filter_map(|(_, dispatcher)| {
-            dispatcher.wake_waiting();
-            dispatcher.turn()
-        });
-        let due = dues.min();
-        if is_shared && self.has_answered.get() { Some(Duration::ZERO) } else { due }
+        for (_, dispatcher) in &mut self.all {
+            dispatcher.turn();
+        }
+        // A later client's turn may have given an earlier one work.
+        self.all.iter().filter_map(|(_, dispatcher)| dispatcher.next_turn()).min()
     }
 }

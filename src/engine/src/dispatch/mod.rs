@@ -41,6 +41,7 @@ use std::time::Duration;
 use basalt_types::{Clock, DataType, Result, Value, bail, error, heap_bytes};
 
 use crate::session::has_ended;
+use crate::state::Stamp;
 use crate::{Connection, Database, Files, Options, Statement, Step, Task};
 use answer::Answer;
 use call::{Advance, Call, Place, cancelled};
@@ -78,6 +79,8 @@ pub struct Dispatcher {
     fresh: VecDeque<Token>,
     running: VecDeque<Token>,
     waiting: Vec<Token>,
+    /// No call has been waiting since before the database had this stamp.
+    woken_at: Option<Stamp>,
     /// Their commits share a flush, once the calls that are fresh have had their slices.
     flushing: Vec<Token>,
     /// By the time at which each expires.
@@ -129,6 +132,7 @@ impl Dispatcher {
             fresh: VecDeque::new(),
             running: VecDeque::new(),
             waiting: Vec::new(),
+            woken_at: None,
             flushing: Vec::new(),
             paused: BTreeSet::new(),
             subscriptions: live::Subscriptions::default(),
@@ -159,7 +163,8 @@ impl Dispatcher {
     /// if nothing can happen before the next request.
     pub fn turn(&mut self) -> Option<Duration> {
         self.expire_cursors();
-        if self.is_anyone_waiting_for_a_transaction() {
+        if self.is_anyone_waiting_in_vain() || self.is_anyone_waiting_for_a_transaction() {
+            self.woken_at = Some(self.database.state().stamp());
             self.wake_waiting();
         }
         self.serve_fresh();
@@ -209,9 +214,17 @@ impl Dispatcher {
         if !self.fresh.is_empty() || !self.running.is_empty() || !self.flushing.is_empty() || self.upkeep.is_some() {
             return Some(Duration::ZERO);
         }
+        if self.is_anyone_waiting_in_vain() {
+            return Some(Duration::ZERO);
+        }
         let expiry = self.paused.first().map(|(expiry, _)| expiry.saturating_sub(self.clock.now()));
         let lock_check = self.is_anyone_waiting_for_a_transaction().then_some(LOCK_CHECK);
         [expiry, lock_check, self.subscriptions_due_in(), self.database.upkeep_due_in()].into_iter().flatten().min()
+    }
+
+    /// Upkeep, other clients and calls that commit as they go may all have done what a call waits for.
+    fn is_anyone_waiting_in_vain(&self) -> bool {
+        !self.waiting.is_empty() && self.woken_at != Some(self.database.state().stamp())
     }
 
     fn is_anyone_waiting_for_a_transaction(&self) -> bool {
