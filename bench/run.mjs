@@ -5,6 +5,7 @@ import { chromiumVersion } from "./hosts/chromium.mjs";
 import { parseOptions, USAGE } from "./options.mjs";
 import { ANALYTICS_PARTS, measureAnalytics } from "./parts/analytics.mjs";
 import { measureCancellation } from "./parts/cancel.mjs";
+import { measureGaps } from "./parts/gaps.mjs";
 import { measureChurn, measureFreshness, measureLatency, measureRouting } from "./parts/hybrid.mjs";
 import { measureGrowth, measurePoints } from "./parts/points.mjs";
 import { printProfiles } from "./parts/profile.mjs";
@@ -14,6 +15,7 @@ import { measureTpch } from "./parts/tpch.mjs";
 
 /** The parts that do not run once for each scale. */
 const SINGLE_PARTS = {
+  gaps: measureGaps,
   cancel: measureCancellation,
   startup: measureStartup,
   points: measurePoints,

@@ -5,6 +5,7 @@
 
 import { dashboard } from "./dashboard.mjs";
 import { create, draw, fraction, label, skewed, stored, whole } from "./generate.mjs";
+import { ARRIVALS, ticks } from "./ticks.mjs";
 
 function groupby(rows) {
   const many = Math.ceil(rows / 100);
@@ -114,6 +115,9 @@ export const SETS = {
   groupby: { title: "H2O group-by", make: allStored(groupby) },
   join: { title: "H2O join", make: allStored(join) },
   events: { title: "Windows, strings and distinct counts", make: allStored(events) },
+  ticks: { title: "Time series in order", make: (rows) => ticks(rows, ARRIVALS.ordered) },
+  late: { title: "Time series with late rows", make: (rows) => ticks(rows, ARRIVALS.late) },
+  shuffled: { title: "Shuffled time series", make: (rows) => ticks(rows, ARRIVALS.shuffled) },
   dashboard: { title: "Dashboard queries", make: (rows) => dashboard(rows, (at) => at % 3 !== 2) },
   unseen: { title: "Dashboard queries kept from profiling", make: (rows) => dashboard(rows, (at) => at % 3 === 2) },
 };

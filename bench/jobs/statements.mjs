@@ -2,6 +2,7 @@
  * Times statements over generated tables. A query is `{ id, sql }`, and its answer is its rows, unless it has:
  *
  *   check    `sql` makes or changes the table `answer`, and this query of that table gives the answer
+ *   peerSql  is run in place of `sql` by other engines than Basalt
  *   before   makes that table first, outside the time
  *   read     "readRows" or "readColumns": the time is that of this call, and the answer is a sum over each column
  */
@@ -32,9 +33,10 @@ export async function run({ engine: name, threads, setup, queries, repeats }) {
   for (const query of queries) {
     const record = { times: [], answers: [] };
     records[query.id] = record;
+    const sql = name === "basalt" ? query.sql : (query.peerSql ?? query.sql);
     try {
       while (record.times.length <= repeats) {
-        const { ms, answer } = await runOnce(engine, query);
+        const { ms, answer } = await runOnce(engine, { ...query, sql });
         record.times.push(ms);
         record.answers.push(await answer());
       }

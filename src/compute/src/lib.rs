@@ -11,6 +11,7 @@ pub mod join;
 pub mod json;
 pub mod kernels;
 pub mod scalar;
+pub mod series;
 pub mod sort;
 pub mod text;
 pub mod window;

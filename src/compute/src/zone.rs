@@ -9,7 +9,7 @@ use basalt_types::{Interval, Ints, Result, error};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
-use crate::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, add_interval};
+use crate::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, add_interval, days_from_civil};
 use crate::text::{excerpt, parse_utc_offset};
 
 /// The default is UTC.
@@ -97,6 +97,20 @@ impl Zone {
 
     pub fn instant(&self, local: i64) -> Option<i64> {
         shifted(local, -self.offset_of_local(local))
+    }
+
+    /// Like [`Zone::instant`], but of a time that is shown twice, the earlier.
+    pub fn first_instant(&self, local: i64) -> Option<i64> {
+        let later = self.instant(local)?;
+        let offset_before = self.offset_at(later.saturating_sub(MICROS_PER_DAY));
+        let earlier = shifted(local, -offset_before)?;
+        Some(if self.offset_at(earlier) == offset_before { earlier.min(later) } else { later })
+    }
+
+    /// The offset without daylight saving, by the latest rules.
+    pub fn standard_offset(&self) -> i32 {
+        let in_month = |month| self.offset_at(days_from_civil(2100, month, 1) * MICROS_PER_DAY);
+        in_month(1).min(in_month(7))
     }
 
     pub fn local_times(&self, instants: &Ints) -> Option<Ints> {

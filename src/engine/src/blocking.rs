@@ -48,6 +48,7 @@ impl Connection {
         let mut stream = self.stream(sql, parameters)?;
         let mut rows = stream.no_rows();
         while let Some(batch) = stream.next_batch()? {
+            stream.task.iter().try_for_each(|task| task.check_size(self.database().budget().limit()))?;
             rows.push(&batch)?;
         }
         Ok(rows)

@@ -286,6 +286,9 @@ impl Run {
             }
             _ => unreachable!("any other statement says that it writes"),
         };
+        if let Input::Stream(rows) = &input {
+            output.expect_rows(rows.expected_rows);
+        }
         let mut rows = 0;
         while let Some(batch) = input.next().await? {
             (rows, self.has_sent_rows) = (rows + batch.len() as u64, true);

@@ -68,6 +68,7 @@ pub(crate) struct Output {
     rows: Mutex<Option<Batch>>,
     committed: OnceLock<()>,
     is_flushing: AtomicBool,
+    expected_rows: OnceLock<u64>,
 }
 
 impl Output {
@@ -85,6 +86,10 @@ impl Output {
 
     pub fn has_committed(&self) -> bool {
         self.committed.get().is_some()
+    }
+
+    pub fn expect_rows(&self, rows: u64) {
+        self.expected_rows.get_or_init(|| rows);
     }
 
     pub fn note_commit(&self) {
@@ -140,6 +145,20 @@ impl Task {
     /// Whether its next step flushes its commit, with those of all other tasks that have come as far by then.
     pub fn is_flushing(&self) -> bool {
         self.output.is_flushing.load(Relaxed)
+    }
+
+    /// Refuses to collect a result that is known to outgrow `most_bytes`, before any time is spent on it.
+    pub(crate) fn check_size(&self, most_bytes: u64) -> Result<()> {
+        const LEAST_BYTES_PER_VALUE: u64 = 4;
+        let rows = self.output.expected_rows.get().copied().unwrap_or(0);
+        if rows.saturating_mul(LEAST_BYTES_PER_VALUE * self.fields().len() as u64) > most_bytes {
+            bail!(
+                OutOfMemory,
+                "FILL would make {rows} rows, which is too many to hold. Read them in pieces with stream(), or use a \
+                 longer stride, FROM and TO, or a LIMIT"
+            );
+        }
+        Ok(())
     }
 
     /// Whether its write can no longer be cancelled. It may still have a flush to make, rows to give, or a column copy

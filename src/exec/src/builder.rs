@@ -22,6 +22,8 @@ pub(crate) struct Builder {
     /// The route of the next scan, which a limit above it has had chosen, and the rows that the limit needs.
     pub limited: Option<(Route, u64)>,
     pub shared: Vec<(SharedId, Arc<Rows>)>,
+    /// How many rows the latest FILL makes.
+    pub filled_rows: u64,
     /// Columns that the executor adds count down from the top, away from those of the plan.
     last_added: ColumnId,
 }
@@ -39,6 +41,7 @@ impl Builder {
             join_filters: Vec::new(),
             limited: None,
             shared: Vec::new(),
+            filled_rows: 0,
             last_added: ColumnId(u32::MAX),
         }
     }
@@ -88,8 +91,11 @@ impl Builder {
             }
             Node::Unnest(unnest) => work(self.unnest(plan, unnest, wanted)).await,
             Node::Join(join) => work(self.join(plan, join, wanted)).await,
+            Node::AsOfJoin(join) => work(self.as_of_join(plan, join, wanted)).await,
+            Node::Fill(fill) => work(self.fill(plan, fill, wanted)).await,
             Node::DependentJoin(_) => bail!(Internal, "a correlated subquery was left in the plan; this is a bug"),
             Node::Aggregate { keys, aggregates } => work(self.aggregate(plan, keys, aggregates)).await,
+            Node::Sort(_) if self.is_in_order(plan) => self.flow(&plan.inputs[0], wanted).await,
             Node::Sort(keys) => work(self.sort(plan, keys, wanted, u64::MAX)).await,
             Node::Limit(_) => {
                 let rows = work(self.stream(plan, wanted)).await?.collect(&self.environment.task).await?;

@@ -48,12 +48,19 @@ pub fn rows_kept(limit: &Limit, statement: &Arc<StatementContext>) -> Result<Ran
     let number = |expr: &Option<Expr>, clause: &str| {
         let value = expr.as_ref().map(|expr| evaluate_constant(expr, statement)).transpose()?;
         match value.and_then(|value| value.stored_integer()) {
-            Some(number) if number < 0 => bail!(InvalidArgument, "{clause} cannot be negative, but is {number}"),
+            Some(number) if number < 0 => bail!(InvalidArgument, "{clause} cannot be negative here, but is {number}"),
             number => Ok(number.map(|number| number as u64)),
         }
     };
     let start = number(&limit.offset, "OFFSET")?.unwrap_or(0);
     Ok(start..number(&limit.count, "LIMIT")?.map_or(u64::MAX, |count| start + count))
+}
+
+/// How many of the last rows a limit keeps, if its count is negative. That cannot go with an offset.
+fn last_rows(limit: &Limit, statement: &Arc<StatementContext>) -> Result<Option<u64>> {
+    let Limit { count: Some(count), offset: None } = limit else { return Ok(None) };
+    let count = evaluate_constant(count, statement)?.stored_integer();
+    Ok(count.filter(|count| *count < 0).map(|count| count.unsigned_abs() as u64))
 }
 
 impl Builder {
@@ -63,24 +70,44 @@ impl Builder {
 
     /// The plan's rows as they come. A limit at its top stops the work below as soon as it is reached.
     pub async fn stream(&mut self, plan: &Plan, wanted: &[ColumnId]) -> Result<RowStream> {
-        let Node::Limit(limit) = &plan.node else {
-            let flow = self.flow(plan, wanted).await?;
-            return Ok(RowStream::new(&self.environment.task, flow, Window::EVERYTHING, Meter::default()));
+        let (flow, window, meter) = match &plan.node {
+            Node::Limit(limit) if let Some(count) = last_rows(limit, &self.environment.statement)? => {
+                (work(self.tail(plan, wanted, count)).await?, Window::EVERYTHING, self.meter(plan))
+            }
+            Node::Limit(limit) => {
+                let window = self.window(limit)?;
+                (self.limited_flow(&plan.inputs[0], wanted, &window).await?, window, self.meter(plan))
+            }
+            _ => (self.flow(plan, wanted).await?, Window::EVERYTHING, Meter::default()),
         };
-        let (window, input) = (self.window(limit)?, &plan.inputs[0]);
-        let comes_sorted = !window.is_past() && self.route_below_limit(input, window.kept.end)?;
-        let flow = match &input.node {
-            _ if window.is_past() => Flow { pipelines: Vec::new(), columns: Vec::new() },
-            _ if comes_sorted => self.flow(&input.inputs[0], wanted).await?,
-            _ if recursion_below(input).is_some() => work(self.recurse(input, wanted, window.kept.end)).await?,
+        let mut below = plan;
+        while matches!(below.node, Node::Project(_)) {
+            below = &below.inputs[0];
+        }
+        let mut stream = RowStream::new(&self.environment.task, flow, window, meter);
+        stream.expected_rows = if matches!(below.node, Node::Fill(_)) { self.filled_rows } else { 0 };
+        Ok(stream)
+    }
+
+    /// At least the rows up to the end of the window.
+    async fn limited_flow(&mut self, mut input: &Plan, wanted: &[ColumnId], window: &Window) -> Result<Flow> {
+        if window.is_past() {
+            return Ok(Flow { pipelines: Vec::new(), columns: Vec::new() });
+        }
+        if self.is_in_order(input) {
+            input = &input.inputs[0];
+        }
+        let comes_sorted = self.route_below_limit(input, window.kept.end)?;
+        match &input.node {
+            _ if comes_sorted => self.flow(&input.inputs[0], wanted).await,
+            _ if recursion_below(input).is_some() => work(self.recurse(input, wanted, window.kept.end)).await,
             Node::Sort(keys) => {
                 let mut flow = work(self.sort(input, keys, wanted, window.kept.end)).await?;
                 self.meter(input).count_rows(&mut flow);
-                flow
+                Ok(flow)
             }
-            _ => self.flow(input, wanted).await?,
-        };
-        Ok(RowStream::new(&self.environment.task, flow, window, self.meter(plan)))
+            _ => self.flow(input, wanted).await,
+        }
     }
 
     /// Sorts by group and then in `order`, and counts rows from the start of each group.

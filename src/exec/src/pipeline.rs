@@ -19,6 +19,34 @@ pub(crate) trait Source: Send {
     }
     /// A copy for another thread.
     fn fork(&self) -> Box<dyn Source>;
+    fn outline(&self, _column: usize) -> Option<Outline> {
+        None
+    }
+}
+
+/// What is known of a source's column without reading it.
+pub(crate) struct Outline {
+    /// For each morsel, a bound on the stored integers. NULL counts as the greatest.
+    pub greatest: Vec<i64>,
+    /// At least the number of different values, NULL included.
+    pub values: u64,
+}
+
+/// Some of the morsels of another source.
+struct Chosen(Box<dyn Source>, Arc<[u64]>);
+
+impl Source for Chosen {
+    fn morsels(&self) -> u64 {
+        self.1.len() as u64
+    }
+
+    fn read(&mut self, morsel: u64) -> Result<Batch> {
+        self.0.read(self.1[morsel as usize])
+    }
+
+    fn fork(&self) -> Box<dyn Source> {
+        Box::new(Self(self.0.fork(), self.1.clone()))
+    }
 }
 
 /// Turns each batch into one or more. Any of them may be empty, so that no call needs to run for long.
@@ -66,6 +94,12 @@ pub(crate) struct Pipeline {
 impl Pipeline {
     fn fork(&self) -> Self {
         Self { source: self.source.fork(), steps: self.steps.iter().map(|step| step.fork()).collect() }
+    }
+
+    /// A copy that reads only these morsels.
+    pub fn only(&self, morsels: Vec<u64>) -> Self {
+        let Self { source, steps } = self.fork();
+        Self { source: Box::new(Chosen(source, morsels.into())), steps }
     }
 
     /// Takes `batch` through the steps from `first`, as far as it has rows.

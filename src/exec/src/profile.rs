@@ -9,7 +9,7 @@ use basalt_types::{Batch, Clock, Result};
 
 use crate::Environment;
 use crate::flow::Flow;
-use crate::pipeline::{Source, Step, map};
+use crate::pipeline::{Outline, Source, Step, map};
 
 pub struct Profiler {
     /// Each operator's place in [`Plan::walk`], by its address.
@@ -129,6 +129,10 @@ impl Source for Timed<Box<dyn Source>> {
 
     fn fork(&self) -> Box<dyn Source> {
         self.1.time_source(self.0.fork())
+    }
+
+    fn outline(&self, column: usize) -> Option<Outline> {
+        self.0.outline(column)
     }
 }
 

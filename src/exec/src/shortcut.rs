@@ -44,6 +44,9 @@ impl Shortcut {
             Node::Limit(Limit { count: Some(count), offset: None }) if count.as_literal()?.stored_integer()? > 0 => {
                 return Self::of(&plan.inputs[0], catalog, unbound).filter(|below| below.table().is_some());
             }
+            Node::Sort(_) => {
+                return Self::of(&plan.inputs[0], catalog, unbound).filter(|below| below.table().is_some());
+            }
             Node::Project(outputs) => {
                 let mut below = Self::of(&plan.inputs[0], catalog, unbound)?;
                 let (input, exprs) = (ids_of(&plan.inputs[0].columns()), || outputs.iter().map(|(_, expr)| expr));

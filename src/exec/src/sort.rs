@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use basalt_compute::expr::ColumnId;
 use basalt_compute::kernels::order::{key_words, word_count};
-use basalt_compute::sort::{SortWord, sort};
-use basalt_plan::logical::{Column, Plan, SortKey};
-use basalt_types::{Batch, DataType, Reservation, Result, Selection, TaskContext};
+use basalt_compute::sort::{SortWord, ascends, sort};
+use basalt_plan::logical::{Column, Node, Plan, SortKey};
+use basalt_storage::ROW_ID;
+use basalt_types::task::pause;
+use basalt_types::{Batch, Data, DataType, Reservation, Result, Selection, TaskContext};
 
 use crate::builder::Builder;
 use crate::flow::Flow;
@@ -36,6 +38,23 @@ impl Layout {
             nulls_first,
         };
         self.0.iter().map(word).collect()
+    }
+
+    /// Whether there is one key, of integers, and the rows ascend by it.
+    async fn holds_for(&self, rows: &Rows) -> bool {
+        const BATCHES_PER_PAUSE: usize = 64;
+        let [WordColumn { column, descending: false, .. }] = self.0[..] else { return false };
+        let mut last = i64::MIN;
+        for batches in rows.batches.chunks(BATCHES_PER_PAUSE) {
+            for key in batches.iter().map(|batch| batch.column(column)) {
+                match (key.data(), key.validity()) {
+                    (Data::Ints(ints), None) if last <= ints.get(0) && ascends(ints) => last = ints.get(ints.len() - 1),
+                    _ => return false,
+                }
+            }
+            pause().await;
+        }
+        true
     }
 
     pub fn columns_of_first_keys(&self, keys: usize) -> impl Iterator<Item = usize> {
@@ -73,18 +92,70 @@ impl Builder {
     pub async fn sort(&mut self, plan: &Plan, keys: &[SortKey], wanted: &[ColumnId], limit: u64) -> Result<Flow> {
         let meter = self.meter(plan);
         let input = self.sort_input(plan, keys, wanted).await?;
-        let context = &self.environment.task;
+        let (context, columns) = (&self.environment.task, input.flow.columns[..input.wanted].to_vec());
         let sorted = if limit <= top::most_rows(context) {
-            meter.note(format_args!("top {limit}"));
-            let types = [input.flow.types(), vec![DataType::BigInt]].concat();
-            let columns = input.flow.columns[..input.wanted].to_vec();
-            let (rows, layout) = top::candidates(context, input.flow, input.layout, limit as usize, &meter).await?;
-            self.order(rows, &types, columns, &layout, limit, &meter).await?
+            self.top(input, limit, &meter).await?
         } else {
-            self.sort_all(input, limit, &meter).await?
+            let types = input.flow.types();
+            let mut rows = Rows::collect(context, input.flow, "sorting", &meter).await?;
+            if input.layout.holds_for(&rows).await {
+                meter.note("in order already");
+                rows.batches.iter_mut().for_each(|batch| *batch = batch.project(0..columns.len()));
+                return Ok(self.drain(rows, columns, &meter));
+            }
+            self.order(rows, &types, columns.clone(), &input.layout, limit, &meter).await?
         };
-        let columns = sorted.columns.clone();
         Ok(self.replay(Arc::new(sorted.into_rows(context)), columns, &meter))
+    }
+
+    async fn top(&self, input: SortInput, limit: u64, meter: &Meter) -> Result<Sorted> {
+        meter.note(format_args!("top {limit}"));
+        let types = [input.flow.types(), vec![DataType::BigInt]].concat();
+        let columns = input.flow.columns[..input.wanted].to_vec();
+        let context = &self.environment.task;
+        let (rows, layout) = top::candidates(context, input.flow, input.layout, limit as usize, meter).await?;
+        self.order(rows, &types, columns, &layout, limit, meter).await
+    }
+
+    /// At least the last `limit` rows in order, of which there are few: the first of the opposite order, turned round.
+    pub async fn sort_last(&mut self, plan: &Plan, keys: &[SortKey], wanted: &[ColumnId], limit: u64) -> Result<Flow> {
+        let (meter, mut input) = (self.meter(plan), self.sort_input(plan, keys, wanted).await?);
+        let column = self.number_rows(&mut input.flow);
+        input.layout.0.push(WordColumn { key: keys.len(), column, descending: false, nulls_first: false });
+        for word in &mut input.layout.0 {
+            (word.descending, word.nulls_first) = (!word.descending, !word.nulls_first);
+        }
+        let sorted = self.top(input, limit, &meter).await?;
+        let (columns, mut rows) = (sorted.columns.clone(), sorted.into_rows(&self.environment.task));
+        rows.batches = rows.batches.iter().rev().map(Batch::reversed).collect();
+        Ok(self.replay(Arc::new(rows), columns, &meter))
+    }
+
+    /// Whether a sort has nothing to do in this snapshot, because its key is a column that a table holds in order.
+    pub fn is_in_order(&self, sort: &Plan) -> bool {
+        let Node::Sort(keys) = &sort.node else { return false };
+        let [SortKey { expr, descending: false, .. }] = &keys[..] else { return false };
+        let (mut plan, mut column) = (&sort.inputs[0], expr.as_column());
+        while let Some(id) = column.filter(|id| plan.columns().iter().any(|own| own.id == *id)) {
+            match &plan.node {
+                Node::Project(outputs) => {
+                    column = outputs.iter().find(|(own, _)| *own == id).and_then(|(_, expr)| expr.as_column());
+                }
+                Node::Filter(_) | Node::AsOfJoin(_) => {}
+                Node::Scan(scan) => {
+                    // An index would give the rows in its own order.
+                    let table = self.environment.catalog.table_by_id(scan.table);
+                    let store = table.filter(|table| table.schema.indexes.is_empty()).and_then(|table| table.packs());
+                    let position = scan.position_of(id);
+                    let is_sorted = position != ROW_ID && store.is_some_and(|store| store.statistics(position).sorted);
+                    is_sorted.then(|| self.meter(sort).note("in order already"));
+                    return is_sorted;
+                }
+                _ => break,
+            }
+            plan = &plan.inputs[0];
+        }
+        false
     }
 
     pub async fn sort_input(&mut self, plan: &Plan, keys: &[SortKey], wanted: &[ColumnId]) -> Result<SortInput> {

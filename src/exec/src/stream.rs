@@ -112,6 +112,8 @@ pub struct RowStream {
     producing: Option<Work<'static, ()>>,
     window: Window,
     limit_meter: Meter,
+    /// How many rows there will be, where that is known before the first; otherwise 0.
+    pub expected_rows: u64,
 }
 
 impl RowStream {
@@ -122,7 +124,7 @@ impl RowStream {
             let new_sink = || Producer { queue: shared.clone(), context: context.clone() };
             run(&context, flow.pipelines, new_sink).await.map(drop)
         });
-        Self { queue, producing: Some(producing), window, limit_meter }
+        Self { queue, producing: Some(producing), window, limit_meter, expected_rows: 0 }
     }
 
     /// The next batch, which is never empty.

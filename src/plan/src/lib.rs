@@ -9,6 +9,7 @@ pub mod logical;
 mod optimize;
 mod parse;
 pub mod route;
+mod series;
 
 pub use bind::{
     Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ParameterShape, Query,

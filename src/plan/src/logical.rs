@@ -9,6 +9,7 @@ use basalt_types::DataType;
 
 pub use crate::calls::{AggregateCall, PositionalCall, Window, WindowCall, Windowed};
 pub use crate::file_scan::FileScan;
+pub use crate::series::{AsOfJoin, Fill, Filler};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -57,6 +58,10 @@ pub enum Node {
     Join(Join),
     /// Two inputs, of which the right one may read the columns of the left one. The optimizer replaces all of these.
     DependentJoin(DependentJoin),
+    /// Two inputs, whose columns it gives in the order of the left rows. The right one runs first.
+    AsOfJoin(Box<AsOfJoin>),
+    /// One input.
+    Fill(Box<Fill>),
     /// One input. Gives the keys, then the aggregates; with no key, exactly one row. DISTINCT is keys alone.
     Aggregate {
         keys: Vec<(ColumnId, Expr)>,
@@ -202,7 +207,7 @@ pub struct SortKey {
     pub nulls_first: bool,
 }
 
-/// BIGINT expressions that read no column. NULL means the same as absent.
+/// BIGINT expressions that read no column. NULL means the same as absent. A negative count takes the last rows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limit {
     pub count: Option<Expr>,
@@ -253,7 +258,8 @@ impl Plan {
             Node::DependentJoin(DependentJoin::Exists(mark) | DependentJoin::Any { column: mark, .. }) => {
                 marked(0, mark)
             }
-            Node::DependentJoin(_) => [input(0), input(1)].concat(),
+            Node::Fill(fill) => fill.outputs().map(computed).collect(),
+            Node::DependentJoin(_) | Node::AsOfJoin(_) => [input(0), input(1)].concat(),
         }
     }
 

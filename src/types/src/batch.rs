@@ -128,6 +128,10 @@ impl Batch {
         Self { columns: columns.collect(), len: range.len() }
     }
 
+    pub fn reversed(&self) -> Self {
+        self.select(&Selection::new(Vec::from_iter((0..self.len as u32).rev())))
+    }
+
     /// Consecutive slices of at most `rows` rows.
     pub fn chunks(&self, rows: usize) -> impl Iterator<Item = Batch> {
         ranges(0..self.len, rows).map(|range| self.slice(range))

@@ -55,6 +55,10 @@ pub enum AggregateFunction {
     AnyValue,
     First,
     Last,
+    /// The binder turns it into `First` or `Last`, with a filter.
+    NotNull {
+        last: bool,
+    },
     /// The binder turns it into `First`, in the order of the second argument.
     ArgExtreme {
         greatest: bool,
@@ -90,8 +94,10 @@ pub static FUNCTIONS: &[Declaration<AggregateFunction>] = {
         declare(Min, "min(x)", &[], "The least value."),
         declare(Max, "max(x)", &[], "The greatest value."),
         declare(AnyValue, "any_value(x)", &[], "One of the values; with ORDER BY, the first."),
-        declare(First, "first(x)", &["arbitrary"], "The value in the first row, even if it is NULL."),
+        declare(First, "first(x)", &["arbitrary"], "The value in the first row, even if it is NULL. Rows count in the order of their [designated timestamp](time-series.md), if they have one."),
         declare(Last, "last(x)", &[], "The value in the last row, even if it is NULL."),
+        declare(NotNull { last: false }, "first_not_null(x)", &[], "The first value that is not NULL."),
+        declare(NotNull { last: true }, "last_not_null(x)", &[], "The last value that is not NULL."),
         declare(ArgExtreme { greatest: false, keeps_nulls: false }, "arg_min(x, key)", &["argmin", "min_by"], "The `x` of the row with the least `key`."),
         declare(ArgExtreme { greatest: true, keeps_nulls: false }, "arg_max(x, key)", &["argmax", "max_by"], "The `x` of the row with the greatest `key`."),
         declare(ArgExtreme { greatest: false, keeps_nulls: true }, "arg_min_null(x, key)", &[], "Like `arg_min`, but `x` may be NULL."),
@@ -188,6 +194,7 @@ impl AggregateFunction {
             (Self::Min | Self::Max | Self::AnyValue | Self::First | Self::Last | Self::Mode, argument) => {
                 same(argument)
             }
+            (Self::NotNull { .. }, argument) => same(argument),
             (Self::Median, argument) => same(interpolated(&argument).unwrap_or(argument)),
             (Self::Mad, argument @ (Decimal { precision: ..=18, .. } | Float)) => same(argument),
             (Self::Mad | Self::Product, argument) if argument.is_numeric() || argument == Null => same(Double),

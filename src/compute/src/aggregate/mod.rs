@@ -5,6 +5,7 @@
 //! aggregating rows and for merging what threads have aggregated. The functions that need all values of a
 //! group are computed by an [`Aggregation`] instead.
 
+mod ends;
 pub(crate) mod fold;
 mod function;
 mod holistic;
@@ -15,6 +16,7 @@ pub(crate) mod statistics;
 mod sum;
 mod table;
 
+pub use ends::End;
 pub use fold::FoldKind;
 pub(crate) use fold::{Fold, with_fold};
 pub(crate) use function::declare;

@@ -1,4 +1,4 @@
-//! Reductions that pick one of a group's values: the least, the greatest, the first, or the one beside the least key.
+//! Reductions that pick one of a group's values: the least, the greatest, the first, or the one at an end.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use basalt_types::{Buffer, Data, DataType, Interval, Ints, Result, Selection, Texts, Vector};
 
+use super::ends::Winners;
 use super::primitive::States;
 use super::{NO_ROW, values_at};
 use crate::group::Groups;
 use crate::kernels::bytes::bytes_compare;
-use crate::kernels::order::{float_keys, floats_from_keys};
+use crate::kernels::order::floats_from_keys;
 
 pub(super) fn extremes(data_type: &DataType, greatest: bool) -> Box<dyn States> {
     let wanted = if greatest { Ordering::Greater } else { Ordering::Less };
@@ -35,7 +36,7 @@ pub(super) fn extremes(data_type: &DataType, greatest: bool) -> Box<dyn States> 
 }
 
 pub(super) fn picks(data_type: DataType) -> Box<dyn States> {
-    Box::new(Picks { data_type, parts: Vec::new(), picked: 0, part_bytes: 0, best: Vec::new() })
+    Box::new(Picks { data_type, parts: Vec::new(), picked: 0, part_bytes: 0, places: Vec::new() })
 }
 
 /// For values that order like one 64-bit integer.
@@ -51,11 +52,10 @@ impl States for WordExtremes {
     }
 
     fn update(&mut self, groups: &Groups, values: &Vector) -> Result<()> {
-        let words = match values.data() {
-            Data::Floats(values) => float_keys(values),
-            _ => values.ints().clone(),
-        };
-        groups.keep_extremes(&mut self.best, &words, self.greatest);
+        match values.data() {
+            Data::Floats(values) => groups.keep_float_extremes(&mut self.best, values, self.greatest),
+            _ => groups.keep_extremes(&mut self.best, values.ints(), self.greatest),
+        }
         Ok(())
     }
 
@@ -142,29 +142,23 @@ impl States for TextExtremes {
     }
 }
 
-/// Keeps each group's first value or, given keys, the first of those with the least key.
+/// Keeps each group's first value, or the one that it is told to.
 struct Picks {
     data_type: DataType,
     /// The values picked, in the order in which they came. Some have been beaten since.
     parts: Vec<Vector>,
     picked: u32,
     part_bytes: u64,
-    best: Vec<Best>,
-}
-
-#[derive(Clone, Copy)]
-struct Best {
-    key: i64,
-    /// Among the values picked.
-    place: u32,
+    /// Where each group's value is among them.
+    places: Vec<u32>,
 }
 
 impl Picks {
     /// Stores the values in `rows`, which have been given the next places.
-    fn keep(&mut self, values: &Vector, rows: Vec<u32>) {
+    fn keep(&mut self, values: &Vector, rows: &Selection) {
         if !rows.is_empty() {
             self.picked += rows.len() as u32;
-            let part = values.gather(&Selection::new(rows)).compact();
+            let part = values.gather(rows).compact();
             self.part_bytes += part.bytes();
             self.parts.push(part);
         }
@@ -172,64 +166,48 @@ impl Picks {
 
     fn current(&self) -> Vector {
         if self.parts.is_empty() {
-            return Vector::nulls(&self.data_type, self.best.len());
+            return Vector::nulls(&self.data_type, self.places.len());
         }
-        values_at(&Vector::concat(&self.parts), &Vec::from_iter(self.best.iter().map(|best| best.place)))
+        values_at(&Vector::concat(&self.parts), &self.places)
     }
 
     /// Frees the values that have been beaten, once they are many.
     fn tidy(&mut self) {
         const SLACK: usize = 64;
-        if self.picked as usize > 2 * self.best.len() + SLACK {
+        if self.picked as usize > 2 * self.places.len() + SLACK {
             self.parts = vec![self.current().compact()];
-            (self.picked, self.part_bytes) = (self.best.len() as u32, self.parts[0].bytes());
-            let filled = self.best.iter_mut().zip(0..).filter(|(best, _)| best.place != NO_ROW);
-            filled.for_each(|(best, place)| best.place = place);
+            (self.picked, self.part_bytes) = (self.places.len() as u32, self.parts[0].bytes());
+            let filled = self.places.iter_mut().zip(0..).filter(|(place, _)| **place != NO_ROW);
+            filled.for_each(|(place, group)| *place = group);
         }
     }
 }
 
 impl States for Picks {
     fn grow(&mut self, groups: usize) {
-        self.best.resize(groups, Best { key: 0, place: NO_ROW });
+        self.places.resize(groups, NO_ROW);
     }
 
     fn update(&mut self, groups: &Groups, values: &Vector) -> Result<()> {
         let mut rows = Vec::new();
-        groups.fold(&mut self.best, &Selection::range(0..values.len()), |best, row| {
-            if best.place == NO_ROW {
-                best.place = self.picked + rows.len() as u32;
+        groups.fold(&mut self.places, &Selection::range(0..values.len()), |place, row| {
+            if *place == NO_ROW {
+                *place = self.picked + rows.len() as u32;
                 rows.push(row);
             }
         });
-        self.keep(values, rows);
+        self.keep(values, &Selection::new(rows));
         Ok(())
     }
 
-    /// A group's winner in this batch is first noted as a row beyond the places in use.
-    fn update_pairs(&mut self, groups: &Groups, [keys, values]: &[Vector; 2]) -> Result<()> {
-        let (keys, mut rows, mut has_winner) = (keys.ints().values(), Vec::new(), false);
-        let (all, noted) = (Selection::range(0..keys.len()), self.picked + keys.len() as u32);
-        groups.fold(&mut self.best, &all, |best, row| {
-            if keys[row as usize] < best.key || best.place == NO_ROW {
-                (*best, has_winner) = (Best { key: keys[row as usize], place: noted + row }, true);
-            }
-        });
-        if has_winner {
-            groups.fold(&mut self.best, &all, |best, row| {
-                if best.place == noted + row {
-                    best.place = self.picked + rows.len() as u32;
-                    rows.push(row);
-                }
-            });
-            self.keep(values, rows);
-            self.tidy();
-        }
-        Ok(())
+    fn replace(&mut self, winners: &Winners, values: &Vector) {
+        winners.groups.iter().zip(self.picked..).for_each(|(&group, place)| self.places[group as usize] = place);
+        self.keep(values, &winners.rows);
+        self.tidy();
     }
 
     fn bytes(&self) -> u64 {
-        self.part_bytes + size_of_val(&self.best[..]) as u64
+        self.part_bytes + 4 * self.places.len() as u64
     }
 
     fn finish(self: Box<Self>, _: Option<&[u8]>) -> Result<Vector> {

@@ -2,7 +2,8 @@
 
 use basalt_types::{Buffer, DataType, Ints, Result, Vector};
 
-use super::{FoldKind, fold, pick, sum};
+use super::ends::Winners;
+use super::{End, FoldKind, fold, pick, sum};
 use crate::group::Groups;
 use crate::kernels::mask;
 
@@ -13,9 +14,8 @@ pub enum Reduction {
     Min,
     Max,
     First,
-    /// The second argument, NULL or not, in the row with the least argument, which is a BIGINT. To be merged, it needs
-    /// a `Min` of the same argument beside it.
-    AtLeast,
+    /// The argument, NULL or not, in the row at that end. To be merged, it needs [`Primitive::ranks_at`] beside it.
+    At(End),
     Fold(FoldKind),
     /// Merges the states of that fold.
     Merge(FoldKind),
@@ -34,8 +34,13 @@ impl Primitive {
         Self { reduction, argument, second: None }
     }
 
+    /// Those that keep the key and the number of the row at an end.
+    pub fn ranks_at(end: End) -> [Self; 2] {
+        [end.key, end.number].map(|column| Self::new(Reduction::At(end), Some((column, DataType::BigInt))))
+    }
+
     pub fn state_type(&self) -> DataType {
-        match (self.reduction, self.second.as_ref().or(self.argument.as_ref())) {
+        match (self.reduction, &self.argument) {
             (Reduction::Fold(_), _) => DataType::Blob,
             (Reduction::Count, _) | (_, None) => DataType::BigInt,
             (Reduction::Sum, Some((_, data_type))) if !data_type.is_float() => DataType::HugeInt,
@@ -49,9 +54,9 @@ impl Primitive {
         match self.reduction {
             Reduction::Count => Self::new(Reduction::Sum, states(self)),
             Reduction::Fold(kind) => Self::new(Reduction::Merge(kind), states(self)),
-            Reduction::AtLeast => {
-                let least = Self::new(Reduction::Min, self.argument.clone());
-                Self { second: states(self), ..Self::new(Reduction::AtLeast, states(&least)) }
+            Reduction::At(end) => {
+                let [key, number] = Self::ranks_at(end).map(|rank| column_of(&rank));
+                Self::new(Reduction::At(End { key, number, merges: true, ..end }), states(self))
             }
             reduction => Self::new(reduction, states(self)),
         }
@@ -67,6 +72,8 @@ pub(super) trait States: Send {
     fn update_pairs(&mut self, groups: &Groups, [values, _]: &[Vector; 2]) -> Result<()> {
         self.update(groups, values)
     }
+    /// Called instead, if the primitive takes the value at an end.
+    fn replace(&mut self, _winners: &Winners, _values: &Vector) {}
     fn bytes(&self) -> u64;
     /// `validity` says which groups have had values; the slots of the others may hold any value of the type.
     fn finish(self: Box<Self>, validity: Option<&[u8]>) -> Result<Vector>;
@@ -111,19 +118,19 @@ impl Accumulator {
             Reduction::Sum => sum::states(&data_type),
             Reduction::Min => pick::extremes(&data_type, false),
             Reduction::Max => pick::extremes(&data_type, true),
-            Reduction::First | Reduction::AtLeast => pick::picks(data_type),
+            Reduction::First | Reduction::At(_) => pick::picks(data_type),
             Reduction::Fold(kind) => fold::states(kind, false),
             Reduction::Merge(kind) => fold::states(kind, true),
         };
         states.grow(groups);
-        let knows_empty = matches!(primitive.reduction, Reduction::Count | Reduction::AtLeast);
+        let knows_empty = matches!(primitive.reduction, Reduction::Count | Reduction::At(_));
         Self { states, knows_empty, groups, values_seen: (groups > 0 && !knows_empty).then(|| vec![0; groups]) }
     }
 
     pub fn update(&mut self, groups: &Groups, values: &Vector, second: Option<&Vector>) -> Result<()> {
         let groups_before = std::mem::replace(&mut self.groups, groups.total());
         self.states.grow(self.groups);
-        let gates = std::iter::once(values).chain(second.filter(|_| !self.knows_empty));
+        let gates = std::iter::once(values).chain(second);
         let Some(validity) = mask::joint_validity(gates) else { return self.update_valid(groups, values, second) };
         if !self.knows_empty {
             self.values_seen.get_or_insert_with(|| vec![1; groups_before]).resize(self.groups, 0);
@@ -134,6 +141,11 @@ impl Accumulator {
         }
         let second = second.map(|second| second.gather(&valid));
         self.update_valid(&groups.of_rows(&valid), &Vector::new(values.data().clone()).gather(&valid), second.as_ref())
+    }
+
+    pub fn replace(&mut self, groups: &Groups, winners: &Winners, values: &Vector) {
+        self.states.grow(groups.total());
+        self.states.replace(winners, values);
     }
 
     fn update_valid(&mut self, groups: &Groups, values: &Vector, second: Option<&Vector>) -> Result<()> {

@@ -2,8 +2,9 @@
 
 use basalt_types::{Batch, Budget, DataType, Ints, Reservation, Result, Vector, require_heap};
 
-use super::Primitive;
+use super::ends::Search;
 use super::primitive::Accumulator;
+use super::{Primitive, Reduction};
 use crate::group::Grouper;
 
 /// Which columns of a batch are grouped by, and what is kept of the others.
@@ -28,6 +29,7 @@ pub struct GroupTable {
     shape: GroupShape,
     grouper: Grouper,
     accumulators: Vec<Accumulator>,
+    searches: Vec<Search>,
     memory: Reservation,
 }
 
@@ -36,7 +38,14 @@ impl GroupTable {
         let grouper = Grouper::new(&Vec::from_iter(shape.keys.iter().map(|(_, data_type)| data_type.clone())));
         let accumulators =
             shape.primitives.iter().map(|primitive| Accumulator::new(primitive, grouper.len())).collect();
-        Self { shape: shape.clone(), grouper, accumulators, memory: budget.reservation("grouping rows") }
+        let mut searches = Vec::<Search>::new();
+        for primitive in &shape.primitives {
+            match primitive.reduction {
+                Reduction::At(end) if searches.iter().all(|known| known.end != end) => searches.push(Search::new(end)),
+                _ => {}
+            }
+        }
+        Self { shape: shape.clone(), grouper, accumulators, searches, memory: budget.reservation("grouping rows") }
     }
 
     pub fn grouper(&self) -> &Grouper {
@@ -44,7 +53,8 @@ impl GroupTable {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.grouper.bytes() + self.accumulators.iter().map(Accumulator::bytes).sum::<u64>()
+        let states = self.accumulators.iter().map(Accumulator::bytes).chain(self.searches.iter().map(Search::bytes));
+        self.grouper.bytes() + states.sum::<u64>()
     }
 
     /// Says that about this many groups will come, so that the index is made once and not grown.
@@ -59,9 +69,15 @@ impl GroupTable {
         let keys = Vec::from_iter(self.shape.keys.iter().map(|(column, _)| batch.column(*column).clone()));
         let groups = self.grouper.assign(&keys, batch.len());
         let any_value = Vector::from(Ints::repeat(0, batch.len()));
+        let found = self.searches.iter_mut().map(|search| (Reduction::At(search.end), search.winners(&groups, batch)));
+        let found = Vec::from_iter(found);
         for (accumulator, primitive) in self.accumulators.iter_mut().zip(&self.shape.primitives) {
             let values = primitive.argument.as_ref().map_or(&any_value, |(column, _)| batch.column(*column));
-            accumulator.update(&groups, values, primitive.second.as_ref().map(|(column, _)| batch.column(*column)))?;
+            let second = primitive.second.as_ref().map(|(column, _)| batch.column(*column));
+            match found.iter().find(|(reduction, _)| *reduction == primitive.reduction) {
+                Some((_, winners)) => accumulator.replace(&groups, winners, values),
+                None => accumulator.update(&groups, values, second)?,
+            }
         }
         // Arrays grow by doubling, so this covers the next growth before it happens.
         let doubled = 2 * self.bytes();

@@ -1,9 +1,13 @@
 //! The group of each row of a batch, and the loops that carry values to their groups' states.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::{AddAssign, Range};
 
 use basalt_types::{Ints, Selection, vector::Code, vector::bounds, with_codes};
+use wide::f64x2;
+
+use crate::kernels::order::{float_key, float_keys};
 
 /// Up to this many groups, neighbouring rows often share one, and each addition would wait for the one before.
 const FEW_GROUPS: usize = 32;
@@ -43,15 +47,25 @@ impl Groups {
     }
 
     /// Each row's group.
-    pub fn into_numbers(self) -> Vec<u32> {
-        match self.layout {
-            Layout::Ids(ids) => ids,
+    pub fn numbers(&self) -> Cow<'_, [u32]> {
+        match &self.layout {
+            Layout::Ids(ids) => ids.into(),
             Layout::Runs { first, ends } => {
-                let mut ids = Vec::new();
-                (first as u32..).zip(ends).for_each(|(id, end)| ids.resize(end as usize, id));
-                ids
+                let mut ids = Vec::with_capacity(ends.last().map_or(0, |&end| end as usize));
+                (*first as u32..).zip(ends).for_each(|(id, &end)| ids.resize(end as usize, id));
+                ids.into()
             }
         }
+    }
+
+    pub fn into_numbers(self) -> Vec<u32> {
+        if let Layout::Ids(ids) = self.layout { ids } else { self.numbers().into_owned() }
+    }
+
+    /// Each group with its rows, if the groups take consecutive rows.
+    pub fn as_runs(&self) -> Option<impl Iterator<Item = (u32, Range<usize>)>> {
+        let Layout::Runs { first, ends } = &self.layout else { return None };
+        Some((*first as u32..).zip(ranges(ends)))
     }
 
     /// The groups of some rows, which must be in order.
@@ -132,6 +146,19 @@ impl Groups {
         }
     }
 
+    /// [`Groups::keep_extremes`] for floats. The best values are their [keys](float_key).
+    pub fn keep_float_extremes(&self, best: &mut [i64], values: &[f64], greatest: bool) {
+        match &self.layout {
+            Layout::Runs { first, ends } if values.len() >= SHORT_RUN * ends.len() => {
+                for (best, run) in best[*first..].iter_mut().zip(ranges(ends)).filter(|(_, run)| !run.is_empty()) {
+                    let (low, high) = float_key_bounds(&values[run]);
+                    *best = if greatest { high.max(*best) } else { low.min(*best) };
+                }
+            }
+            _ => self.keep_extremes(best, &float_keys(values), greatest),
+        }
+    }
+
     pub fn add_floats(&self, sums: &mut [f64], values: &[f64]) {
         match &self.layout {
             Layout::Ids(ids) if self.len <= FEW_GROUPS => add_totals(sums, &few_totals(ids, values, |value| value)),
@@ -202,4 +229,22 @@ fn sum_floats(values: &[f64]) -> f64 {
     let (blocks, rest) = values.as_chunks::<8>();
     blocks.iter().for_each(|block| add_totals(&mut lanes, block));
     lanes.iter().chain(rest).sum()
+}
+
+/// The least and greatest key of at least one float.
+#[inline(never)]
+fn float_key_bounds(values: &[f64]) -> (i64, i64) {
+    let (blocks, rest) = values.as_chunks::<4>();
+    let (mut low, mut high, mut sum) = ([f64x2::splat(values[0]); 2], [f64x2::splat(values[0]); 2], [f64x2::ZERO; 2]);
+    for block in blocks {
+        for (turn, pair) in bytemuck::cast::<_, [f64x2; 2]>(*block).into_iter().enumerate() {
+            (low[turn], high[turn]) = (low[turn].fast_min(pair), high[turn].fast_max(pair));
+            sum[turn] += pair;
+        }
+    }
+    // The processor's minimum and maximum mishandle NaN, which shows in the sum.
+    let extremes: [f64; 8] = bytemuck::cast([low, high]);
+    let candidates = if (sum[0] + sum[1]).reduce_add().is_nan() { values } else { &extremes };
+    let keys = candidates.iter().chain(rest).map(|&value| float_key(value));
+    keys.fold((i64::MAX, i64::MIN), |(low, high), key| (low.min(key), high.max(key)))
 }

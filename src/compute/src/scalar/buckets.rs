@@ -1,15 +1,15 @@
 //! Periods of time: where one starts, and how many lie between two times.
 
-use basalt_types::{DataType, Interval, Ints, Result, Vector, bail, error};
+use basalt_types::{DataType, Interval, Ints, Result, Value, Vector, bail, error};
 
 use super::date_arithmetic::out_of_range;
 use super::date_parts::{date_field, days_of, for_part, map_values};
 use super::dates::with_number;
 use super::function::scalar;
-use super::overloads::takes;
+use super::overloads::{converts, takes};
 use super::rows::Row;
 use super::zones::on_clocks_of;
-use super::{Call, ScalarFunction, Signature, Volatility, date_arithmetic, floor_divide};
+use super::{Argument, Call, ScalarFunction, Signature, Volatility, date_arithmetic, floor_divide};
 use crate::calendar::{
     MICROS_PER_DAY, Part, add_interval, civil_from_days, days_in_month, iso_week, iso_year_start, month_number,
     month_start, split_timestamp,
@@ -17,6 +17,7 @@ use crate::calendar::{
 use crate::cast::{Rounding, cast, divide};
 use crate::kernels::arithmetic::ExactOperator::{self, Add, Multiply, Subtract};
 use crate::kernels::arithmetic::exact;
+use crate::series::Grid;
 use crate::zone::Zone;
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
@@ -44,6 +45,17 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     .about(
         "The start of the bucket. Buckets count from Monday 2000-01-03, or for months from 2000-01-01; in UTC unless a zone is named.",
         "time_bucket(INTERVAL '15 minutes', TIMESTAMP '2024-02-29 13:50:00')",
+    ),
+    scalar(
+        "timestamp_floor(stride, time[, origin][, offset, zone])",
+        resolve_floor,
+        |call| call.with_constant(&[0, 2, 3, 4], &timestamp_floor),
+    )
+    .or(&["timestamp_floor_utc"])
+    .fallible()
+    .about(
+        "The start of the bucket that [SAMPLE BY](time-series.md) puts the time in. A time before the origin gives the origin.",
+        "timestamp_floor('15m', TIMESTAMP '2024-02-29 13:50:00')",
     ),
     scalar(
         "date_diff(part, start, end)",
@@ -178,6 +190,57 @@ fn time_bucket(call: &Call) -> Result<Vector> {
         _ => bail!(InvalidArgument, "a bucket's width must be positive, and either months or days and time, not both"),
     };
     cast(&offset(starts, Add)?, &DataType::Timestamp, result, false)
+}
+
+/// The origin and the result have the type of the time.
+fn resolve_floor(given: &[Argument]) -> Option<Signature> {
+    use DataType::{Date, Timestamp, Varchar};
+    let time =
+        Some(&given.get(1)?.data_type).filter(|time| time.is_timestamp() || **time == Date).unwrap_or(&Timestamp);
+    let mut arguments = vec![Varchar; given.len()];
+    arguments[1..2 + given.len() % 2].fill(time.clone());
+    let is_taken = |(argument, wanted): (&Argument, &DataType)| {
+        converts(argument, if *wanted == Varchar { wanted } else { &Timestamp })
+    };
+    (given.len() <= 5 && given.iter().zip(&arguments).all(is_taken))
+        .then(|| Signature { arguments, result: time.clone() })
+}
+
+fn timestamp_floor(call: &Call) -> Result<Vector> {
+    let typed = call.arguments.iter().zip(&call.signature.arguments);
+    let mut constants = Vec::from_iter(typed.map(|(argument, data_type)| argument.value(0, data_type)));
+    constants.remove(1);
+    if constants.iter().any(Value::is_null) {
+        return Ok(Vector::nulls(&call.signature.result, call.rows));
+    }
+    let grid = Grid::new(&constants, &call.signature.result)?;
+    Ok(grid.starts(&grid.numbers(call.arguments[1].ints())?)?.into())
+}
+
+/// The grid to whose buckets a function rounds its second argument, given the values of the others.
+pub fn grid_of(function: &ScalarFunction, constants: &[Value], time_type: &DataType, zone: &Zone) -> Option<Grid> {
+    let by_interval = |width: Interval, origin: i64| match width {
+        _ if !matches!(time_type, DataType::Timestamp | DataType::TimestampTz) => None,
+        Interval { months: months @ 1.., days: 0, micros: 0 } => {
+            let base = month_start(month_number(split_timestamp(origin).0)).checked_mul(MICROS_PER_DAY)?;
+            Some(Grid::monthly(months.into(), base, time_type))
+        }
+        Interval { months: 0, .. } => {
+            Some(Grid::even(width.total_micros().try_into().ok().filter(|width| *width > 0)?, origin, time_type))
+        }
+        _ => None,
+    };
+    match (function.name, constants) {
+        _ if constants.iter().any(Value::is_null) => None,
+        ("timestamp_floor", _) => Grid::new(constants, time_type).ok(),
+        ("time_bucket", [Value::Interval(width)]) => by_interval(*width, A_MONDAY * MICROS_PER_DAY),
+        ("time_bucket", [Value::Interval(width), origin]) => by_interval(*width, origin.stored_integer()? as i64),
+        ("date_trunc", [part]) if *time_type == DataType::Timestamp || zone.is_utc() => {
+            let part = Part::find(part.as_bytes()?).filter(|part| *part != Part::IsoYear)?;
+            by_interval(period(part).ok().filter(|unit| unit.months <= 12)?, A_MONDAY * MICROS_PER_DAY)
+        }
+        _ => None,
+    }
 }
 
 fn difference(end: Ints, start: Ints) -> Result<Vector> {

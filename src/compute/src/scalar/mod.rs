@@ -28,6 +28,7 @@ mod structs;
 mod uuids;
 mod zones;
 
+pub use buckets::grid_of;
 pub use division::floor_divide;
 pub use function::{Argument, Call, ScalarFunction, Signature, StatementContext, Volatility};
 pub use structs::{STRUCT_EXTRACT, STRUCT_PACK};

@@ -85,6 +85,14 @@ async fn is_in_order(context: &TaskContext, word: &SortWord) -> bool {
     true
 }
 
+/// Whether no value is below the one before it.
+pub fn ascends(ints: &Ints) -> bool {
+    /// Values in no order are found out by their first few.
+    const FIRST_FEW: usize = 64;
+    let rises = |len: usize| with_codes!(ints.codes(), |codes| never_turns(&codes[..len], false));
+    ints.is_empty() || (rises(ints.len().min(FIRST_FEW)) && rises(ints.len()))
+}
+
 #[inline(never)]
 fn never_turns<C: Code>(codes: &[C], descending: bool) -> bool {
     let (earlier, later) = (&codes[..codes.len() - 1], &codes[1..]);

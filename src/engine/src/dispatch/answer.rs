@@ -45,6 +45,14 @@ impl Answer {
         self.has_unsent_rows
     }
 
+    /// How large a whole result may be.
+    pub fn most_bytes(&self) -> u64 {
+        match self.delivery.mode {
+            Mode::Stream | Mode::Discard => u64::MAX,
+            _ => LARGEST_RESULT.min(self.budget.limit()),
+        }
+    }
+
     pub fn is_full(&self) -> bool {
         self.frame.bytes().len() >= FRAME_BYTES
     }

@@ -250,7 +250,10 @@ impl Call {
             let step = task.step(deadline - now)?;
             let waits = matches!(step, Step::Waiting);
             match step {
-                Step::Rows(batch) => self.answer.rows(task.fields(), &batch, task.has_committed())?,
+                Step::Rows(batch) => {
+                    task.check_size(self.answer.most_bytes())?;
+                    self.answer.rows(task.fields(), &batch, task.has_committed())?;
+                }
                 Step::Done(summary) => self.end_statement(&summary),
                 Step::Working if task.is_flushing() => break Advance::Flushing,
                 Step::Working | Step::Waiting => {}

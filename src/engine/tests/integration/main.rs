@@ -13,6 +13,7 @@ mod model;
 mod optimizer;
 mod plans;
 mod reference;
+mod series;
 mod sql;
 mod streams;
 mod support;

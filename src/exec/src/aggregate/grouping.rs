@@ -14,14 +14,16 @@ use crate::rows::Rows;
 /// A table of long keys is handed over at this size, however few its groups.
 const MOST_TABLE_BYTES: u64 = 128 << 20;
 
-/// For each shape, a row per group with its keys and states. The input is read once.
+/// For each shape, a row per group with its keys and states. The input is read once. `by_time` says that the first key
+/// numbers buckets of time, so that rows are likely to come more or less in its order.
 pub(super) async fn group(
     context: &TaskContext,
     input: Flow,
     shapes: &[GroupShape],
+    by_time: bool,
     meter: &Meter,
 ) -> Result<Vec<Rows>> {
-    let mergers = Vec::from_iter(shapes.iter().map(|shape| Arc::new(Merger::new(context, shape))));
+    let mergers = Vec::from_iter(shapes.iter().map(|shape| Arc::new(Merger::new(context, shape, by_time))));
     let new_sink = || Groupings {
         locals: shapes.iter().zip(&mergers).map(|(shape, merger)| Local::new(shape, merger)).collect(),
         meter: meter.clone(),
@@ -35,7 +37,7 @@ pub(super) async fn group(
         let many = locals.iter().all(|local| local.table.grouper().len() > context.tuning.batch_rows);
         let lanes = locals.into_iter().map(|mut local| {
             basalt_types::task::work(async move {
-                let last = local.take_table()?;
+                let last = local.take_table().await?;
                 local.ordered.push(last);
                 Ok(local.ordered)
             })
@@ -56,7 +58,9 @@ impl Sink for Groupings {
         let _timing = self.meter.start();
         for local in &mut self.locals {
             local.table.add(&batch)?;
-            let full = local.table.grouper().len() >= local.most_groups;
+            local.follow_time(&batch);
+            // A table that is to be sorted is kept small enough for one step.
+            let full = local.table.grouper().len() >= local.most_groups / if local.advances() { 8 } else { 1 };
             if full || local.table.bytes() > MOST_TABLE_BYTES {
                 local.hand_over().await?;
             }
@@ -68,8 +72,9 @@ impl Sink for Groupings {
     async fn end_morsel(&mut self, _: u64) -> Result<()> {
         let _timing = self.meter.start();
         for local in &mut self.locals {
-            let (grouper, worth_a_table) = (local.table.grouper(), local.merger.context.tuning.batch_rows / 64 + 2);
-            if local.ascending && grouper.is_ascending() && grouper.len() >= worth_a_table {
+            let (grouper, batch_rows) = (local.table.grouper(), local.merger.context.tuning.batch_rows);
+            let ascends = local.ascending && grouper.is_ascending() && grouper.len() >= batch_rows / 64 + 2;
+            if ascends || (local.advances() && !grouper.is_hashed() && grouper.len() >= batch_rows) {
                 local.hand_over().await?;
             }
         }
@@ -85,8 +90,10 @@ struct Local {
     merger: Arc<Merger>,
     /// Whether the tables so far have had one integer key, which has only gone up.
     ascending: bool,
-    /// Those tables.
+    /// Those tables, and those that were filled while time advanced.
     ordered: Vec<Partial>,
+    /// The bucket in the middle of the last batch, and how often that has risen, less three times how often it fell.
+    trend: (i64, i64),
 }
 
 impl Local {
@@ -94,18 +101,40 @@ impl Local {
         let table = GroupTable::new(shape, &merger.context.budget);
         let ascending = matches!(&shape.keys[..], [(_, data_type)] if data_type.integer_range().is_some());
         let most_groups = merger.context.tuning.local_groups;
-        Self { shape: shape.clone(), table, most_groups, merger: merger.clone(), ascending, ordered: Vec::new() }
+        Self {
+            shape: shape.clone(),
+            table,
+            most_groups,
+            merger: merger.clone(),
+            ascending,
+            ordered: Vec::new(),
+            trend: (i64::MIN, 0),
+        }
     }
 
-    fn take_table(&mut self) -> Result<Partial> {
+    fn follow_time(&mut self, batch: &Batch) {
+        if self.merger.by_time {
+            let (bucket, (before, score)) =
+                (batch.column(self.shape.keys[0].0).ints().get(batch.len() / 2), self.trend);
+            self.trend = (bucket, score + if bucket < before { -3 } else { 1 });
+        }
+    }
+
+    /// Whether the buckets mostly rise, so that one table has few in common with the next.
+    fn advances(&self) -> bool {
+        self.trend.1 > 0
+    }
+
+    async fn take_table(&mut self) -> Result<Partial> {
         let table = std::mem::replace(&mut self.table, GroupTable::new(&self.shape, &self.merger.context.budget));
         let (ascending, hashed) = (self.ascending && table.grouper().is_ascending(), table.grouper().is_hashed());
-        let (groups, memory) = table.finish()?;
-        let key = (ascending && !groups.is_empty()).then(|| groups.column(0)).filter(|key| key.validity().is_none());
-        let keys = key.and_then(|key| match key.data() {
-            Data::Ints(ints) => Some((ints.get(0), ints.get(ints.len() - 1))),
-            _ => None,
-        });
+        let (mut groups, memory) = table.finish()?;
+        let first_key = ((ascending || self.advances()) && !groups.is_empty()).then(|| groups.column(0));
+        let mut keys = None;
+        if first_key.is_some_and(|key| matches!(key.data(), Data::Ints(_)) && key.validity().is_none()) {
+            groups = if ascending { groups } else { Partial::in_order(groups).await };
+            keys = Some((groups.column(0).ints().get(0), groups.column(0).ints().get(groups.len() - 1)));
+        }
         Ok(Partial { groups, memory, keys, hashed })
     }
 
@@ -113,15 +142,15 @@ impl Local {
         // A large table that finds few repeats is not worth its cache misses.
         let (grouper, most) = (self.table.grouper(), self.merger.context.tuning.local_groups);
         let in_vain = grouper.is_mostly_unique() && grouper.is_hashed();
-        let partial = self.take_table()?;
+        let partial = self.take_table().await?;
         self.most_groups = most;
-        if in_vain {
+        if in_vain && !self.advances() {
             self.table.expect(most / 16);
             self.most_groups = (most / 16).saturating_sub(self.merger.context.tuning.batch_rows);
         }
         let last = self.ordered.last().and_then(|earlier| earlier.keys).map_or(i64::MIN, |(_, last)| last);
         self.ascending &= partial.keys.is_some_and(|(first, _)| last <= first);
-        if self.ascending {
+        if self.ascending || (self.advances() && partial.keys.is_some()) {
             self.ordered.push(partial);
             return Ok(());
         }

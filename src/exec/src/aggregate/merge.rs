@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use basalt_compute::aggregate::{GroupShape, GroupTable};
 use basalt_compute::hash::hash_rows;
-use basalt_compute::sort::partition;
+use basalt_compute::sort::{SortWord, ascends, partition, sort_few};
 use basalt_types::task::{lock, pause, work};
 use basalt_types::{Batch, Reservation, Result, Selection, TaskContext};
 
@@ -19,9 +19,21 @@ const PARTITION_BITS: u32 = 6;
 pub(super) struct Partial {
     pub groups: Batch,
     pub memory: Reservation,
-    /// The first and last key, if there is one integer key and it ascends.
+    /// The first and last key, of the first column, if the groups are known to be in its order.
     pub keys: Option<(i64, i64)>,
     pub hashed: bool,
+}
+
+impl Partial {
+    /// The groups in order of their first key, which is an integer and never NULL.
+    pub async fn in_order(groups: Batch) -> Batch {
+        if ascends(groups.column(0).ints()) {
+            return groups;
+        }
+        let word = SortWord { values: groups.column(0).clone(), descending: false, nulls_first: false };
+        let order = sort_few(&[word], groups.len()).await;
+        Batch::new(groups.columns().map(|column| column.gather(&order)), groups.len())
+    }
 }
 
 /// Groups whose keys have the same top bits of their hash.
@@ -34,19 +46,21 @@ struct Partition {
 
 pub(super) struct Merger {
     pub context: TaskContext,
+    /// Whether the first key numbers buckets of time.
+    pub by_time: bool,
     shape: GroupShape,
     partitions: Vec<Mutex<Partition>>,
     scattered: AtomicBool,
 }
 
 impl Merger {
-    pub fn new(context: &TaskContext, shape: &GroupShape) -> Self {
+    pub fn new(context: &TaskContext, shape: &GroupShape, by_time: bool) -> Self {
         let empty = |_| Mutex::new(Partition { rows: Rows::new(&context.budget, PURPOSE), len: 0, merged_len: 0 });
         let partitions = (0..if shape.keys.is_empty() { 0 } else { 1 << PARTITION_BITS }).map(empty).collect();
-        Self { context: context.clone(), shape: shape.merger(), partitions, scattered: false.into() }
+        Self { context: context.clone(), by_time, shape: shape.merger(), partitions, scattered: false.into() }
     }
 
-    fn no_rows(&self) -> Rows {
+    pub fn no_rows(&self) -> Rows {
         Rows::new(&self.context.budget, PURPOSE)
     }
 
@@ -87,7 +101,7 @@ impl Merger {
         })
     }
 
-    async fn merge(&self, rows: Rows) -> Result<(Batch, Reservation)> {
+    pub async fn merge(&self, rows: Rows) -> Result<(Batch, Reservation)> {
         let (tuning, mut since_pause) = (&self.context.tuning, 0);
         let mut table = GroupTable::new(&self.shape, &self.context.budget);
         table.expect(rows.len().min(tuning.local_groups as u64) as usize);
@@ -109,7 +123,8 @@ impl Merger {
         let groups: usize = partials.iter().map(|partial| partial.groups.len()).sum();
         let hashed = partials.iter().any(|partial| partial.hashed);
         let in_order = partials.iter().all(|partial| partial.keys.is_some())
-            && partials.windows(2).all(|pair| pair[0].keys.map(|keys| keys.1) <= pair[1].keys.map(|keys| keys.0));
+            && (self.by_time
+                || partials.windows(2).all(|pair| pair[0].keys.map(|keys| keys.1) <= pair[1].keys.map(|keys| keys.0)));
         let few = self.partitions.is_empty()
             || groups <= if hashed { tuning.partition_rows / 4 } else { tuning.local_groups };
         if self.scattered.load(Relaxed) || !(partials.len() <= 1 || in_order || few) {
@@ -123,22 +138,16 @@ impl Merger {
         } else {
             "array index"
         });
+        if in_order && partials.len() > 1 {
+            return self.merge_ranges(partials).await;
+        }
         partials.into_iter().for_each(|partial| output.adopt((partial.groups, partial.memory)));
         if output.batches.len() <= 1 {
             return Ok(output);
         }
-        let mut overlapping = self.no_rows();
-        if in_order {
-            for groups in &mut output.batches {
-                let len = groups.len();
-                overlapping.push(&groups.select(&Selection::new([0, len as u32 - 1][..len.min(2)].to_vec())))?;
-                *groups = groups.slice(1..(len - 1).max(1));
-            }
-        } else {
-            std::mem::swap(&mut overlapping, &mut output);
-        }
-        output.adopt(self.merge(overlapping).await?);
-        Ok(output)
+        let mut merged = self.no_rows();
+        merged.adopt(self.merge(output).await?);
+        Ok(merged)
     }
 
     async fn merge_partitions(self: &Arc<Self>, partials: Vec<Partial>) -> Result<Rows> {

@@ -4,20 +4,22 @@
 //! alone. The second grouping also takes in the states of the other aggregates, so each group ends up in one row.
 //! If some aggregate needs all of a group's values, the input is kept, with a number for each row's group.
 
+mod buckets;
 mod dependent;
+mod ends;
 mod grouping;
 mod merge;
 mod numbered;
+mod ranges;
 
 use std::sync::Arc;
 
 use basalt_compute::aggregate::{AggregateFunction, GroupShape, Primitive, Reduction};
 use basalt_compute::expr::{ColumnId, Expr};
-use basalt_compute::kernels::mask;
 use basalt_compute::scalar::Signature;
-use basalt_compute::sort::{fits_one_word, leading_keys};
+use basalt_compute::sort::fits_one_word;
 use basalt_plan::logical::{AggregateCall, Plan, SortKey};
-use basalt_types::{Batch, DataType, Ints, Result, Vector};
+use basalt_types::{Batch, DataType, Result, Vector};
 
 use crate::builder::{Builder, columns_of};
 use crate::flow::{Flow, with_inputs_of};
@@ -25,7 +27,9 @@ use crate::pipeline::map;
 use crate::profile::Meter;
 use crate::rows::Rows;
 use dependent::dependent_keys;
+use ends::Ends;
 use grouping::group;
+pub(crate) use numbered::number_keys;
 
 /// One aggregate's way from states to results.
 struct Finisher {
@@ -56,6 +60,9 @@ impl Builder {
                 keys.push((*id, key.clone()));
             }
         }
+        if let Some(bucket) = keys.iter().position(|(_, key)| self.buckets_of(key).is_some()) {
+            keys[..=bucket].rotate_right(1);
+        }
         self.group_by(plan, &keys, &calls).await
     }
 
@@ -72,7 +79,8 @@ impl Builder {
             (Vec::from_iter(keys.iter().map(|(_, key)| key)), Vec::from_iter(calls.iter().map(|(_, call)| call)));
         let read = with_inputs_of(&[], calls.iter().flat_map(|call| call.exprs()));
         if calls.iter().all(|call| is_mergeable(call)) {
-            let input = self.flow(&plan.inputs[0], &with_inputs_of(&read, keys.iter().copied())).await?;
+            let mut input = self.flow(&plan.inputs[0], &with_inputs_of(&read, keys.iter().copied())).await?;
+            self.keep_newest(&mut input, &plan.inputs[0], (&keys, &calls), &meter).await?;
             return Ok(Flow { columns, ..self.reduce(input, &keys, &calls, &meter).await? });
         }
         let mut numbered = self.number_groups(&plan.inputs[0], &read, &keys, &meter).await?;
@@ -90,11 +98,19 @@ impl Builder {
         calls: &[&AggregateCall],
         meter: &Meter,
     ) -> Result<Flow> {
-        let exprs = Vec::from_iter(keys.iter().copied().chain(calls.iter().flat_map(|call| call.exprs())));
+        let mut exprs = Vec::from_iter(keys.iter().copied().chain(calls.iter().flat_map(|call| call.exprs())));
+        let grid = keys.first().and_then(|key| self.buckets_of(key)).map(|(grid, time)| {
+            exprs[0] = time;
+            grid
+        });
         let positions = self.compute(&mut input, 0, &exprs, meter);
         let mut typed = positions.into_iter().zip(exprs.iter().map(|expr| expr.data_type.clone()));
-        let key_columns = Vec::from_iter(typed.by_ref().take(keys.len()));
-        let finishers = Vec::from_iter(calls.iter().map(|call| self.finisher(call, &mut typed, &mut input, meter)));
+        let (mut key_columns, mut ends) = (Vec::from_iter(typed.by_ref().take(keys.len())), Ends::default());
+        if let Some(grid) = &grid {
+            key_columns[0] = (self.number_buckets(&mut input, key_columns[0].0, grid.clone(), meter), DataType::BigInt);
+        }
+        let finishers = calls.iter().map(|call| self.finisher(call, &mut typed, (&mut input, &mut ends), meter));
+        let finishers = Vec::from_iter(finishers);
 
         // Those of distinct values come last. Aggregates share what they have in common, as `sum` and `avg` do.
         let mut primitives: Vec<(Primitive, bool)> = Vec::new();
@@ -107,15 +123,19 @@ impl Builder {
             [plain, distinct].map(|part| Vec::from_iter(part.iter().map(|(primitive, _)| primitive.clone())));
         let shape = GroupShape { keys: key_columns, primitives: plain };
         let rows = match distinct.is_empty() {
-            true => group(&self.environment.task, input, &[shape], meter).await?.remove(0),
+            true => group(&self.environment.task, input, &[shape], grid.is_some(), meter).await?.remove(0),
             false => self.group_distinct(input, shape, &distinct, meter).await?,
         };
 
-        let mut flow = self.replay(Arc::new(rows), Vec::new(), meter);
+        let mut flow = self.drain(rows, Vec::new(), meter);
         let key_count = keys.len();
         let finish = move |states: Batch| {
             let state_of = |own| primitives.iter().position(|known| known == own).expect("every primitive was listed");
-            let mut output = states.project(0..key_count);
+            let mut output = states.project(usize::from(grid.is_some())..key_count);
+            if let Some(grid) = &grid {
+                let starts = buckets::map_valid(states.column(0), &|numbers| grid.starts(numbers))?;
+                output = Batch::new([starts], states.len()).beside(output);
+            }
             for Finisher { function, signature, primitives: own } in &finishers {
                 let own = Vec::from_iter(own.iter().map(|own| states.column(key_count + state_of(own)).clone()));
                 output.push(function.finish(&own, signature)?);
@@ -160,7 +180,7 @@ impl Builder {
         }
 
         let mut both = Flow { pipelines: Vec::new(), columns: Vec::new() };
-        for (rows, own) in group(context, input, &shapes, meter).await?.into_iter().zip(places) {
+        for (rows, own) in group(context, input, &shapes, false, meter).await?.into_iter().zip(places) {
             let (mut flow, types) = (self.replay(Arc::new(rows), Vec::new(), meter), types.clone());
             let widen = move |batch: Batch| {
                 let mut wide = batch.project(0..key_count);
@@ -175,7 +195,7 @@ impl Builder {
             flow.then(map(widen), meter);
             both.pipelines.extend(flow.pipelines);
         }
-        Ok(group(context, both, &[second], meter).await?.remove(0))
+        Ok(group(context, both, &[second], false, meter).await?.remove(0))
     }
 
     /// Takes the columns of the call's expressions from `columns`.
@@ -183,20 +203,16 @@ impl Builder {
         &mut self,
         call: &AggregateCall,
         columns: &mut dyn Iterator<Item = (usize, DataType)>,
-        input: &mut Flow,
+        input: (&mut Flow, &mut Ends),
         meter: &Meter,
     ) -> Finisher {
         let mut columns = Vec::from_iter(columns.take(call.exprs().count())).into_iter();
         let argument = columns.next();
-        let primitives = if call.function.keeps_nulls() {
+        let primitives: Vec<_> = if call.function.keeps_nulls() {
             let order = call.order.first().and_then(|key| Some((columns.next()?.0, key)));
             let filter = columns.next().map(|(column, _)| column);
-            let place = Some((
-                self.add_places(input, order, filter, call.function == AggregateFunction::Last, meter),
-                DataType::BigInt,
-            ));
-            let pick = Primitive { reduction: Reduction::AtLeast, argument: place.clone(), second: argument };
-            vec![pick, Primitive::new(Reduction::Min, place)]
+            let end = self.end(input, order, filter, call.function == AggregateFunction::Last, meter);
+            [Primitive::new(Reduction::At(end), argument)].into_iter().chain(Primitive::ranks_at(end)).collect()
         } else {
             let second = columns.next();
             let primitive = |reduction| Primitive { reduction, argument: argument.clone(), second: second.clone() };
@@ -204,31 +220,6 @@ impl Builder {
         };
         let primitives = primitives.into_iter().map(|primitive| (primitive, call.distinct)).collect();
         Finisher { function: call.function, signature: call.signature(), primitives }
-    }
-
-    /// Adds a column that is least in the row which is first by the key, or else in the input; or in the `last` one.
-    /// It is NULL where the filter is not true. Gives its position.
-    fn add_places(
-        &mut self,
-        input: &mut Flow,
-        order: Option<(usize, &SortKey)>,
-        filter: Option<usize>,
-        last: bool,
-        meter: &Meter,
-    ) -> usize {
-        let (column, descending, nulls_first) = match order {
-            Some((column, key)) => (column, key.descending, key.nulls_first),
-            None => (self.number_rows(input), false, false),
-        };
-        let add = move |mut batch: Batch| {
-            let places = leading_keys(batch.column(column), descending != last, nulls_first != last);
-            let validity = filter.map(|filter| mask::is_true(batch.column(filter)));
-            batch.push(Vector::from(Ints::from_codes(places, i64::MIN, i64::MAX)).with_validity(validity));
-            Ok(batch)
-        };
-        input.then(map(add), meter);
-        input.columns.push(self.new_column(DataType::BigInt));
-        input.columns.len() - 1
     }
 }
 

@@ -6,7 +6,7 @@ use basalt_compute::expr::{ColumnId, Expr};
 use basalt_compute::group::Grouper;
 use basalt_plan::logical::{AggregateCall, Column, Plan};
 use basalt_types::task::pause;
-use basalt_types::{Batch, Buffer, DataType, Ints, Reservation, Result, Selection, bail};
+use basalt_types::{Batch, Buffer, DataType, Ints, Reservation, Result, Selection, TaskContext, bail};
 
 use super::is_mergeable;
 use crate::builder::Builder;
@@ -25,6 +25,32 @@ pub(crate) struct Numbered {
     pub(super) keys: Rows,
 }
 
+/// A number for each row's key, the keys in the order of those, and the memory of both.
+pub(crate) async fn number_keys(
+    context: &TaskContext,
+    rows: &Rows,
+    columns: &[usize],
+    types: &[DataType],
+    purpose: &'static str,
+) -> Result<(Vec<u32>, Batch, Reservation)> {
+    if rows.len() >= i32::MAX as u64 {
+        bail!(LimitExceeded, "too many rows while {purpose}: the limit is 2,147,483,646. Filter them first");
+    }
+    let (mut memory, mut of_keys) =
+        (context.budget.reserve_buffer(purpose, 4 * rows.len())?, context.budget.reservation(purpose));
+    let (mut numbers, mut grouper) = (Vec::with_capacity(rows.len() as usize), Grouper::new(types));
+    grouper.expect_rows(rows.len());
+    for batch in &rows.batches {
+        let keys = Vec::from_iter(columns.iter().map(|&column| batch.column(column).clone()));
+        numbers.extend(grouper.assign(&keys, batch.len()).into_numbers());
+        of_keys.resize(2 * grouper.bytes())?;
+        pause().await;
+    }
+    memory.absorb(of_keys);
+    let len = grouper.len();
+    Ok((numbers, Batch::new(grouper.finish(), len), memory))
+}
+
 impl Builder {
     /// The `kept` columns of a plan, numbered by `keys`. Without keys there is one group, even of no rows.
     pub async fn number_groups(
@@ -38,27 +64,16 @@ impl Builder {
         let columns = [&flow.columns[..kept.len()], &[self.new_column(DataType::UInteger)]].concat();
         let context = &self.environment.task;
         let (mut rows, _timing) = (Rows::collect(context, flow, PURPOSE, meter).await?, meter.start());
-        if rows.len() >= i32::MAX as u64 {
-            bail!(LimitExceeded, "too many rows while {PURPOSE}: the limit is 2,147,483,646. Filter them first");
-        }
-        rows.memory.absorb(context.budget.reserve_buffer(PURPOSE, 4 * rows.len())?);
-        let mut numbers = Vec::with_capacity(rows.len() as usize);
-        let mut grouper = Grouper::new(&Vec::from_iter(keys.iter().map(|key| key.data_type.clone())));
-        let mut groups = Rows::new(&context.budget, PURPOSE);
-        grouper.expect_rows(rows.len());
-        for batch in rows.batches.iter().map(|batch| batch.project(positions.iter().copied())) {
-            let assigned = grouper.assign(&Vec::from_iter(batch.columns().cloned()), batch.len());
-            numbers.extend(assigned.into_numbers());
-            groups.memory.resize(2 * grouper.bytes())?;
-            pause().await;
-        }
-        let (numbers, len, mut start) = (Buffer::from(numbers), grouper.len(), 0);
+        let types = Vec::from_iter(keys.iter().map(|key| key.data_type.clone()));
+        let (numbers, keys, memory) = number_keys(context, &rows, &positions, &types, PURPOSE).await?;
+        let (numbers, len, mut start) = (Buffer::from(numbers), keys.len(), 0);
         for batch in &mut rows.batches {
             *batch = batch.project(0..kept.len());
             batch.push(Ints::from_codes(numbers.slice(start..start + batch.len()), 0, len as i64 - 1).into());
             start += batch.len();
         }
-        groups.batches.push(Batch::new(grouper.finish(), len));
+        let mut groups = Rows::new(&context.budget, PURPOSE);
+        groups.adopt((keys, memory));
         Ok(Numbered { rows: Arc::new(rows), columns, numbers, keys: groups })
     }
 

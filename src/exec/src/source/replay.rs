@@ -1,13 +1,13 @@
 //! Rows that are in memory already: VALUES, and the outputs of operators that have run.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use basalt_compute::expr::{Expr, evaluate_constant};
 use basalt_compute::scalar::StatementContext;
 use basalt_plan::logical::Column;
-use basalt_types::task::pause;
-use basalt_types::{Batch, Result, Vector, ranges};
+use basalt_types::task::{lock, pause};
+use basalt_types::{Batch, Reservation, Result, Vector, ranges};
 
 use super::morsel_rows;
 use crate::builder::Builder;
@@ -27,7 +27,20 @@ struct Replay {
     morsels: Arc<[Morsel]>,
 }
 
+/// Rows that are read once, and freed as that happens.
+struct Drain {
+    morsels: Vec<Mutex<Batch>>,
+    memory: Mutex<Reservation>,
+}
+
 impl Builder {
+    /// The batches must own their values, and not be selected from others.
+    pub fn drain(&self, rows: Rows, columns: Vec<Column>, meter: &Meter) -> Flow {
+        let step = morsel_rows(&self.environment.task, rows.len());
+        let morsels = rows.batches.iter().flat_map(|batch| batch.chunks(step)).map(Mutex::new).collect();
+        Flow::new(Arc::new(Drain { morsels, memory: Mutex::new(rows.memory) }), columns, meter)
+    }
+
     pub fn replay(&self, rows: Arc<Rows>, columns: Vec<Column>, meter: &Meter) -> Flow {
         let step = morsel_rows(&self.environment.task, rows.len());
         let morsels = rows
@@ -57,6 +70,22 @@ pub(crate) fn values_batch(columns: &[Column], rows: &[Vec<Expr>], statement: &A
         batch.push(Vector::from_values(&cells?, &column.data_type));
     }
     Ok(batch)
+}
+
+impl Source for Arc<Drain> {
+    fn morsels(&self) -> u64 {
+        self.morsels.len() as u64
+    }
+
+    fn read(&mut self, morsel: u64) -> Result<Batch> {
+        let batch = std::mem::take(&mut *lock(&self.morsels[morsel as usize]));
+        lock(&self.memory).shrink(batch.bytes());
+        Ok(batch)
+    }
+
+    fn fork(&self) -> Box<dyn Source> {
+        Box::new(self.clone())
+    }
 }
 
 impl Source for Replay {

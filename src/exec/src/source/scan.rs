@@ -5,14 +5,14 @@ use std::sync::Arc;
 use basalt_compute::expr::{ColumnId, Filter};
 use basalt_plan::logical::{Node, Plan, Scan};
 use basalt_plan::route::{Access, Candidates, Offload, Request, Restriction, Route, Routing, Top};
-use basalt_storage::{ColumnStore, ROW_ID, Store, Table};
+use basalt_storage::{ColumnStore, ROW_ID, Statistics, Store, Table};
 use basalt_types::task::Progress;
 use basalt_types::{Batch, Buffer, ErrorCode, Result, ranges};
 
 use super::morsel_rows;
 use crate::builder::Builder;
 use crate::flow::{Flow, with_inputs_of};
-use crate::pipeline::Source;
+use crate::pipeline::{Outline, Source};
 use crate::profile::Meter;
 
 /// Work on text takes time by the byte, and a task pauses at least once a morsel.
@@ -24,6 +24,9 @@ pub(super) trait Morsels: Send + Sync {
     fn rows(&self) -> u64;
     /// Also gives a mask of the rows that exist, unless all do.
     fn read(&self, morsel: u64) -> Result<(Batch, Option<Buffer<u8>>)>;
+    fn outline(&self, _column: usize) -> Option<Outline> {
+        None
+    }
 }
 
 struct TableScan {
@@ -157,6 +160,21 @@ impl Builder {
 }
 
 impl Morsels for PackMorsels {
+    fn outline(&self, column: usize) -> Option<Outline> {
+        let column = Some(self.columns[column]).filter(|column| *column != ROW_ID)?;
+        let greatest = self.morsels.iter().map(|(pack, _)| {
+            let summary = self.store.pack(*pack).summary(column);
+            let max = summary.max.stored_integer().filter(|_| summary.null_count == 0);
+            max.and_then(|max| max.try_into().ok()).unwrap_or(i64::MAX)
+        });
+        let Statistics { min, max, null_count, .. } = self.store.statistics(column);
+        let range =
+            min.stored_integer().zip(max.stored_integer()).and_then(|(min, max)| max.abs_diff(min).try_into().ok());
+        let entries = self.store.complete_dictionary(column).map(|dictionary| dictionary.len() as u64);
+        let values = entries.or(range.map(|range: u64| range.saturating_add(1))).unwrap_or(u64::MAX);
+        Some(Outline { greatest: greatest.collect(), values: values.saturating_add(u64::from(null_count > 0)) })
+    }
+
     fn count(&self) -> u64 {
         self.morsels.len() as u64
     }
@@ -174,6 +192,10 @@ impl Morsels for PackMorsels {
 }
 
 impl Source for TableScan {
+    fn outline(&self, column: usize) -> Option<Outline> {
+        self.morsels.outline(column)
+    }
+
     fn morsels(&self) -> u64 {
         self.morsels.count()
     }

@@ -33,7 +33,7 @@ impl<'a> Binder<'a> {
             _ => {}
         }
         let same = owner.aggregates.iter().find(|(_, earlier)| *earlier == call);
-        if let Some((id, _)) = same.filter(|_| !call.exprs().any(Expr::is_volatile)) {
+        if let Some((id, _)) = same.filter(|_| !owner.repeats_aggregates && !call.exprs().any(Expr::is_volatile)) {
             return Ok(Expr::column(*id, call.data_type));
         }
         let argument = call.arguments.first().map(|argument| argument.as_column());
@@ -41,6 +41,16 @@ impl<'a> Binder<'a> {
         let column = self.new_column(&format!("{}({argument})", written.name), call.data_type.clone())?;
         self.frames[level].aggregates.push((column.id, call));
         Ok(column.to_expr())
+    }
+
+    /// `count` alone is `count(*)`, if it names no column and stands where an aggregate can.
+    pub(super) fn bare_count(&mut self, unknown_column: Error) -> Result<Expr> {
+        if matches!(self.frame().clause, Clause::Plain(_)) {
+            return Err(unknown_column);
+        }
+        let (arguments, distinct, filter, order, within_group, ignores_nulls, over) = Default::default();
+        let name = "count".to_owned();
+        self.aggregate(&WrittenCall { name, arguments, distinct, filter, order, within_group, ignores_nulls, over })
     }
 
     /// Adds the frame's grouping to `plan`, and rewrites `later` expressions and subqueries to read its output.

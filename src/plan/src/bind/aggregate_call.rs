@@ -22,7 +22,7 @@ pub fn find_aggregate(name: &str) -> Option<AggregateFunction> {
     }
 }
 
-fn has_value(expr: &Expr) -> Expr {
+pub fn has_value(expr: &Expr) -> Expr {
     not_if(true, Expr::predicate(Operator::IsNull, vec![expr.clone()]))
 }
 
@@ -113,6 +113,10 @@ impl<'a> Binder<'a> {
                 call.restrict(has_value(&self.copy(&key)?));
                 order.insert(0, SortKey { expr: key, descending: greatest, nulls_first: false });
                 !keeps_nulls
+            }
+            NotNull { last } => {
+                call.function = if last { Last } else { First };
+                true
             }
             AnyValue if !order.is_empty() => {
                 call.function = First;

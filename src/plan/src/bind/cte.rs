@@ -139,8 +139,10 @@ impl<'a> Binder<'a> {
             }
             Reading::Shared(id, definition) => {
                 let (id, names, kept) = (*id, definition.names.clone(), definition.plan.columns());
+                let time = self.designated(&definition.plan).and_then(|time| kept.iter().position(|own| *own == time));
                 let columns =
                     self.source_columns(&names, kept.into_iter().map(|Column { data_type, .. }| data_type))?;
+                self.progress.designated.extend(time.map(|position| columns[position].0.id));
                 Ok(Some(Relation { plan: Plan::new(Node::SharedScan { id, columns }, Vec::new()), names }))
             }
         }

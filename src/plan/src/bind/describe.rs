@@ -14,7 +14,7 @@ use super::{Binder, Relation};
 use crate::logical::{Node, Plan};
 
 /// The table and position of the column that a query passes on unchanged.
-fn origin<'c>(mut plan: &Plan, mut id: ColumnId, catalog: &'c Catalog) -> Option<(&'c Table, usize)> {
+pub fn origin<'c>(mut plan: &Plan, mut id: ColumnId, catalog: &'c Catalog) -> Option<(&'c Table, usize)> {
     loop {
         match &plan.node {
             Node::Scan(scan) => {

@@ -28,6 +28,8 @@ pub struct Frame {
     pub aliases: Vec<(Name, Expr)>,
     pub keys: Vec<Expr>,
     pub aggregates: Vec<(ColumnId, AggregateCall)>,
+    /// Whether equal calls stay apart, because each has its own fill.
+    pub repeats_aggregates: bool,
     /// Grouping sets, as positions among the keys. Empty for a plain GROUP BY.
     pub sets: Vec<Vec<usize>>,
     /// The calls of `GROUPING()`.
@@ -81,8 +83,19 @@ impl Frame {
 
 impl Binder<'_> {
     pub(super) fn enter(&mut self, scope: Scope, clause: Clause) {
-        let (aliases, keys, aggregates, sets, groupings, windows, pending) = Default::default();
-        self.frames.push(Frame { scope, clause, aliases, keys, aggregates, sets, groupings, windows, pending });
+        let (aliases, keys, aggregates, repeats_aggregates, sets, groupings, windows, pending) = Default::default();
+        self.frames.push(Frame {
+            scope,
+            clause,
+            aliases,
+            keys,
+            aggregates,
+            repeats_aggregates,
+            sets,
+            groupings,
+            windows,
+            pending,
+        });
     }
 
     pub(super) fn leave(&mut self) -> Frame {

@@ -49,7 +49,7 @@ fn kind_of(operator: &JoinOperator) -> Result<(JoinKind, &JoinConstraint)> {
         Anti(constraint) | LeftAnti(constraint) => (JoinKind::Anti, constraint),
         RightSemi(constraint) => (JoinKind::RightSemi, constraint),
         RightAnti(constraint) => (JoinKind::RightAnti, constraint),
-        AsOf { .. } => return Err(unsupported("ASOF JOIN")),
+        AsOf { .. } => bail!(Internal, "An ASOF JOIN was taken for another"),
         StraightJoin(_) => return Err(unsupported("STRAIGHT_JOIN")),
         ArrayJoin | LeftArrayJoin | InnerArrayJoin => return Err(unsupported("ARRAY JOIN")),
     };
@@ -60,7 +60,7 @@ fn kind_of(operator: &JoinOperator) -> Result<(JoinKind, &JoinConstraint)> {
 }
 
 /// The positions on each side of the columns that USING names or NATURAL finds.
-fn shared_columns(left: &Scope, right: &Scope, constraint: &JoinConstraint) -> Result<Vec<(usize, usize)>> {
+pub fn shared_columns(left: &Scope, right: &Scope, constraint: &JoinConstraint) -> Result<Vec<(usize, usize)>> {
     let mut pairs = Vec::new();
     match constraint {
         JoinConstraint::Using(names) => {
@@ -92,7 +92,7 @@ fn shared_columns(left: &Scope, right: &Scope, constraint: &JoinConstraint) -> R
     Ok(pairs)
 }
 
-fn using_column(scope: &Scope, name: &Name, side: &str) -> Result<usize> {
+pub fn using_column(scope: &Scope, name: &Name, side: &str) -> Result<usize> {
     scope.find(None, name)?.ok_or_else(|| {
         error!(UnknownColumn, "The {side} side of the join has no column \"{}\"", name.text)
             .suggest(&name.text, scope.star(None).map(|column| column.name.text.as_str()))
@@ -129,6 +129,11 @@ impl<'a> Binder<'a> {
         for ast::Join { relation, global, join_operator } in joins {
             let at: &dyn Located = relation;
             refuse(&[(*global, "GLOBAL JOIN")]).at(at)?;
+            if let JoinOperator::AsOf { match_condition, constraint } = join_operator {
+                let right = self.table_factor(relation).at(at)?;
+                source = self.as_of_join(source, right, match_condition, constraint).at(at)?;
+                continue;
+            }
             let (kind, constraint) = kind_of(join_operator).at(at)?;
             source = self.join(source, kind, constraint, &mut |binder| binder.table_factor(relation)).at(at)?;
         }
@@ -191,7 +196,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Each pair becomes one column, in the place of the left one, with the value of a side that is never padded.
-    fn merge_columns(
+    pub(super) fn merge_columns(
         &self,
         columns: &mut Vec<ScopeColumn>,
         mut pairs: Vec<(usize, usize)>,

@@ -30,7 +30,7 @@ impl<'a> Binder<'a> {
         if self.innermost_read(reads, own_level + 1) == Some(own_level) {
             return Err(error!(InvalidQuery, "{clause} cannot read a column of its own query")).at(syntax);
         }
-        if matches!(count.as_literal(), Some(Value::Integer(..0))) {
+        if clause == "OFFSET" && matches!(count.as_literal(), Some(Value::Integer(..0))) {
             return Err(error!(InvalidArgument, "{clause} cannot be negative")).at(syntax);
         }
         Ok(Some(count))

@@ -20,6 +20,7 @@
 
 mod aggregate;
 mod aggregate_call;
+mod as_of;
 mod bound;
 mod columns;
 mod comparison;
@@ -29,6 +30,7 @@ mod cte;
 mod describe;
 mod expr;
 mod file;
+mod fill;
 mod frame;
 mod from;
 mod function;
@@ -53,6 +55,7 @@ mod query;
 mod recursive;
 mod rules;
 mod sample;
+mod sample_by;
 mod scope;
 mod select;
 mod select_list;
@@ -64,6 +67,7 @@ mod statement;
 mod stream;
 mod subquery;
 mod table;
+mod time;
 mod type_name;
 mod typing;
 mod unnest;
@@ -170,6 +174,8 @@ struct Progress {
     home: Option<String>,
     /// Whether a view is being bound only for a list of its columns.
     lists_columns: bool,
+    /// Timestamps that are designated other than by a table or a sort that the plan shows.
+    designated: Vec<basalt_compute::expr::ColumnId>,
 }
 
 /// A bound query, with a name for each column of its plan.

@@ -173,7 +173,8 @@ impl<'a> Binder<'a> {
         };
         let table = Name::new(&name.value);
         let Some(level) = self.frames.iter().rposition(|frame| frame.scope.star(Some(&table)).next().is_some()) else {
-            return Err(failure);
+            let counts_rows = table.key == "count" && name.quote_style.is_none();
+            return if counts_rows { self.bare_count(failure) } else { Err(failure) };
         };
         let columns = self.frames[level].scope.star(Some(&table));
         let whole = pack(columns.map(|column| (column.name.text.clone(), column.expr.clone())).collect())?;

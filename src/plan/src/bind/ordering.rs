@@ -72,6 +72,37 @@ pub struct Output {
     limit_subqueries: Vec<Pending>,
 }
 
+impl Output {
+    pub fn has_limit(&self) -> bool {
+        self.limit.count.is_some() || self.limit.offset.is_some()
+    }
+
+    pub fn is_distinct(&self) -> bool {
+        self.distinct_on.is_some()
+    }
+
+    /// Orders by `key`, if there is no ORDER BY and DISTINCT leaves that key its meaning.
+    pub fn order_by_default(&mut self, key: &Expr) {
+        let known = self.exprs.iter().position(|expr| expr == key);
+        if self.order.is_empty() && (known.is_some() || !self.is_distinct()) {
+            self.order.push((known.unwrap_or(self.exprs.len()), Direction { descending: false, nulls_first: false }));
+            self.exprs.extend(known.is_none().then(|| key.clone()));
+        }
+    }
+
+    /// Drops an ORDER BY that rows in the order of `keys` satisfy, and says whether there was one.
+    pub fn take_order(&mut self, keys: &[Expr], descending: bool) -> bool {
+        let agrees = |(&(index, direction), key): (&(usize, Direction), &Expr)| {
+            self.exprs[index] == *key && direction.descending == descending && !direction.nulls_first
+        };
+        let is_given = (1..=keys.len()).contains(&self.order.len()) && self.order.iter().zip(keys).all(agrees);
+        if is_given && self.limit_subqueries.is_empty() {
+            self.order.clear();
+        }
+        is_given
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Direction {
     pub descending: bool,

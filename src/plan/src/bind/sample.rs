@@ -20,6 +20,11 @@ impl<'a> Binder<'a> {
             return Ok(source);
         };
         match &**sample {
+            ast::TableSample { quantity: Some(details), .. }
+                if let Some([column]) = super::time::marked(&details.value, "TIMESTAMP") =>
+            {
+                self.designate(source, column)
+            }
             ast::TableSample { quantity: Some(size), bucket: None, offset: None, .. } => {
                 Ok(Source { plan: self.sample(source.plan, &size.value, "SAMPLE without USING")?, ..source })
             }

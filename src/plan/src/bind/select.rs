@@ -9,7 +9,10 @@ use super::expr::{conjuncts, connect};
 use super::frame::{Clause, Frame};
 use super::location::Locate;
 use super::ordering::Ordering;
+use super::query::LEVELS_PER_QUERY;
+use super::sample_by::SampleBy;
 use super::select_list::Item;
+use super::time::marked;
 use super::{Binder, Relation, refuse};
 use crate::logical::{Node, Plan};
 
@@ -22,7 +25,7 @@ struct Clauses<'a> {
     group_by: &'a GroupByExpr,
     having: Option<&'a ast::Expr>,
     qualify: Option<&'a ast::Expr>,
-    /// The parser restates USING SAMPLE as PREWHERE.
+    /// The parser restates USING SAMPLE and LATEST ON as PREWHERE.
     sample: Option<&'a ast::Expr>,
     windows: &'a [ast::NamedWindowDefinition],
 }
@@ -58,15 +61,22 @@ impl<'a> Clauses<'a> {
 impl<'a> Binder<'a> {
     pub(super) fn select(&mut self, select: &'a ast::Select, ordering: &Ordering<'a>) -> Result<Relation> {
         let clauses = Clauses::new(select)?;
-        let mut source = self.from(clauses.from)?;
-        if let Some(sample) = clauses.sample {
+        let (mut source, mut filter) = (self.from(clauses.from)?, clauses.filter);
+        if let Some(latest) = clauses.sample.and_then(|clause| marked(clause, "LATEST ON")) {
+            source = self.latest(source, filter.take(), latest)?;
+        } else if let Some(sample) = clauses.sample {
             source.plan = self.sample(source.plan, sample, "PREWHERE")?;
         }
+        let sample_by = SampleBy::of(clauses.group_by)?;
         let outer_windows = std::mem::replace(&mut self.named_windows, clauses.windows);
         self.enter(source.scope, Clause::Select);
+        self.frame().repeats_aggregates = sample_by.as_ref().is_some_and(|clause| clause.fills.len() > 1);
         let items = self.select_list(clauses.list)?;
-        let filter = self.clause_condition(clauses.filter, Clause::Plain("WHERE"))?;
-        let has_keys = self.group_by(clauses.group_by, &items)?;
+        self.frame().repeats_aggregates = false;
+        let filter = self.clause_condition(filter, Clause::Plain("WHERE"))?;
+        let sampling = sample_by.map(|clause| self.sample_by(&clause, &source.plan, (clauses.list, &items)));
+        let mut sampling = sampling.transpose()?;
+        let has_keys = sampling.is_some() || self.group_by(clauses.group_by, &items)?;
         let mut having = self.clause_condition(clauses.having, Clause::Having)?;
         let mut qualify = self.clause_condition(clauses.qualify, Clause::OrderBy)?;
         if qualify.is_some() && self.frame().windows.is_empty() {
@@ -77,8 +87,22 @@ impl<'a> Binder<'a> {
         let mut windows = std::mem::take(&mut frame.windows);
         self.named_windows = outer_windows;
 
+        let has_groups = has_keys || having.is_some() || !frame.aggregates.is_empty() || !frame.groupings.is_empty();
+        let designated = || self.designated(&source.plan).map(|time| time.to_expr());
+        if has_groups {
+            let time = sampling.as_ref().map(|sampling| sampling.time.clone()).or_else(designated);
+            time.inspect(|time| frame.order_ends_by(time));
+        } else if (output.has_limit() || self.is_in_result())
+            && !output.is_distinct()
+            && self.is_in_stored_order(&source.plan)
+        {
+            designated().inspect(|time| output.order_by_default(time));
+        }
         let mut plan = self.filter(source.plan, filter, &mut frame)?;
-        if has_keys || having.is_some() || !frame.aggregates.is_empty() || !frame.groupings.is_empty() {
+        if let Some(sampling) = &mut sampling {
+            plan = self.sampled_rows(plan, sampling)?;
+        }
+        if has_groups {
             let in_windows = windows.iter_mut().flat_map(|window| window.exprs_mut());
             plan = self.group(
                 plan,
@@ -86,10 +110,19 @@ impl<'a> Binder<'a> {
                 output.exprs.iter_mut().chain(&mut having).chain(&mut qualify).chain(in_windows).collect(),
             )?;
         }
+        if let Some(sampling) = sampling {
+            let keeps_order = windows.is_empty() && frame.pending.is_empty() && !output.is_distinct();
+            plan = self.in_buckets(plan, sampling, &mut output, keeps_order)?;
+        }
         let plan = self.filter(plan, having, &mut frame)?;
         let plan = self.add_windows(plan, windows, &mut frame.pending)?;
         let plan = self.filter(plan, qualify, &mut frame)?;
         self.finish_output(plan, output, &mut frame.pending)
+    }
+
+    /// Whether the rows of the SELECT being bound go straight to the caller.
+    fn is_in_result(&self) -> bool {
+        self.progress.depth == LEVELS_PER_QUERY && !self.source.writes()
     }
 
     fn clause_condition(&mut self, syntax: Option<&'a ast::Expr>, clause: Clause) -> Result<Option<Expr>> {

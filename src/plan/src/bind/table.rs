@@ -73,6 +73,7 @@ impl Draft {
                 key.name
             );
         }
+        schema.timestamp.take_if(|position| *position == dropped);
         schema.indexes.retain(|index| !index.has_any(&[dropped]));
         schema.foreign_keys.retain(|key| !key.columns.contains(&dropped));
         schema.checks.retain(|check| check.columns.iter().all(|(_, position)| *position != dropped));
@@ -81,7 +82,12 @@ impl Draft {
         let in_keys = schema.indexes.iter_mut().flat_map(|index| &mut index.columns);
         let in_references = schema.foreign_keys.iter_mut().flat_map(|key| &mut key.columns);
         let in_checks = schema.checks.iter_mut().flat_map(|check| &mut check.columns).map(|(_, position)| position);
-        for position in in_keys.chain(in_references).chain(in_checks).chain(self.positions.values_mut()) {
+        for position in in_keys
+            .chain(in_references)
+            .chain(in_checks)
+            .chain(self.positions.values_mut())
+            .chain(&mut schema.timestamp)
+        {
             *position -= usize::from(*position > dropped);
         }
         self.needs_refill = true;
@@ -111,6 +117,16 @@ impl Draft {
         let key = schema.primary_key().map_or(&[][..], |key| &key.columns);
         for (position, column) in columns.iter_mut().enumerate() {
             column.nullable &= !column.auto_increment && !key.contains(&position);
+            if schema.timestamp == Some(position) {
+                column.nullable = false;
+                if !super::time::is_time(&column.data_type) || column.now_on_update {
+                    let name = &column.name;
+                    bail!(
+                        TypeMismatch,
+                        "The designated timestamp \"{name}\" must be a timestamp or a date, without ON UPDATE"
+                    );
+                }
+            }
             if column.auto_increment && (!column.data_type.is_integer() || column.default.is_some()) {
                 bail!(
                     InvalidQuery,
@@ -243,6 +259,7 @@ impl<'a> Binder<'a> {
                 draft.asks_for_columns = schema.store == Store::Column;
             }
             Alteration::SecondaryEngine(engine) => draft.set_secondary_engine(engine.as_ref())?,
+            Alteration::Timestamp(name) => draft.definition.schema.timestamp = Some(draft.position(name)?),
             Alteration::Copy(policy) => schema.copy_policy = *policy,
             Alteration::Stream(clause) => self.stream_clause(draft, clause)?,
             Alteration::NextAutoValue(next) => draft.definition.next_auto_value = Some((*next).into()),

@@ -175,6 +175,13 @@ impl<'a> Binder<'a> {
             for (name, given) in names.iter().zip(&mut given) {
                 let column = name.0.last().and_then(|part| part.as_ident()).map_or("", |column| &column.value);
                 let position = targets.add(column).at(name)?;
+                if table.schema.timestamp == Some(position) {
+                    let error = error!(
+                        InvalidQuery,
+                        "The designated timestamp \"{column}\" cannot be updated. Delete the row and insert another"
+                    );
+                    return Err(error).at(name);
+                }
                 values.push(match given.take() {
                     Some(expr) => targets.cast(expr, position).at(value)?,
                     None => self.default_of(&table.columns[position])?,

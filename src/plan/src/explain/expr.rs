@@ -29,12 +29,15 @@ impl Names {
 
     fn add<'a>(&mut self, plan: &Plan, ids: &'a Ids, uses: &mut HashMap<&'a str, usize>) {
         plan.inputs.iter().for_each(|input| self.add(input, ids, uses));
-        if let Node::Project(outputs) | Node::Aggregate { keys: outputs, .. } = &plan.node {
-            for (id, expr) in outputs {
-                // A column that is passed on under its own name is still the same to the reader.
-                if let Some(source) = expr.as_column().filter(|&source| ids.name(source) == ids.name(*id)) {
-                    self.names.insert(*id, self.column(source).to_owned());
-                }
+        let outputs = match &plan.node {
+            Node::Project(outputs) | Node::Aggregate { keys: outputs, .. } => outputs.iter().collect(),
+            Node::Fill(fill) => fill.outputs().collect(),
+            _ => Vec::new(),
+        };
+        for (id, expr) in outputs {
+            // A column that is passed on under its own name is still the same to the reader.
+            if let Some(source) = expr.as_column().filter(|&source| ids.name(source) == ids.name(*id)) {
+                self.names.insert(*id, self.column(source).to_owned());
             }
         }
         for column in plan.columns() {

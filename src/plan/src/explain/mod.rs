@@ -11,6 +11,7 @@
 //! A join's last input runs first and is indexed. `→ #1` says that its keys filter the scans that name `#1`.
 
 mod expr;
+mod series;
 mod window;
 
 use basalt_compute::expr::{ColumnId, Expr};
@@ -83,6 +84,8 @@ impl Writer<'_> {
             Node::Project(outputs) => format!("Project {}", self.outputs(outputs)),
             Node::Unnest(unnest) => format!("Unnest {}", self.outputs(&unnest.lists)),
             Node::Join(join) => self.join(join, details),
+            Node::AsOfJoin(join) => self.as_of_join(join, details),
+            Node::Fill(fill) => self.fill(fill, details),
             Node::DependentJoin(_) => "Dependent join".into(),
             Node::Aggregate { keys, aggregates } => {
                 details.extend(aggregates.iter().map(|(id, call)| names.defined(*id, self.call(call))));

@@ -183,6 +183,12 @@ impl Outer<'_> {
                 let union = Plan::new(Node::UnionAll(columns.clone()), branches.collect());
                 self.lift_union(union)
             }
+            Node::Fill(_) | Node::AsOfJoin(_) => {
+                bail!(
+                    Unsupported,
+                    "FILL or an ASOF JOIN in a subquery that reads an outer query's columns is not supported"
+                )
+            }
             _ => bail!(Unsupported, "a table function whose arguments read an outer query's columns is not supported"),
         }
     }

@@ -133,6 +133,8 @@ impl<'a> Estimator<'a> {
                 }
                 rows
             }
+            Node::AsOfJoin(_) => plan.inputs[0].rows(),
+            Node::Fill(_) => self.unknown_columns(&plan.columns(), input),
             Node::Limit(limit) => input.min(most_rows(limit)),
             Node::GroupLimit { groups, limit, .. } => {
                 input.min(self.groups(&mut groups.iter(), input) * most_rows(limit))
@@ -302,5 +304,5 @@ impl<'a> Estimator<'a> {
 }
 
 fn most_rows(limit: &Limit) -> f64 {
-    limit.count.as_ref().map_or(MOST_ROWS, |count| constant(count).unwrap_or(UNKNOWN_ROWS))
+    limit.count.as_ref().map_or(MOST_ROWS, |count| constant(count).map_or(UNKNOWN_ROWS, f64::abs))
 }

@@ -33,7 +33,7 @@ use basalt_types::{Budget, Result};
 
 use crate::logical::{Ids, Plan};
 use estimate::Estimator;
-pub(crate) use exprs::substitute;
+pub(crate) use exprs::{Substitution, substitute};
 pub(crate) use grouping_sets::GroupingSets;
 pub use summary::{Summary, summarize};
 

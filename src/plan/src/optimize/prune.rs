@@ -49,6 +49,7 @@ impl Pruner {
                 }
             }
             Node::Project(outputs) => outputs.retain(|(id, _)| self.read.contains(id)),
+            Node::Fill(fill) => fill.values.retain(|((id, _), _)| self.read.contains(id)),
             Node::Aggregate { keys, aggregates } => {
                 aggregates.retain(|(id, _)| self.read.contains(id));
                 if keys.is_empty() && aggregates.is_empty() {
@@ -83,6 +84,7 @@ impl Pruner {
         match &plan.node {
             Node::DependentJoin(DependentJoin::Exists(mark)) => !self.read.contains(mark),
             Node::DependentJoin(DependentJoin::Scalar) => is_unread(),
+            Node::AsOfJoin(join) => join.outer && is_unread(),
             Node::Join(join) => match join.kind {
                 JoinKind::Mark(mark) => !self.read.contains(&mark),
                 JoinKind::Single => is_unread(),

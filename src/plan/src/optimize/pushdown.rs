@@ -83,7 +83,7 @@ impl Pusher<'_> {
                 Vec::new()
             }
             Node::Sort(_) => std::mem::take(&mut predicates),
-            Node::DependentJoin(_) | Node::Unnest(_) => {
+            Node::DependentJoin(_) | Node::AsOfJoin(_) | Node::Unnest(_) => {
                 let left = plan.inputs[0].column_set();
                 take_where(&mut predicates, &|predicate| reads_only(predicate, &left))
             }

@@ -5,7 +5,7 @@ use basalt_compute::expr::{ColumnId, Expr};
 use basalt_types::DataType;
 
 use super::exprs::{ColumnSet, Equality, Substitution, substitute};
-use crate::logical::{AggregateCall, Column, DependentJoin, Ids, Join, JoinKind, Node, Plan, Unnest};
+use crate::logical::{AggregateCall, Column, DependentJoin, Filler, Ids, Join, JoinKind, Node, Plan, Unnest};
 
 /// Lists a node's expressions, by shared or by mutable reference.
 macro_rules! expressions {
@@ -32,6 +32,17 @@ macro_rules! expressions {
             }
             Node::Window(window) => exprs.extend(window.$exprs()),
             Node::Recursive { .. } | Node::FileScan(_) => {}
+            Node::AsOfJoin(join) => exprs.extend(join.keys.$iter().flatten().chain($($borrow)+ join.times)),
+            Node::Fill(fill) => {
+                exprs.extend(fill.keys.$iter().chain([$($borrow)+ fill.time]).map(|(_, expr)| expr));
+                exprs.extend(fill.grid.$iter().chain($($borrow)+ fill.from).chain($($borrow)+ fill.to));
+                for ((_, value), filler) in $($borrow)+ fill.values {
+                    exprs.push(value);
+                    if let Filler::Constant(expr) | Filler::Previous(expr) = filler {
+                        exprs.push(expr);
+                    }
+                }
+            }
             Node::Sort(order) => exprs.extend(order.$iter().map(|key| $($borrow)+ key.expr)),
             Node::Limit(limit) => exprs.extend(limit.count.$iter().chain($($borrow)+ limit.offset)),
             Node::GroupLimit { groups, order, limit } => {
@@ -69,6 +80,7 @@ impl Node {
                 columns.iter_mut().map(|column| &mut column.id).collect()
             }
             Node::Project(columns) => columns.iter_mut().map(|(id, _)| id).collect(),
+            Node::Fill(fill) => fill.ids_mut().collect(),
             Node::Unnest(Unnest { lists, position, .. }) => {
                 lists.iter_mut().map(|(id, _)| id).chain([position]).collect()
             }

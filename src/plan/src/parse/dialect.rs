@@ -26,6 +26,10 @@ pub fn keyword(token: &Token) -> Keyword {
     if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword }
 }
 
+pub fn is_word(token: &Token, wanted: &str) -> bool {
+    matches!(token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
+}
+
 /// The words that never start an operand or name a type. Left alone, sqlparser would take them for column names.
 pub fn is_reserved(keyword: Keyword) -> bool {
     use Keyword::*;

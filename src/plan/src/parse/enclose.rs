@@ -14,7 +14,7 @@ use sqlparser::ast::Ident;
 use sqlparser::keywords::Keyword::{self, *};
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
-use super::dialect::{is_reserved, keyword};
+use super::dialect::{is_reserved, is_word, keyword};
 use super::{position, unsupported};
 
 const BRACKET: char = '[';
@@ -25,10 +25,6 @@ const OTHER_SHOWS: &str =
 /// The name of the table function that a SHOW, DESCRIBE or SUMMARIZE has become.
 pub fn inspection(name: &Ident) -> Option<&str> {
     (name.quote_style == Some(BRACKET)).then_some(&name.value)
-}
-
-fn is_word(token: &Token, wanted: &str) -> bool {
-    matches!(token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
 }
 
 fn is_inspecting(token: &Token) -> bool {

@@ -7,10 +7,6 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 use super::dialect::{is_reserved, keyword};
 use super::{position, unsupported};
 
-/// Pairs of words whose first one would pass for an alias.
-const UNSUPPORTED_PAIRS: [(&str, Keyword); 3] =
-    [("POSITIONAL", Keyword::JOIN), ("ASOF", Keyword::JOIN), ("SAMPLE", Keyword::BY)];
-
 #[derive(Default)]
 pub struct Respeller {
     pub tokens: Vec<TokenWithSpan>,
@@ -46,8 +42,6 @@ impl Respeller {
                 token.token = Token::Caret;
             }
             Token::Word(word) if word.quote_style.is_none() => {
-                let is_pair =
-                    |(first, second): &&(&str, _)| keyword(next) == *second && word.value.eq_ignore_ascii_case(first);
                 if *previous == Token::Period || is_name_here(previous, word.keyword, next) {
                     word.keyword = Keyword::NoKeyword;
                 } else if word.keyword == Keyword::DIV && ends_operand(previous) && starts_operand(next) {
@@ -57,8 +51,9 @@ impl Respeller {
                     token.token = Token::make_keyword("NULL");
                 } else if word.keyword == Keyword::TABLE && is_whole_query(&self.tokens, next) {
                     token.token = Token::make_keyword("FROM");
-                } else if let Some((first, second)) = UNSUPPORTED_PAIRS.iter().find(is_pair) {
-                    return Err(unsupported(&format!("{first} {second}")).at(position(token.span.start)));
+                } else if word.value.eq_ignore_ascii_case("POSITIONAL") && keyword(next) == Keyword::JOIN {
+                    // It would pass for an alias.
+                    return Err(unsupported("POSITIONAL JOIN").at(position(token.span.start)));
                 }
             }
             _ => {}
@@ -105,9 +100,10 @@ impl Respeller {
             (_, UNION | INTERSECT | EXCEPT) => self.start = QueryStart::Neither,
             (_, SELECT | DELETE | UPDATE | SHOW) => self.start = QueryStart::Verb,
             (_, FROM) if self.start == QueryStart::Neither => self.start = QueryStart::From,
-            (_, clause @ (WHERE | GROUP | HAVING | QUALIFY | USING | WINDOW))
+            (_, clause @ (PREWHERE | WHERE | GROUP | HAVING | QUALIFY | USING | WINDOW))
                 if self.start == QueryStart::From
                     && (clause != GROUP || keyword(next) == BY)
+                    && (clause != PREWHERE || *next == Token::LParen)
                     && (clause != USING || keyword(next) == SAMPLE)
                     && (clause != WINDOW
                         || self.tokens.last().is_some_and(|last| !is_reserved(keyword(&last.token)))) =>

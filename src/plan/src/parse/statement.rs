@@ -141,8 +141,7 @@ pub fn is_write(query: &Query) -> bool {
 
 /// Reads a word that sqlparser has no keyword for, if it comes next.
 pub(super) fn parse_word(parser: &mut Parser, wanted: &str) -> bool {
-    let is_next = matches!(&parser.peek_token_ref().token,
-        Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted));
+    let is_next = super::dialect::is_word(&parser.peek_token_ref().token, wanted);
     is_next.then(|| parser.advance_token()).is_some()
 }
 

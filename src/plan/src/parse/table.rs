@@ -41,6 +41,7 @@ pub enum Alteration {
     SecondaryEngine(Option<Ident>),
     Copy(CopyPolicy),
     NextAutoValue(u64),
+    Timestamp(Ident),
     Stream(super::StreamClause),
 }
 
@@ -282,11 +283,12 @@ impl<'a, 'p> TableParser<'a, 'p> {
     pub fn options(&mut self) -> Result<bool> {
         let before = self.alterations.len();
         while let Some(option) =
-            ["ENGINE", "SECONDARY_ENGINE", "AUTO_INCREMENT"].iter().find(|word| self.has_word(word))
+            ["ENGINE", "SECONDARY_ENGINE", "AUTO_INCREMENT", "TIMESTAMP"].iter().find(|word| self.has_word(word))
         {
             let _ = self.parser.consume_token(&Token::Eq);
             let alteration = match *option {
                 "ENGINE" => Alteration::Engine(self.name()?),
+                "TIMESTAMP" => self.timestamp()?,
                 "SECONDARY_ENGINE" if self.has(&[NULL]) => Alteration::SecondaryEngine(None),
                 "SECONDARY_ENGINE" => Alteration::SecondaryEngine(Some(self.name()?)),
                 _ => Alteration::NextAutoValue(self.parser.parse_literal_uint().map_err(syntax_error)?),
@@ -294,6 +296,20 @@ impl<'a, 'p> TableParser<'a, 'p> {
             self.alterations.push(alteration);
         }
         Ok(self.alterations.len() > before)
+    }
+
+    /// Packs already know their range of time and every write is logged, so QuestDB's further options change nothing.
+    fn timestamp(&mut self) -> Result<Alteration> {
+        self.expect(Token::LParen)?;
+        let column = self.name()?;
+        self.expect(Token::RParen)?;
+        let units = ["NONE", "HOUR", "DAY", "WEEK", "MONTH", "YEAR"];
+        if self.has(&[PARTITION, BY]) && !units.iter().any(|unit| self.has_word(unit)) {
+            return Err(expected(self.parser, "NONE, HOUR, DAY, WEEK, MONTH or YEAR"));
+        }
+        self.has_word("BYPASS");
+        self.has_word("WAL");
+        Ok(Alteration::Timestamp(column))
     }
 
     /// What follows the table's name in ALTER TABLE.

@@ -74,20 +74,22 @@ pub fn split(sql: &str) -> Result<Vec<StatementTokens<'_>>> {
     let mut offsets = Offsets::new(sql, Location::new(1, 1));
     let mut statements = Vec::new();
     while all.peek().is_some() {
-        let mut respeller = Respeller::default();
-        while let Some(token) = all.next().filter(|token| token.token != Token::SemiColon) {
-            respeller.push(token, all.peek().map_or(&Token::EOF, |next| &next.token))?;
-        }
-        let mut tokens = super::arrows::respell_lambdas(respeller.tokens);
-        super::arrows::refuse_comprehensions(&tokens)?;
-        let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { continue };
+        let mut written = Vec::from_iter(all.by_ref().take_while(|token| token.token != Token::SemiColon));
+        let (Some(first), Some(last)) = (written.first(), written.last()) else { continue };
         let text = &sql[offsets.advance_to(first.span.start)..offsets.advance_to(last.span.end)];
         let mut hints = Vec::new();
         while let Some((start, comment)) = comments.next_if(|(start, _)| *start < last.span.start) {
             hints.extend(hinted_settings(&comment).map_err(|error| error.at(position(start)))?);
         }
+        let parameter_count = number_parameters(&mut written)?;
+        let (mut restated, mut respeller) =
+            (super::series::restate(written)?.into_iter().peekable(), Respeller::default());
+        while let Some(token) = restated.next() {
+            respeller.push(token, restated.peek().map_or(&Token::EOF, |next| &next.token))?;
+        }
+        let mut tokens = super::arrows::respell_lambdas(respeller.tokens);
+        super::arrows::refuse_comprehensions(&tokens)?;
         respell_upsert(&mut tokens);
-        let parameter_count = number_parameters(&mut tokens)?;
         let mut tokens = super::enclose::restate(tokens)?;
         super::pivot::restate(&mut tokens)?;
         let tokens = super::clauses::restate(tokens)?;

@@ -45,7 +45,7 @@ pub fn expected_routes(
     routing: Routing,
 ) -> Result<Vec<Vec<String>>> {
     let number =
-        |expr: &Option<Expr>| Some(evaluate_constant(expr.as_ref()?, statement).ok()?.stored_integer()? as u64);
+        |expr: &Option<Expr>| u64::try_from(evaluate_constant(expr.as_ref()?, statement).ok()?.stored_integer()?).ok();
     let (mut limited, mut offered) = (None, Vec::<(JoinFilterId, f64)>::new());
     let describe = |operator: &Plan| {
         match &operator.node {

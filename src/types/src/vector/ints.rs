@@ -164,6 +164,11 @@ impl Ints {
         self.base() + with_codes!(&self.codes, |codes| codes[row].widen())
     }
 
+    /// How many values are below `bound`, if they ascend.
+    pub fn count_below(&self, bound: i64) -> usize {
+        with_codes!(&self.codes, |codes| codes.partition_point(|code| self.base() + code.widen() < bound))
+    }
+
     /// The values, decoded.
     pub fn values(&self) -> Buffer<i64> {
         if let Codes::I64(values) = &self.codes {
