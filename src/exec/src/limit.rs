@@ -30,6 +30,11 @@ impl Window {
         self.seen >= self.kept.end || self.kept.is_empty()
     }
 
+    /// How many more rows will be passed over before one is kept.
+    pub fn still_to_skip(&self) -> u64 {
+        self.kept.start.saturating_sub(self.seen)
+    }
+
     pub fn taken(&self) -> u64 {
         self.seen.clamp(self.kept.start, self.kept.end) - self.kept.start
     }

@@ -24,6 +24,8 @@ struct Queue {
     first: u64,
     morsels: VecDeque<Morsel>,
     batches: usize,
+    /// Whether an OFFSET will throw away the batches that come next.
+    is_skipping: bool,
 }
 
 #[derive(Default)]
@@ -84,9 +86,11 @@ impl Producer {
 
 impl Sink for Producer {
     async fn push(&mut self, batch: Batch, morsel: u64) -> Result<()> {
+        let is_skipping = lock(&self.queue).is_skipping;
         // Counting the bytes gathers the columns, here on the producing thread.
-        let memory = self.context.budget.reserve_buffer("handing over rows", batch.bytes())?;
-        let batch = Batch::new(batch.columns().map(lay_out), batch.len());
+        let bytes = if is_skipping { 8 * (batch.len() * batch.width()) as u64 } else { batch.bytes() };
+        let memory = self.context.budget.reserve_buffer("handing over rows", bytes)?;
+        let batch = if is_skipping { batch } else { Batch::new(batch.columns().map(lay_out), batch.len()) };
         self.wait_for_room(morsel).await;
         {
             let mut queue = lock(&self.queue);
@@ -130,13 +134,17 @@ impl RowStream {
     /// The next batch, which is never empty.
     pub async fn next(&mut self) -> Result<Option<Batch>> {
         while !self.window.is_past() {
-            let popped = lock(&self.queue).pop();
+            let popped = {
+                let mut queue = lock(&self.queue);
+                queue.is_skipping = self.window.still_to_skip() > 0;
+                queue.pop()
+            };
             match (popped, &mut self.producing) {
                 (Some(batch), _) => {
-                    let batch = batch.slice(self.window.advance(batch.len()));
+                    let kept = self.window.advance(batch.len());
                     self.limit_meter.set_rows(self.window.taken());
-                    if !batch.is_empty() {
-                        return Ok(Some(batch));
+                    if !kept.is_empty() {
+                        return Ok(Some(batch.slice(kept)));
                     }
                 }
                 (None, None) => break,

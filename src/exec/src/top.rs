@@ -61,7 +61,10 @@ impl Sink for Best {
         let _timing = meter.start();
         batch.push(Ints::repeat(morsel as i64, batch.len()).into());
         if let Some(cutoff) = &self.cutoff {
-            batch = batch.select(&mask::positions(&self.before(&batch, cutoff)));
+            batch = self.without_hopeless(batch, cutoff);
+            if !batch.is_empty() {
+                batch = batch.select(&mask::positions(&self.before(&batch, cutoff)));
+            }
         }
         if !batch.is_empty() {
             self.len += batch.len();
@@ -75,6 +78,21 @@ impl Sink for Best {
 }
 
 impl Best {
+    /// Leaves out the rows that the first word alone puts after the cutoff, if those are most of them.
+    fn without_hopeless(&self, batch: Batch, cutoff: &Batch) -> Batch {
+        let word = &self.layout.0[0];
+        let (values, bound) = (batch.column(word.column), cutoff.column(word.column));
+        if !bound.is_valid(0) {
+            return batch;
+        }
+        let comparison = if word.descending { Comparison::GreaterOrEqual } else { Comparison::LessOrEqual };
+        let mut hopeful = mask::is_true(&compare(values, comparison, &bound.repeat_row(0, batch.len())));
+        if let (Some(validity), true) = (values.validity(), word.nulls_first) {
+            hopeful = mask::or(&hopeful, &mask::not(validity));
+        }
+        if 4 * mask::count(&hopeful) > batch.len() { batch } else { batch.select(&mask::positions(&hopeful)) }
+    }
+
     /// The rows that sort before the cutoff.
     fn before(&self, batch: &Batch, cutoff: &Batch) -> Buffer<u8> {
         let (mut before, mut tied) = (Buffer::zeros(batch.len()), mask::not(&Buffer::zeros(batch.len())));

@@ -64,6 +64,7 @@ impl RowMarks {
         }
     }
 
+    #[inline]
     pub fn row_of(&self, id: u64) -> Option<usize> {
         match &self.ids {
             Ids::Run(run) => run.contains(&id).then(|| (id - run.start) as usize),

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use basalt_compute::kernels::bytes::bytes_compare;
 use basalt_types::vector::{Code, Picks};
 use basalt_types::{Data, DataType, Strings, Value, Vector, ranges, with_codes};
 
@@ -86,7 +87,7 @@ impl Summary {
                 (Order::of(len, |a, b| compare_floats(floats[a], floats[b])), min.into(), max.into())
             }
             Data::Texts(texts) => {
-                let order = Order::of(len, |a, b| compare_text(texts.get(a), texts.get(b)));
+                let order = Order::of(len, |a, b| bytes_compare(texts.get(a), texts.get(b)));
                 let entries: &mut dyn Iterator<Item = &[u8]> = match texts.picks() {
                     Picks::Codes(_) if texts.strings().len() > len => &mut texts.iter(),
                     _ => &mut all_strings(texts.strings()),
@@ -147,19 +148,13 @@ fn float_bounds(floats: &[f64]) -> (f64, f64) {
     (if min > max { f64::NAN } else { min }, if has_nan { f64::NAN } else { max })
 }
 
-/// Most pairs differ in their first byte, which saves the call to `memcmp`.
-#[inline(always)]
-fn compare_text(left: &[u8], right: &[u8]) -> Ordering {
-    left.first().cmp(&right.first()).then_with(|| left.cmp(right))
-}
-
 fn text_bounds<'a>(strings: &mut dyn Iterator<Item = &'a [u8]>) -> (&'a [u8], &'a [u8]) {
     let first = strings.next().unwrap_or_default();
     let (mut min, mut max) = (first, first);
     for string in strings {
-        if compare_text(string, max).is_gt() {
+        if bytes_compare(string, max).is_gt() {
             max = string;
-        } else if compare_text(string, min).is_lt() {
+        } else if bytes_compare(string, min).is_lt() {
             min = string;
         }
     }

@@ -172,6 +172,21 @@ impl Table {
         }
     }
 
+    /// Keeps those of the ascending `ids` that the table has.
+    pub fn retain_rows(&self, ids: &mut Vec<u64>) {
+        let (Primary::Packs(store), Some(&first)) = (&self.primary, ids.first()) else {
+            return ids.retain(|&id| self.has_row(id));
+        };
+        let mut packs = (store.packs_before(first)..store.pack_count()).map(|index| store.pack(index));
+        let mut current = packs.next().map(|pack| (pack, pack.marks.last_id()));
+        ids.retain(|&id| {
+            while current.is_some_and(|(_, last_id)| last_id < id) {
+                current = packs.next().map(|pack| (pack, pack.marks.last_id()));
+            }
+            current.is_some_and(|(pack, _)| pack.marks.row_of(id).is_some_and(|row| pack.is_live(row)))
+        });
+    }
+
     /// Some columns of a run of a row table's rows, counted from the first.
     pub fn read_rows(&self, positions: Range<u64>, columns: &[usize], budget: &Budget) -> Result<Batch> {
         if columns.is_empty() {

@@ -15,6 +15,7 @@ use basalt_types::{
 use super::AggregateFunction::{self, *};
 use super::quantile::{Between, Quantile, interpolate, select, select_among_many};
 use crate::group::Grouper;
+use crate::kernels::bytes::append;
 use crate::kernels::{mask, order::floats_from_keys};
 use crate::scalar::Signature;
 use crate::sort::{SortColumn, concat, fits_one_word, leading_keys, order_of, steps};
@@ -135,6 +136,18 @@ impl GroupedRows<'_> {
         let rows: usize = self.pieces.iter().map(|piece| piece.len()).sum();
         let mut memory = self.context.budget.reserve_buffer(PURPOSE, 8 * rows as u64)?;
         memory.grow(4 * self.groups as u64)?;
+        let items_of = |piece: &Selection| match values {
+            Some(values) => leading_keys(&values.gather(piece), false, false),
+            None => piece.iter().map(|&row| row.into()).collect(),
+        };
+        if self.groups == 1 {
+            let mut items = Vec::with_capacity(rows);
+            for piece in &self.pieces {
+                items.extend_from_slice(&items_of(piece));
+                pause().await;
+            }
+            return Ok(Clusters { starts: vec![0, rows as u32], items, _memory: memory });
+        }
         // Shifted by one, these are the counts, then the starts, and the ends once every row is placed.
         let (mut starts, mut items) = (vec![0; self.groups + 1], vec![0; rows]);
         for piece in &self.pieces {
@@ -144,11 +157,7 @@ impl GroupedRows<'_> {
         let mut start = 0;
         starts[1..].iter_mut().for_each(|count| start += std::mem::replace(count, start));
         for piece in &self.pieces {
-            let own = match values {
-                Some(values) => leading_keys(&values.gather(piece), false, false),
-                None => piece.iter().map(|&row| row.into()).collect(),
-            };
-            place(&mut items, &mut starts[1..], &piece.gather(self.ids), &own);
+            place(&mut items, &mut starts[1..], &piece.gather(self.ids), &items_of(piece));
             pause().await;
         }
         Ok(Clusters { starts, items, _memory: memory })
@@ -247,8 +256,8 @@ impl GroupedRows<'_> {
                         text.clear();
                         group += 1;
                     }
-                    text.extend_from_slice(if place > clusters.starts[group] { separator } else { &[] });
-                    text.extend_from_slice(item);
+                    append(&mut text, if place > clusters.starts[group] { separator } else { &[] });
+                    append(&mut text, item);
                 }
                 pause().await;
             }

@@ -6,14 +6,14 @@ mod nested;
 mod numeric;
 mod temporal;
 
-use basalt_types::{Budget, DataType, Error, Field, Result, StringsBuilder, Texts, Value, Vector, bail, error};
+use basalt_types::{Budget, Data, DataType, Error, Field, Result, StringsBuilder, Texts, Value, Vector, bail, error};
 
 use crate::coercion::{can_cast, holds, is_number, keeps_stored_value, natural_type, whole_digits};
 use crate::kernels::mask;
 use crate::text;
 use crate::zone::Zone;
 
-pub use numeric::{Rounding, divide};
+pub use numeric::{Rounding, divide, round_half_away};
 
 const PURPOSE: &str = "casting values";
 
@@ -186,6 +186,10 @@ impl Rejects {
 
 fn to_text(vector: &Vector, from: &DataType, zone: &Zone) -> Vector {
     let mut strings = StringsBuilder::with_capacity(vector.len(), 8 * vector.len());
+    if let (Data::Ints(ints), true) = (vector.data(), from.is_integer()) {
+        ints.values().iter().for_each(|&value| strings.push_with(|out| text::write_narrow_integer(out, value)));
+        return Texts::plain(strings.finish()).into();
+    }
     for row in 0..vector.len() {
         strings.push_with(|out| match from {
             _ if !vector.is_valid(row) => {}

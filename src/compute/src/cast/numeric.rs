@@ -7,6 +7,7 @@ use basalt_types::vector::Code;
 use basalt_types::{Data, DataType, Ints, Vector, power_of_ten, with_narrowest_code};
 
 use super::{Rejects, in_precision_of};
+use crate::kernels::order::whole_numbers;
 use crate::text::{parse_decimal, parse_double};
 
 /// Doubles hold every integer up to this one.
@@ -44,8 +45,14 @@ pub(super) fn convert(vector: &Vector, from: &DataType, to: &DataType, rejects: 
 
 fn floats_to_exact(values: &[f64], to: &DataType, rejects: &mut Rejects) -> Vector {
     let (factor, to_even) = (power_of_ten(to.scale()) as f64, to.is_integer());
-    let mut outcomes = values.iter().map(|value| {
-        let rounded = if to_even { value.round_ties_even() } else { (value * factor).round() };
+    let rounded = match to_even {
+        true => Vec::from_iter(values.iter().map(|value| value.round_ties_even())),
+        false => values.iter().map(|value| round_half_away(value * factor)).collect(),
+    };
+    if let Some(ints) = whole_numbers(&rounded) {
+        return multiply(&ints.into(), 1, to, rejects);
+    }
+    let mut outcomes = values.iter().zip(rounded).map(|(value, rounded)| {
         if !to_even && rounded.abs() >= FAITHFUL_DIGITS {
             // The product's last digits are noise, and a number that was read from a decimal must go back unchanged.
             return parse_decimal(format!("{value:e}").as_bytes(), to.scale());
@@ -56,6 +63,12 @@ fn floats_to_exact(values: &[f64], to: &DataType, rejects: &mut Rejects) -> Vect
         (rounded.abs() < i128::MAX as f64).then_some(rounded as i128)
     });
     rejects.collect_stored(&mut outcomes, to)
+}
+
+/// Unlike `f64::round`, this is made of instructions that WebAssembly has.
+#[inline(always)]
+pub fn round_half_away(value: f64) -> f64 {
+    (value + 0.5f64.next_down().copysign(value)).trunc()
 }
 
 /// The nearest double to each number.

@@ -7,8 +7,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use basalt_types::{Batch, DataType, Result, Selection, Value, Vector};
+use basalt_types::{Batch, Data, DataType, Ints, Result, Selection, Value, Vector};
 
+use super::grain::Grain;
 use super::tabulate::Tabulation;
 use super::transform::transform;
 use super::value_set::ValueSet;
@@ -35,6 +36,7 @@ pub(super) struct Node {
     pub reads: Reads,
     /// Whether it does more than a few SIMD instructions per row, here or below.
     pub costly: bool,
+    pub grain: Grain,
     /// The items of an IN that are the same for all rows.
     pub constant_items: Vec<NodeId>,
 }
@@ -53,11 +55,13 @@ pub(super) struct Scope<'a> {
     values: Vec<Option<Vector>>,
     /// False while the rows are themselves the entries of a table.
     pub tabulate: bool,
+    /// Timestamp columns that have been divided by a grain, with their positions and those grains.
+    pub periods: Vec<(usize, i64, Ints)>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(batch: &'a Batch, tabulate: bool) -> Self {
-        Self { batch, values: Vec::new(), tabulate }
+        Self { batch, values: Vec::new(), tabulate, periods: Vec::new() }
     }
 }
 
@@ -149,7 +153,7 @@ impl Evaluator {
             }
             _ if scope.batch.is_empty() => Vector::nulls(&node.signature.result, 0),
             Reads::Nothing => return self.constant(id, scope.batch.len()),
-            Reads::Column(column) if scope.tabulate => match self.tabulated(id, scope.batch, column) {
+            Reads::Column(column) if scope.tabulate => match self.tabulated(id, scope, column) {
                 Some(vector) => vector,
                 None => self.compute(id, scope)?,
             },
@@ -235,10 +239,15 @@ impl Evaluator {
         let Some(valid) = function.strict.then(|| mask::joint_validity(arguments)).flatten() else {
             return run(arguments, rows);
         };
-        if !valid.contains(&1) {
+        let filled = mask::count(&valid);
+        if filled == 0 {
             return Ok(Vector::nulls(&signature.result, rows));
         }
-        if let Ok(result) = run(arguments, rows) {
+        // Work on text is dear enough to be worth skipping many NULLs, and then their slots are empty in the result.
+        let is_text = |argument: &Vector| matches!(argument.data(), Data::Texts(_)) && !argument.is_constant();
+        let skips_nulls =
+            4 * filled < 3 * rows && signature.result.is_stored_as_bytes() && arguments.iter().any(is_text);
+        if !skips_nulls && let Ok(result) = run(arguments, rows) {
             let valid = result.validity().map_or_else(|| valid.clone(), |own| mask::and(own, &valid));
             return Ok(result.with_validity(Some(valid)));
         }
@@ -279,13 +288,32 @@ impl<'a> Compiler<'a> {
             _ => Reads::More,
         });
         let costly = reads != Reads::Nothing && (is_costly(expr) || below().any(|node| node.costly));
+        let grain = Grain::of(expr, below().filter(|node| node.reads != Reads::Nothing).map(|node| node.grain));
+        // A chain of `||` is one call, so that its start is not copied again for each link.
+        if let [start, _] = arguments[..]
+            && expr.data_type == DataType::Varchar
+            && matches!(&expr.operator, Operator::Call(function) if function.name == "||")
+            && let Node { operator, arguments: links, reads: Reads::More, .. } = &self.nodes[start]
+            && *operator == expr.operator
+            && !expr.arguments[0].is_volatile()
+        {
+            arguments.splice(..1, links.iter().copied());
+        }
         let mut constant_items = Vec::new();
         if expr.operator == Operator::In {
             constant_items.extend(arguments.extract_if(1.., |item| self.nodes[*item].reads == Reads::Nothing));
         }
         let types = arguments.iter().map(|&argument| self.nodes[argument].signature.result.clone()).collect();
         let signature = Signature { arguments: types, result: expr.data_type.clone() };
-        self.nodes.push(Node { operator: expr.operator.clone(), arguments, signature, reads, costly, constant_items });
+        self.nodes.push(Node {
+            operator: expr.operator.clone(),
+            arguments,
+            signature,
+            reads,
+            costly,
+            grain,
+            constant_items,
+        });
         fresh
     }
 }

@@ -5,6 +5,7 @@
 mod branch;
 mod evaluator;
 mod filter;
+pub(crate) mod grain;
 mod tabulate;
 mod transform;
 mod value_set;

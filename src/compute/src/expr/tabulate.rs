@@ -1,7 +1,7 @@
 //! Evaluates an expression of one column once per possible value, and then looks each row's answer up.
 //!
 //! The possible values are the entries of a dictionary, or the integers within a vector's bounds: six million dates
-//! have a few thousand. A table is built only once twice as many rows have gone by as it has entries, so
+//! have a few thousand. For timestamps they are the days, hours or minutes, where those decide the answer. A table is built only once twice as many rows have gone by as it has entries, so
 //! it adds half the work at worst.
 
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use basalt_types::{Batch, Data, DataType, Ints, Selection, Strings, Texts, Vecto
 use super::evaluator::{Evaluator, NodeId, Scope};
 use crate::hash::Interner;
 use crate::kernels::{compare::within, mask};
+use crate::scalar::floor_divide;
 
 /// Larger tables would miss the cache, and take too long to build in one step.
 const MOST_ENTRIES: u64 = 1 << 18;
@@ -25,7 +26,7 @@ pub(super) struct Tabulation {
 
 struct Table {
     dictionary: Option<Arc<Strings>>,
-    /// The codes or integers covered.
+    /// The codes, integers or periods covered.
     first: i64,
     last: i64,
     /// The answer for each of them, and then for NULL.
@@ -37,7 +38,8 @@ struct Table {
 }
 
 impl Evaluator {
-    pub(super) fn tabulated(&mut self, id: NodeId, batch: &Batch, column: usize) -> Option<Vector> {
+    pub(super) fn tabulated(&mut self, id: NodeId, scope: &mut Scope, column: usize) -> Option<Vector> {
+        let batch = scope.batch;
         let worthwhile = match batch.ungathered(column).0.data() {
             Data::Texts(texts) => texts.strings().is_dictionary(),
             Data::Ints(_) => self.nodes[id].costly,
@@ -51,26 +53,28 @@ impl Evaluator {
             Data::Texts(texts) => (Some(texts.strings()), texts.codes()),
             _ => (None, input.ints().clone()),
         };
+        let grain = self.nodes[id].grain.micros_in(&self.statement.zone);
+        let (low, high) = (codes.min().div_euclid(grain), codes.max().div_euclid(grain));
         let tabulation = &mut self.memory[id].tabulation;
         let earlier = tabulation
             .table
             .as_ref()
             .filter(|table| table.dictionary.as_ref().map(Arc::as_ptr) == dictionary.map(Arc::as_ptr));
         let (first, last) = match (earlier, dictionary) {
-            (Some(table), _) if table.first <= codes.min() && codes.max() <= table.last => {
-                return Some(self.look_up(id, input, &codes));
+            (Some(table), _) if table.first <= low && high <= table.last => {
+                return Some(self.look_up(id, scope, column, &codes, grain));
             }
             (_, Some(dictionary)) => (0, dictionary.len() as i64 - 1),
-            (Some(table), None) => (table.first.min(codes.min()), table.last.max(codes.max())),
-            (None, None) => (codes.min(), codes.max()),
+            (Some(table), None) => (table.first.min(low), table.last.max(high)),
+            (None, None) => (low, high),
         };
         tabulation.rows_without_table += input.len() as u64;
         if last.abs_diff(first) >= MOST_ENTRIES.min(tabulation.rows_without_table / 2) {
             return None;
         }
-        let table = self.build_table(id, column, dictionary, first, last);
+        let table = self.build_table(id, column, dictionary, first, last, grain);
         self.memory[id].tabulation = Tabulation { abandoned: table.is_none(), table, rows_without_table: 0 };
-        self.memory[id].tabulation.table.is_some().then(|| self.look_up(id, input, &codes))
+        self.memory[id].tabulation.table.is_some().then(|| self.look_up(id, scope, column, &codes, grain))
     }
 
     fn build_table(
@@ -80,12 +84,17 @@ impl Evaluator {
         dictionary: Option<&Arc<Strings>>,
         first: i64,
         last: i64,
+        grain: i64,
     ) -> Option<Table> {
         let entries = last.abs_diff(first) as usize + 1;
         let codes = Ints::from_codes(Vec::from_iter((0..entries as u32).chain([0])), first, last);
         let values: Vector = match dictionary {
             Some(dictionary) => Texts::coded(dictionary.clone(), codes).into(),
-            None => codes.into(),
+            None if grain == 1 => codes.into(),
+            None => {
+                let starts = codes.values().iter().map(|period| period.checked_mul(grain)).collect::<Option<Vec<_>>>();
+                Ints::from_values(&starts?).into()
+            }
         };
         let values = values.with_validity(Some((0..=entries).map(|entry| u8::from(entry < entries)).collect()));
         // Only `column` is read; the copies before it hold its place.
@@ -104,18 +113,28 @@ impl Evaluator {
         Some(Table { dictionary: dictionary.cloned(), first, last, answers, never_null, true_run })
     }
 
-    fn look_up(&self, id: NodeId, input: &Vector, codes: &Ints) -> Vector {
+    fn look_up(&self, id: NodeId, scope: &mut Scope, column: usize, codes: &Ints, grain: i64) -> Vector {
+        let input = scope.batch.column(column);
+        let mut periods = || match scope.periods.iter().find(|known| (known.0, known.1) == (column, grain)) {
+            _ if grain == 1 => codes.clone(),
+            Some((.., periods)) => periods.clone(),
+            None => scope.periods.push_mut((column, grain, floor_divide(codes, grain))).2.clone(),
+        };
         let table = self.memory[id].tabulation.table.as_ref().expect("a table was built");
         let null_entry = table.answers.len() - 1;
         let simple = table.never_null && (input.validity().is_none() || !table.answers.is_valid(null_entry));
         if simple && self.nodes[id].signature.result == DataType::Boolean {
             let outcome = match table.true_run {
-                Some((low, high)) => within(codes, low, high, false),
-                None => Vector::from_mask(mask::look_up(codes, &table.answers.mask(), table.first)),
+                Some((low, high)) => within(codes, low * grain, (high * grain).saturating_add(grain - 1), false),
+                None => Vector::from_mask(mask::look_up(&periods(), &table.answers.mask(), table.first)),
             };
             return outcome.with_validity(input.validity().cloned());
         }
-        let entries = codes.offsets_from(table.first);
+        let periods = periods();
+        if periods.span() == 0 && input.validity().is_none() && !matches!(table.answers.data(), Data::Texts(_)) {
+            return table.answers.repeat_row((periods.min() - table.first) as usize, input.len());
+        }
+        let entries = periods.offsets_from(table.first);
         if simple {
             let slots = Vector::new(table.answers.data().clone());
             return slots.gather(&Selection::new(entries)).with_validity(input.validity().cloned());

@@ -214,7 +214,7 @@ fn running_sums<C: Code>(codes: &[C], base: i64) -> Vec<i64> {
 }
 
 #[inline(never)]
-fn sum_codes<C: Code>(codes: &[C]) -> i64 {
+pub(super) fn sum_codes<C: Code>(codes: &[C]) -> i64 {
     if size_of::<C>() > 2 {
         return codes.iter().fold(0, |sum, code| sum.wrapping_add(code.widen()));
     }

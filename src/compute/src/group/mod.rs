@@ -102,7 +102,10 @@ impl Grouper {
             self.encode_again(keys);
         }
         let mut batch = Vec::new();
-        self.columns.iter_mut().zip(keys).for_each(|(column, key)| column.encode(key, self.expected, &mut batch));
+        while !self.columns.iter_mut().zip(keys).all(|(column, key)| column.encode(key, self.expected, &mut batch)) {
+            batch.clear();
+            self.encode_again(keys);
+        }
         if self.words.is_empty() {
             self.words.extend(batch.iter().map(Word::new));
         }
@@ -149,7 +152,9 @@ impl Grouper {
         let fresh =
             Self { columns, words: Vec::new(), index: Index::Ascending, len: 0, rows_seen, expected: self.expected };
         let keys = std::mem::replace(self, fresh).finish();
-        self.assign(&keys, groups);
+        if groups > 0 {
+            self.assign(&keys, groups);
+        }
     }
 
     /// The groups and the first rows of the new ones, if the keys go on ascending.

@@ -19,6 +19,18 @@ fn tag_of(string: &[u8]) -> u32 {
     (hash_bytes(string) >> 32) as u32
 }
 
+/// Hashes all rows, and lets `resolve` replace the tags of a few at a time.
+#[inline(never)]
+fn in_stages(texts: &Texts, resolve: &mut dyn FnMut(&[&[u8]], &mut [u32])) -> Vec<u32> {
+    let strings = Vec::from_iter(texts.iter());
+    let mut ids = Vec::from_iter(strings.iter().map(|string| tag_of(string)));
+    strings
+        .chunks(PRELOADED_ROWS)
+        .zip(ids.chunks_mut(PRELOADED_ROWS))
+        .for_each(|(strings, tags)| resolve(strings, tags));
+    ids
+}
+
 #[derive(Clone, Debug)]
 pub struct Interner {
     /// A power of two, at most half full, probed linearly.
@@ -74,15 +86,32 @@ impl Interner {
     /// The id of each row.
     #[inline(never)]
     pub fn intern_all(&mut self, texts: &Texts) -> Vec<u32> {
-        let strings = Vec::from_iter(texts.iter());
-        let mut ids = Vec::from_iter(strings.iter().map(|string| tag_of(string)));
-        for (strings, tags) in strings.chunks(PRELOADED_ROWS).zip(ids.chunks_mut(PRELOADED_ROWS)) {
-            if size_of_val(&self.slots[..]) > CACHED_BYTES {
-                preload(tags.iter().map(|&tag| self.slots[self.home(tag)].id));
-            }
+        in_stages(texts, &mut |strings, tags| {
+            self.preload(tags);
             strings.iter().zip(tags).for_each(|(string, tag)| *tag = self.intern_tagged(string, *tag));
+        })
+    }
+
+    /// The id of each row, or `absent`.
+    pub fn find_all(&self, texts: &Texts, absent: u32) -> Vec<u32> {
+        in_stages(texts, &mut |strings, tags| {
+            self.preload(tags);
+            strings.iter().zip(tags).for_each(|(string, tag)| *tag = self.search(string, *tag).unwrap_or(absent));
+        })
+    }
+
+    /// Brings the slots into the cache, and then the strings that they are likely to lead to.
+    fn preload(&self, tags: &[u32]) {
+        if size_of_val(&self.slots[..]) <= CACHED_BYTES {
+            return;
         }
-        ids
+        preload(tags.iter().map(|&tag| self.slots[self.home(tag)].id));
+        let Some(last) = self.len().checked_sub(1) else { return };
+        preload(tags.iter().map(|&tag| {
+            let slot = self.slots[self.home(tag)];
+            let id = std::hint::select_unpredictable(slot.tag == tag, slot.id as usize, last).min(last);
+            self.strings.get(id).first().map_or(0, |&byte| byte.into())
+        }));
     }
 
     /// Like [`Interner::intern_all`], and several times faster where a few short strings repeat. Those are recognised

@@ -7,6 +7,7 @@ use basalt_types::task::{pause, work};
 use basalt_types::{Batch, Buffer, Ints, Reservation, Result, TaskContext, Vector};
 
 use super::key_set::{KeySet, Slots, set_bits};
+use super::text_keys::TextKeys;
 use crate::kernels::{compare::within, mask};
 
 const PURPOSE: &str = "indexing a join";
@@ -41,12 +42,13 @@ impl JoinIndex {
     /// `probe_rows` is about how many rows will be tested, which decides how large a bitmap is worth clearing.
     pub async fn build(
         context: &TaskContext,
-        keys: Vec<Vector>,
+        mut keys: Vec<Vector>,
         nulls_match: &[bool],
         rows: usize,
         probe_rows: u64,
     ) -> Result<Self> {
-        let slots = Slots::plan(&keys, nulls_match, rows, probe_rows);
+        let texts = TextKeys::number(context, &mut keys, probe_rows).await?;
+        let slots = Slots::plan(&keys, nulls_match, rows, probe_rows).numbering(texts);
         let bitmap_bytes = u64::from(slots.count) / 8;
         let key_memory = context.budget.reserve_buffer(PURPOSE, bitmap_bytes)?;
         let mut memory = context.budget.reserve_buffer(PURPOSE, 4 * rows as u64)?;

@@ -1,11 +1,14 @@
 //! The slots of a join's keys, and the bitmap of those that are taken.
 
+use std::sync::Arc;
+
 use basalt_types::task::pause;
 use basalt_types::{
     Buffer, Codes, Data, Ints, Reservation, Result, TaskContext, Vector, ranges, vector::Code, with_codes,
 };
 use wide::{i16x8, i32x8, u8x16};
 
+use super::text_keys::TextKeys;
 use crate::hash::hash_rows;
 use crate::kernels::mask;
 
@@ -25,6 +28,8 @@ pub(super) struct Slots {
     pub count: u32,
     /// For each key column, whether NULL matches NULL.
     nulls_match: Vec<bool>,
+    /// What turns a key of text into the integer that has a slot.
+    texts: Option<Arc<TextKeys>>,
 }
 
 impl Slots {
@@ -40,7 +45,11 @@ impl Slots {
             }
             _ => (None, (rows as u64 * HASHED_BITS_PER_KEY).clamp(1 << 12, MOST_SLOTS)),
         };
-        Self { origin, count: count as u32, nulls_match: nulls_match.to_vec() }
+        Self { origin, count: count as u32, nulls_match: nulls_match.to_vec(), texts: None }
+    }
+
+    pub fn numbering(self, texts: Option<Arc<TextKeys>>) -> Self {
+        Self { texts, ..self }
     }
 
     pub fn is_exact(&self) -> bool {
@@ -48,6 +57,11 @@ impl Slots {
     }
 
     pub fn of(&self, keys: &[Vector], rows: usize) -> Buffer<u32> {
+        if let (Some(numbering), [key]) = (&self.texts, keys)
+            && let Data::Texts(texts) = key.data()
+        {
+            return self.of(&[Vector::from(numbering.numbers_of(texts)).with_validity(key.validity().cloned())], rows);
+        }
         let Some(origin) = self.origin else {
             let count = u64::from(self.count);
             let slots = hash_rows(keys, rows).into_iter().map(|hash| (((hash >> 32) * count) >> 32) as u32).collect();

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use basalt_types::{Buffer, Data, Ints, Texts, Vector, vector::Code, with_codes, with_narrowest_code};
+use wide::{f64x2, i16x8, i32x4, i32x8, i64x2, u8x16};
 
 use super::bytes::{bytes_compare, bytes_equal};
 use super::mask;
@@ -61,21 +62,18 @@ fn compare_slots(left: &Vector, comparison: Comparison, right: &Vector) -> Vecto
         (Data::Ints(left), Data::Ints(right)) => compare_ints(left, test, negate, right),
         (Data::Floats(values), Data::Floats(constant)) if right.is_constant() && !constant[0].is_nan() => {
             // NaN fails all three tests, so it counts as above the constant, which is SQL's order.
-            let constant = constant[0];
+            let constant = f64x2::splat(constant[0]);
             Vector::from_mask(match test {
-                Test::Equal => test_each(values, negate, |value| value == constant),
-                Test::Less => test_each(values, negate, |value| value < constant),
-                Test::LessOrEqual => test_each(values, negate, |value| value <= constant),
+                Test::Equal => test_twos(values, negate, |two| f64x2::from(two).simd_eq(constant)),
+                Test::Less => test_twos(values, negate, |two| f64x2::from(two).simd_lt(constant)),
+                Test::LessOrEqual => test_twos(values, negate, |two| f64x2::from(two).simd_le(constant)),
             })
         }
         (Data::Floats(left), Data::Floats(right)) => compare_ints(&float_keys(left), test, negate, &float_keys(right)),
         (Data::Texts(left), Data::Texts(other)) if test == Test::Equal => {
             texts_equal(left, other, right.is_constant(), negate)
         }
-        (Data::Texts(left), Data::Texts(right)) => {
-            let pairs = left.iter().zip(right.iter());
-            Vector::from_mask(Vec::from_iter(pairs.map(|(a, b)| u8::from(comparison.holds(bytes_compare(a, b))))))
-        }
+        (Data::Texts(left), Data::Texts(other)) => order_texts(left, comparison, other, right.is_constant()),
         (Data::Intervals(left), Data::Intervals(right)) => {
             by_order(&mut left.iter().zip(right.iter()).map(|(a, b)| a.total_micros().cmp(&b.total_micros())))
         }
@@ -104,13 +102,48 @@ pub fn within(ints: &Ints, low: i64, high: i64, negate: bool) -> Vector {
         basalt_types::Codes::U8(codes) => test_codes!(codes, u8),
         basalt_types::Codes::U16(codes) => test_codes!(codes, u16),
         basalt_types::Codes::U32(codes) => test_codes!(codes, u32),
-        basalt_types::Codes::I64(codes) => test_codes!(codes, u64),
+        basalt_types::Codes::I64(codes) => {
+            // SIMD128 compares 64-bit lanes only with a sign, so both sides are moved by half the range.
+            let (low, span) = (i64x2::splat(low ^ i64::MIN), i64x2::splat(span ^ i64::MIN));
+            test_twos(codes, !negate, |two| (i64x2::from(two) - low).simd_gt(span))
+        }
     })
 }
 
 #[inline(never)]
 fn test_each<T: Copy>(values: &[T], negate: bool, test: impl Fn(T) -> bool) -> Vec<u8> {
     values.iter().map(|&value| u8::from(test(value) != negate)).collect()
+}
+
+/// [`test_each`] for 64-bit values, whose lanes the compiler would narrow to bytes one by one.
+#[inline(never)]
+fn test_twos<T: Copy + Default, Lanes: bytemuck::Pod>(
+    values: &[T],
+    negate: bool,
+    test: impl Fn([T; 2]) -> Lanes,
+) -> Vec<u8> {
+    let halve = |two: [i32x4; 2]| i16x8::from_i32x8_saturate(bytemuck::cast::<_, i32x8>(two));
+    let test_block = |block: &[T; 16]| {
+        let two = |at: usize| bytemuck::cast(test([block[at], block[at + 1]]));
+        let four = |at: usize| bytemuck::cast(halve([two(at), two(at + 2)]));
+        let eight = |at: usize| halve([four(at), four(at + 4)]) & i16x8::splat(1);
+        (u8x16::narrow_i16x8(eight(0), eight(8)) ^ u8x16::splat(negate.into())).to_array()
+    };
+    let (blocks, rest) = values.as_chunks::<16>();
+    let mut last = [T::default(); 16];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut mask = Vec::with_capacity(blocks.len() + 1);
+    for blocks in [blocks, &[last]] {
+        mask.extend(blocks.iter().map(test_block));
+    }
+    let mut mask = mask.into_flattened();
+    mask.truncate(values.len());
+    mask
+}
+
+fn order_texts(left: &Texts, comparison: Comparison, right: &Texts, right_is_constant: bool) -> Vector {
+    let outcomes = [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|order| u8::from(comparison.holds(order)));
+    test_texts(left, right, right_is_constant, |left, right| outcomes[(bytes_compare(left, right) as i8 + 1) as usize])
 }
 
 fn compare_ints(left: &Ints, test: Test, negate: bool, right: &Ints) -> Vector {
@@ -146,12 +179,15 @@ fn test_pairs<C>(left: &[C], right: &[C], negate: bool, test: impl Fn(&C, &C) ->
     left.iter().zip(right).map(|(left, right)| u8::from(test(left, right) != negate)).collect()
 }
 
-#[inline(never)]
 fn texts_equal(left: &Texts, right: &Texts, right_is_constant: bool, negate: bool) -> Vector {
     if left.strings().is_dictionary() && Arc::ptr_eq(left.strings(), right.strings()) {
         return compare_ints(&left.codes(), Test::Equal, negate, &right.codes());
     }
-    let outcome = |left, right| u8::from(bytes_equal(left, right) != negate);
+    test_texts(left, right, right_is_constant, |left, right| u8::from(bytes_equal(left, right) != negate))
+}
+
+#[inline(never)]
+fn test_texts(left: &Texts, right: &Texts, right_is_constant: bool, outcome: impl Fn(&[u8], &[u8]) -> u8) -> Vector {
     Vector::from_mask(if right_is_constant {
         let constant = right.get(0);
         Vec::from_iter(left.iter().map(|left| outcome(left, constant)))

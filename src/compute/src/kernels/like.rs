@@ -133,13 +133,20 @@ impl<'a> Matcher<'a> {
         let bytes = &strings.padded_bytes()[..offsets[run.len()] as usize];
         let mut found = vec![0; run.len()];
         let mut row = 0;
+        let is_open = |segment: &Segment| segment[0].literal.is_empty() && segment[0].skipped == 0;
+        let is_only_literal = matches!(&self.middle[..], [(segment, _)] if segment.len() == 1 && segment[0].skipped == 0)
+            && is_open(self.first)
+            && self.last.is_some_and(is_open);
         while let Some(distance) = finder.find(&bytes[offsets[row] as usize..]) {
             let hit = offsets[row] + distance as u32;
             while offsets.get(row + 8).is_some_and(|&start| start <= hit) {
                 row += 8;
             }
             row += offsets[row + 1..].iter().take(7).filter(|&&start| start <= hit).count();
-            found[row] = u8::from(self.matches(strings.get(run.start + row)));
+            found[row] = u8::from(match is_only_literal {
+                true => hit as usize + finder.needle().len() <= offsets[row + 1] as usize,
+                false => self.matches(strings.get(run.start + row)),
+            });
             row += 1;
         }
         found

@@ -20,6 +20,20 @@ pub fn float_keys(values: &[f64]) -> Ints {
     Ints::from_codes(Vec::from_iter(values.iter().map(|&value| float_key(value))), i64::MIN, i64::MAX)
 }
 
+/// The values as integers, if all are whole and fit 32 bits.
+#[inline(never)]
+pub fn whole_numbers(values: &[f64]) -> Option<Ints> {
+    // Adding this leaves a whole number in a double's low bits, which SIMD128 gets at faster than it converts.
+    const OFFSET: f64 = (3u64 << 51) as f64;
+    let code = |value: f64| (value + OFFSET).to_bits().wrapping_sub(OFFSET.to_bits() - (1 << 31));
+    let flaw = |value: f64| code(value) >> 32 | (((value + OFFSET) - OFFSET).to_bits() ^ (value + 0.0).to_bits());
+    if values.iter().fold(0, |flaws, &value| flaws | flaw(value)) != 0 {
+        return None;
+    }
+    let codes = Vec::from_iter(values.iter().map(|&value| code(value) as u32));
+    Some(Ints::from_codes(codes, i32::MIN.into(), i32::MAX.into()).tighten())
+}
+
 pub fn floats_from_keys(keys: &[i64]) -> Vec<f64> {
     keys.iter().map(|&key| f64::from_bits(flip_negative(key) as u64)).collect()
 }

@@ -6,7 +6,7 @@ use super::arithmetic::common_number;
 use super::function::scalar;
 use super::overloads::{converts, uniform};
 use super::{Argument, Call, ScalarFunction, Signature};
-use crate::cast::{Rounding, divide, in_precision_of};
+use crate::cast::{Rounding, divide, in_precision_of, round_half_away};
 use crate::kernels::arithmetic::{ExactOperator, exact};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
@@ -75,8 +75,7 @@ fn round_floats(values: &[f64], digits: i32, rounding: Rounding) -> Vec<f64> {
     let scaled = |value: f64| if digits < 0 { value / unit } else { value * unit };
     let mut rounded = Vec::from_iter(values.iter().map(|&value| scaled(value)));
     match rounding {
-        // Unlike `f64::round`, this is made of instructions that WebAssembly has.
-        Rounding::Nearest => each(&mut rounded, |value| (value + 0.5f64.next_down().copysign(value)).trunc()),
+        Rounding::Nearest => each(&mut rounded, round_half_away),
         Rounding::NearestEven => each(&mut rounded, f64::round_ties_even),
         Rounding::TowardZero => each(&mut rounded, f64::trunc),
         Rounding::Down => each(&mut rounded, f64::floor),

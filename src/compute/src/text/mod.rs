@@ -21,7 +21,7 @@ pub use time_format::{MONTHS, TimeFormat, WEEKDAYS};
 pub use uuid::{parse_uuid, write_uuid};
 pub use write::{
     display, write_blob, write_boolean, write_date, write_decimal, write_double, write_float, write_integer,
-    write_interval, write_timestamp, write_value,
+    write_interval, write_narrow_integer, write_timestamp, write_value,
 };
 
 /// Appends the bytes that `text` spells in ASCII and `\xFF` escapes. On failure, some may have been appended.

@@ -6,8 +6,8 @@ use super::instants::{ClockReading, write_utc_offset};
 use super::temporal::Reader;
 use super::write::write_padded;
 use crate::calendar::{
-    Civil, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, checked_date, checked_timestamp, civil_from_days,
-    days_from_civil, iso_week, iso_weekday, iso_year_start,
+    Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, checked_date, checked_timestamp,
+    civil_from_days, days_from_civil, iso_week, iso_weekday, iso_year_start,
 };
 
 pub const MONTHS: [&str; 12] = [
@@ -123,6 +123,21 @@ impl TimeFormat {
         let mut compiled = Self::default();
         compiled.add(format)?;
         Ok(compiled)
+    }
+
+    /// Two times are written alike if they are in the same period of this many microseconds.
+    pub fn grain(&self) -> i64 {
+        let grain = |item: &Item| match item {
+            Item::Padded(field) | Item::Unpadded(field) | Item::Name(field, ..) => match field {
+                Field::Hour | Field::HourOfHalfDay | Field::Afternoon => MICROS_PER_HOUR,
+                Field::Minute => MICROS_PER_MINUTE,
+                Field::Second | Field::Microsecond => 1,
+                _ => MICROS_PER_DAY,
+            },
+            Item::Byte(_) | Item::DaySuffix => MICROS_PER_DAY,
+            Item::Fraction(_) | Item::UtcOffset | Item::ZoneName => 1,
+        };
+        self.items.iter().map(grain).min().unwrap_or(MICROS_PER_DAY)
     }
 
     /// In the notation of MySQL's `DATE_FORMAT`.

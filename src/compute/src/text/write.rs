@@ -50,6 +50,14 @@ pub fn write_integer(out: &mut Vec<u8>, value: i128) {
     write_decimal(out, value, 0);
 }
 
+#[inline]
+pub fn write_narrow_integer(out: &mut Vec<u8>, value: i64) {
+    if value < 0 {
+        out.push(b'-');
+    }
+    write_digits(out, value.unsigned_abs(), 1);
+}
+
 pub fn write_decimal(out: &mut Vec<u8>, unscaled: i128, scale: u8) {
     write_scaled(out, unscaled, scale, true);
 }
@@ -86,16 +94,25 @@ fn digit_pair(value: u8) -> [u8; 2] {
     [b'0' + value / 10, b'0' + value % 10]
 }
 
+/// Eight digits at a time are split in the lanes of one word, first into fours, then pairs, then digits.
 fn write_digits(out: &mut Vec<u8>, value: u64, width: usize) {
-    let mut digits = [b'0'; 40];
-    let (mut rest, mut start) = (value, digits.len());
-    while rest > 0 {
-        start -= 2;
-        digits[start..start + 2].copy_from_slice(&digit_pair((rest % 100) as u8));
-        rest /= 100;
-    }
-    start += usize::from(digits.get(start) == Some(&b'0'));
-    append(out, &digits[start.min(digits.len() - width)..]);
+    const EIGHT_DIGITS: u64 = 100_000_000;
+    let (low, width) = if value >= EIGHT_DIGITS || width > 8 {
+        write_digits(out, value / EIGHT_DIGITS, width.saturating_sub(8));
+        (value % EIGHT_DIGITS, 8)
+    } else {
+        (value, width)
+    };
+    let high_four = (low * 109_951_163) >> 40;
+    let fours = high_four | (low - high_four * 10_000) << 32;
+    let high_pairs = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
+    let pairs = high_pairs | (fours - high_pairs * 100) << 16;
+    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+    let digits = tens | (pairs - tens * 10) << 8;
+    let skipped = (digits.trailing_zeros() / 8).min(8 - width as u32);
+    let end = out.len() + 8 - skipped as usize;
+    out.extend_from_slice(&(digits | 0x3030_3030_3030_3030).unbounded_shr(8 * skipped).to_le_bytes());
+    out.truncate(end);
 }
 
 /// The fewest digits that read back as the same number.

@@ -119,7 +119,7 @@ impl<'a> RowWriter<'a> {
                 let mut ids = ids_in(batch.column(0));
                 ids.sort_unstable();
                 ids.dedup();
-                ids.retain(|&id| self.table(table).has_row(id));
+                self.table(table).retain_rows(&mut ids);
                 self.count(&ids)?;
                 self.delete(table, &ids).await
             }
