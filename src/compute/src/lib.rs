@@ -5,6 +5,7 @@ pub mod calendar;
 pub mod cast;
 pub mod coercion;
 pub mod expr;
+pub mod grok;
 pub mod group;
 pub mod hash;
 pub mod join;

@@ -12,6 +12,7 @@ mod encodings;
 mod formatting;
 mod function;
 mod general;
+mod grok;
 mod json;
 mod list_search;
 mod list_text;
@@ -31,6 +32,9 @@ mod zones;
 pub use buckets::grid_of;
 pub use division::floor_divide;
 pub use function::{Argument, Call, ScalarFunction, Signature, StatementContext, Volatility};
+pub use grok::check_grok_arguments;
+pub use regexp::build_regex;
+pub(crate) use regexp::{LONGEST_PATTERN, translate_regex};
 pub use structs::{STRUCT_EXTRACT, STRUCT_PACK};
 
 /// Each family's title in the reference, and its functions.
@@ -43,6 +47,7 @@ pub static FAMILIES: &[(&str, &[ScalarFunction])] = &[
     ("Parts of text", slicing::FUNCTIONS),
     ("Searching text", patterns::FUNCTIONS),
     ("Regular expressions", regexp::FUNCTIONS),
+    ("Log lines", grok::FUNCTIONS),
     ("Formatting", formatting::FUNCTIONS),
     ("Encodings and digests", encodings::FUNCTIONS),
     ("Making dates", dates::FUNCTIONS),

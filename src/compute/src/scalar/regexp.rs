@@ -55,11 +55,11 @@ const TEST: Resolve = takes!(Varchar, Varchar => Boolean; Varchar, Varchar, Varc
 
 /// Bounds the memory of a compiled pattern and of its lazy automaton.
 const MOST_BYTES: usize = 1 << 21;
-const LONGEST_PATTERN: usize = 1 << 16;
+pub const LONGEST_PATTERN: usize = 1 << 16;
 
 /// Spells an RE2 pattern for the `regex` crate, whose `\d`, `\s`, `\w` and `\b` would cover all of Unicode, and
 /// which gives meanings to more punctuation.
-fn translate(pattern: &str) -> String {
+pub fn translate_regex(pattern: &str) -> String {
     let (mut out, mut rest, mut in_class) = (String::new(), pattern, false);
     while let Some(first) = rest.chars().next() {
         let through = |end: &str| rest.find(end).map_or(rest.len(), |start| start + end.len());
@@ -114,7 +114,8 @@ fn is_repetition(text: &[u8]) -> bool {
         && text.iter().find(|byte| !matches!(byte, b'0'..=b'9' | b',')) == Some(&b'}')
 }
 
-fn build(pattern: &str, options: &str, whole: bool) -> Result<Regex> {
+/// With `whole`, it matches only all of a text.
+pub fn build_regex(pattern: &str, options: &str, whole: bool) -> Result<Regex> {
     if pattern.len() > LONGEST_PATTERN {
         bail!(LimitExceeded, "a regular expression may have at most {LONGEST_PATTERN} bytes");
     }
@@ -131,7 +132,7 @@ fn build(pattern: &str, options: &str, whole: bool) -> Result<Regex> {
             error!(InvalidArgument, "invalid regular expression '{}': {cause}", excerpt(pattern))
         })
     };
-    let source = if options.contains('l') { regex::escape(pattern) } else { translate(pattern) };
+    let source = if options.contains('l') { regex::escape(pattern) } else { translate_regex(pattern) };
     // Compiled alone first, so that a stray parenthesis cannot pair with those added here.
     compile(&source).and_then(|alone| if whole { compile(&format!(r"\A(?:{source})\z")) } else { Ok(alone) })
 }
@@ -155,7 +156,7 @@ pub(super) fn compiled(row: Row, options: usize, whole: bool) -> Result<Rc<Compi
         if let Some(known) = latest.iter().find(is_same) {
             return Ok(known.clone());
         }
-        let regex = build(pattern, options, whole)?;
+        let regex = build_regex(pattern, options, whole)?;
         let groups = regex.capture_locations().into();
         latest.truncate(KEPT - 1);
         latest.insert(0, Rc::new(Compiled { pattern: pattern.into(), options: options.into(), whole, regex, groups }));

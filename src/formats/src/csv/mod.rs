@@ -6,6 +6,7 @@
 
 mod cutter;
 mod draft;
+pub mod events;
 mod fault;
 mod lanes;
 mod layout;

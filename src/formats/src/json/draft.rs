@@ -7,8 +7,8 @@ use basalt_compute::zone::Zone;
 use basalt_storage::{EncodedColumn, Pacer};
 use basalt_types::{Budget, DataType, Reservation, Result, Vector, error, ranges};
 
+use super::events::convert_json;
 use super::piece::Held;
-use super::tape::{ABSENT, Tape};
 use super::values::STYLE;
 use crate::PURPOSE;
 use crate::infer::Part;
@@ -99,7 +99,7 @@ async fn encode(runs: Vec<Held>, data_type: &DataType, budget: &Budget, pacer: &
 }
 
 /// `data_type` is the one that was declared, or one that was inferred from these values among others.
-pub fn convert(values: Held, data_type: &DataType, budget: &Budget) -> Result<Vector> {
+fn convert(values: Held, data_type: &DataType, budget: &Budget) -> Result<Vector> {
     let misfit = || error!(Internal, "a value does not fit its inferred type; this is a bug in Basalt");
     let parse = |part: &Part, data_type| part.convert(data_type, STYLE).map_err(|_| misfit());
     let caster = Caster { or_null: false, zone: &Zone::UTC, budget };
@@ -111,20 +111,6 @@ pub fn convert(values: Held, data_type: &DataType, budget: &Budget) -> Result<Ve
         (Held::Numbers(part), DataType::Json) => parse(&part, &DataType::Varchar),
         (Held::Strings(part), DataType::Json) => caster.to_json(&parse(&part, &DataType::Varchar)?, &DataType::Varchar),
         (Held::Numbers(part) | Held::Strings(part), _) => parse(&part, data_type),
-        (Held::Json(values), _) => {
-            let (mut text, mut starts) =
-                (Vec::with_capacity(values.bytes() as usize), Vec::with_capacity(values.len()));
-            for value in values.texts().iter() {
-                starts.push(text.len());
-                text.extend_from_slice(value);
-                text.push(b'\n');
-            }
-            let mut tape = Tape::new(text, budget)?;
-            let read = |(row, start)| {
-                if values.is_valid(row) { tape.read(start).ok().map(|read| read.0) } else { Some(ABSENT) }
-            };
-            let cells = starts.into_iter().enumerate().map(read).collect::<Option<Vec<_>>>().ok_or_else(misfit)?;
-            tape.convert(&cells, data_type, STYLE, budget)
-        }
+        (Held::Json(values), _) => convert_json(&values, data_type, budget),
     }
 }

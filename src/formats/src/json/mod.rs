@@ -6,6 +6,7 @@
 mod cells;
 mod cutter;
 mod draft;
+mod events;
 mod lanes;
 mod piece;
 mod rows;
@@ -22,6 +23,7 @@ use basalt_types::task::{wait_for, work};
 use basalt_types::{DataType, Result, TaskContext, bail, error};
 
 use self::cutter::Cutter;
+pub use self::events::{Objects, convert_json, split_objects};
 use self::lanes::Gathered;
 use self::piece::Target;
 pub use self::write::json_writer;

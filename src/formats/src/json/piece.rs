@@ -6,7 +6,7 @@ use basalt_compute::text::excerpt;
 use basalt_storage::{ColumnDefinition, Table, fold_name};
 use basalt_types::{Budget, DataType, Error, ErrorCode, Reservation, Result, Vector, bail, error};
 
-use super::cells::{BOOLEAN, NUMBER, OBJECT};
+use super::cells::{BOOLEAN, Members, NUMBER, OBJECT};
 use super::rows::{Fault, Rows};
 use super::shape::Shape;
 use super::tape::{ABSENT, Tape};
@@ -111,7 +111,7 @@ impl Target {
     /// On failure, `key` is the one that was being read.
     fn read_all(&self, tape: &Tape, rows: &[u32], key: &mut Option<String>, budget: &Budget) -> Result<Piece> {
         *key = None;
-        let mut members = self.has_objects.then(|| split(tape, rows, budget)).transpose()?;
+        let mut members = self.has_objects.then(|| split_strictly(tape, rows, budget)).transpose()?;
         let keyed: Vec<(String, Vec<u32>)> = match &mut members {
             Some(members) => std::mem::take(&mut members.columns)
                 .into_iter()
@@ -162,16 +162,17 @@ impl Target {
     }
 }
 
+/// Each row must be an object or null.
+pub fn split(tape: &Tape, rows: &[u32], budget: &Budget) -> Result<Members> {
+    tape.members(rows, MOST_KEYS, budget)?.ok_or_else(too_many_keys)
+}
+
 /// The members of rows, which must be objects that have no key twice.
-pub fn split(tape: &Tape, rows: &[u32], budget: &Budget) -> Result<super::cells::Members> {
+fn split_strictly(tape: &Tape, rows: &[u32], budget: &Budget) -> Result<Members> {
     if let Some(&row) = rows.iter().find(|&&row| tape.kind_of(row) & !OBJECT != 0) {
-        bail!(
-            Conversion,
-            "expected an object, but found {}",
-            excerpt(&String::from_utf8_lossy(&tape.text()[tape.span(row)]))
-        );
+        bail!(Conversion, "expected an object, but found {}", excerpt(&String::from_utf8_lossy(&tape.text()[tape.span(row)])));
     }
-    let members = tape.members(rows, MOST_KEYS, budget)?.ok_or_else(too_many_keys)?;
+    let members = split(tape, rows, budget)?;
     match members.repeats.first() {
         Some(&(_, column)) => Err(twice(&members.key(column))),
         None => Ok(members),

@@ -176,6 +176,9 @@ impl<'a> Binder<'a> {
         let function = if has_list { scalar::for_lists(function) } else { function };
         let resolve = |view: fn(&Expr) -> Argument| (function.resolve)(&Vec::from_iter(arguments.iter().map(view)));
         let Some(signature) = resolve(argument).or_else(|| resolve(flexible_argument)) else {
+            if function.name == "grok" {
+                scalar::check_grok_arguments(&Vec::from_iter(arguments.iter().map(argument)))?;
+            }
             return Err(no_signature_of(name, &arguments, function.usage));
         };
         Ok(Expr::new(Operator::Call(function), self.cast_each(arguments, &signature.arguments)?, signature.result))

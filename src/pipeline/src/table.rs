@@ -1,0 +1,167 @@
+//! Fits rows to the columns of a table, by name.
+
+use std::sync::{Arc, Mutex};
+
+use basalt_storage::ColumnDefinition;
+use basalt_types::task::lock;
+use basalt_types::{DataType, Error, Result, Selection, Vector, error};
+
+use crate::convert::{Sort, convert};
+use crate::filter::{Environment, Sql};
+use crate::parcel::{Fitted, Parcel};
+use crate::rows::{Column, Failures, Need, Rows, coalesce, rows_where};
+
+/// Of a table that grows. With more, the keys are data.
+const MOST_COLUMNS: usize = 1000;
+
+pub struct Target {
+    name: String,
+    /// Whether new fields add columns, and fractions widen a column of whole numbers.
+    pub(crate) evolves: bool,
+    /// As they will be once all rows so far are committed.
+    columns: Mutex<Arc<[ColumnDefinition]>>,
+    defaults: Vec<(usize, Sql)>,
+    /// The columns that have got a whole number that DOUBLE cannot hold.
+    beyond_double: Mutex<Vec<usize>>,
+}
+
+impl Target {
+    /// A table that does not exist yet has no columns.
+    pub fn new(name: String, columns: Arc<[ColumnDefinition]>, evolves: bool) -> Result<Self> {
+        let mut defaults = Vec::new();
+        for (position, column) in columns.iter().enumerate() {
+            if let Some(default) = &column.default {
+                defaults.push((position, Sql::list(&format!("CAST(({default}) AS {})", column.data_type))?));
+            }
+        }
+        Ok(Self { name, evolves, columns: Mutex::new(columns), defaults, beyond_double: Mutex::default() })
+    }
+
+    pub fn columns(&self) -> Arc<[ColumnDefinition]> {
+        lock(&self.columns).clone()
+    }
+
+    /// Refuses fields that do not suit the table, as far as they are known.
+    pub(crate) fn check(&self, rows: &Rows, environment: &Environment) -> Result<()> {
+        let (columns, table) = (self.columns(), &self.name);
+        if rows.has_open_names || self.evolves {
+            return Ok(());
+        }
+        let unfilled = || columns.iter().filter(|column| rows.position(&column.name).is_none());
+        for field in &rows.columns {
+            let Some(column) = find(&columns, &field.name).map(|position| &columns[position]) else {
+                let meant = basalt_types::nearest_name(&field.name, &mut unfilled().map(|column| &*column.name));
+                let is_misspelled = field.need == Need::Capture && meant.is_some_and(|meant| meant.len() <= field.name.len() + 1);
+                if field.need == Need::Column || is_misspelled || unfilled().count() == columns.len() {
+                    return Err(self.no_column(&field.name).suggest(&field.name, meant));
+                }
+                continue;
+            };
+            if !rows.has_open_types && field.data_type != column.data_type {
+                let (from, to) = (&field.data_type, &column.data_type);
+                let cast = Sql::list(&format!("CAST(CAST(NULL AS {from}) AS {to})"))?.evaluate(&Rows::default(), &mut Vec::new(), environment);
+                cast.map_err(|_| error!(TypeMismatch, "the field \"{}\" is {from}, which table \"{table}\" cannot store as {to}", field.name))?;
+            }
+        }
+        unfilled().find(|column| column.needs_value()).map_or(Ok(()), |column| Err(column.missing_value()))
+    }
+
+    fn no_column(&self, field: &str) -> Error {
+        error!(UnknownColumn, "table \"{}\" has no column \"{field}\". Add it, or leave the field out with select", self.name)
+    }
+
+    /// Adds the parcel's rows for this table. One that fails here still goes on to other outputs.
+    pub(crate) fn fit(&self, parcel: &mut Parcel, station: &Arc<str>, environment: &Environment) -> Result<()> {
+        let (rows, mut failures) = (&parcel.rows, Failures::new());
+        let columns = if self.evolves { self.evolve(rows, &mut failures) } else { self.columns() };
+        let mut sources = vec![None; columns.len()];
+        for field in &rows.columns {
+            match find(&columns, &field.name) {
+                Some(position) => sources[position] = Some(field),
+                None if field.need != Need::Column => {}
+                None => failures.extend((0..rows.len).filter(|&row| field.has_value(row)).map(|row| (row, self.no_column(&field.name)))),
+            }
+        }
+        if columns.is_empty() {
+            failures.extend((0..rows.len).map(|row| (row, error!(Conversion, "the row has no value to make a column from"))));
+        }
+        let mut values = Vec::with_capacity(columns.len());
+        for (ColumnDefinition { data_type, .. }, source) in columns.iter().zip(sources) {
+            values.push(match source {
+                Some(field) => convert(field, data_type, &mut failures, &environment.context.budget)?,
+                None => Vector::nulls(data_type, rows.len),
+            });
+        }
+        for (position, default) in &self.defaults {
+            if values[*position].null_count() > 0 {
+                let defaults = default.evaluate(&Rows { len: rows.len, ..Rows::default() }, &mut failures, environment)?.remove(0);
+                let defaults = convert(&defaults, &columns[*position].data_type, &mut failures, &environment.context.budget)?;
+                values[*position] = coalesce(&values[*position], &defaults);
+            }
+        }
+        let mut len = rows.len;
+        if let Some(kept) = parcel.report(station, failures).map(Selection::new) {
+            values.iter_mut().for_each(|values| *values = values.gather(&kept).compact());
+            len = kept.len();
+        }
+        parcel.fitted.push(Fitted { columns, values, len });
+        Ok(())
+    }
+
+    /// Gives columns that suit `rows`. A column has the type of its first value, and refuses values of other sorts.
+    fn evolve(&self, rows: &Rows, failures: &mut Failures) -> Arc<[ColumnDefinition]> {
+        let (mut current, mut beyond_double) = (lock(&self.columns), lock(&self.beyond_double));
+        let mut columns = current.to_vec();
+        for field in &rows.columns {
+            let is_loose = rows.has_open_types && field.data_type == DataType::Json;
+            let first = (0..rows.len).find(|&row| field.has_value(row));
+            let data_type = match first {
+                _ if !rows.has_open_types => field.data_type.clone(),
+                Some(row) if is_loose => Sort::of(&field.values, row).data_type(&field.values),
+                Some(_) if field.data_type.is_integer() && !field.data_type.may_be_wide() => DataType::BigInt,
+                Some(_) => field.data_type.clone(),
+                None => continue,
+            };
+            let position = find(&columns, &field.name).unwrap_or(columns.len());
+            if position == columns.len() {
+                if position == MOST_COLUMNS {
+                    continue;
+                }
+                columns.push(ColumnDefinition::new(&field.name, data_type.clone()));
+            }
+            let column = &mut columns[position].data_type;
+            if !column.is_numeric() || !rows.has_open_types {
+                continue;
+            }
+            let numbers = if is_loose { Sort::Number.data_type(&field.values) } else { data_type };
+            let is_wide = |row| field.values.is_valid(row) && is_beyond_double(field, row);
+            if numbers.is_integer() && !beyond_double.contains(&position) && (0..rows.len).any(is_wide) {
+                beyond_double.push(position);
+            }
+            let widens = numbers.is_float() || (numbers.is_numeric() && numbers.scale() > 0);
+            if *column == DataType::BigInt && (numbers == DataType::HugeInt || (widens && !beyond_double.contains(&position))) {
+                *column = if widens { DataType::Double } else { numbers };
+            }
+            // "007" would become 7.
+            let is_text = |row| is_loose && Sort::of(&field.values, row) == Sort::Text;
+            let misfit = || error!(Conversion, "the field \"{}\" is text here, but was a number before. Set its type", field.name);
+            failures.extend(rows_where(rows.len, &is_text).into_iter().map(|row| (row as usize, misfit())));
+        }
+        if columns[..] != current[..] {
+            *current = columns.into();
+        }
+        current.clone()
+    }
+}
+
+fn is_beyond_double(field: &Column, row: usize) -> bool {
+    const EXACT_DIGITS: usize = 15;
+    match field.values.value(row, &field.data_type) {
+        basalt_types::Value::Integer(value) => value.unsigned_abs() > 1 << f64::MANTISSA_DIGITS,
+        _ => field.data_type == DataType::Json && field.values.texts().get(row).len() > EXACT_DIGITS,
+    }
+}
+
+fn find(columns: &[ColumnDefinition], name: &str) -> Option<usize> {
+    columns.iter().position(|column| column.name.eq_ignore_ascii_case(name))
+}
