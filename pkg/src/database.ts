@@ -21,6 +21,8 @@ import {
   type TransactionOptions,
   type ValueOptions,
 } from "./options.js";
+import { type Pipeline, Pipelines } from "./pipeline/run.js";
+import type { PipelineOptions } from "./pipeline/types.js";
 import { type Output, Result } from "./result.js";
 import { Session } from "./session.js";
 import type { Source } from "./sources.js";
@@ -54,6 +56,7 @@ export interface Status {
 export class Database extends Session {
   readonly #connection: Connection;
   readonly #defaults: ValueOptions;
+  readonly #pipelines = new Pipelines();
   #closed: Promise<void> | undefined;
 
   private constructor(connection: Connection, defaults: ValueOptions) {
@@ -176,6 +179,11 @@ export class Database extends Session {
     return live(this.#connection, toFragment(statement, params), callback, resolveLiveOptions(options, this.#defaults));
   }
 
+  /** Starts to turn a file or a live feed into rows. Every failure, a wrong option too, rejects its `done`. */
+  pipeline(options: PipelineOptions): Pipeline {
+    return this.#pipelines.start(this.#connection, options);
+  }
+
   /** Parses a script and gives its statements, without running any. */
   statements(script: string): Promise<Statement[]> {
     return splitScript(this.#connection, script);
@@ -232,7 +240,7 @@ export class Database extends Session {
 
   async #close(): Promise<void> {
     const flushed = this.flush();
-    await this.#connection.finish(closed(), flushed);
+    await this.#connection.finish(closed(), Promise.allSettled([flushed, this.#pipelines.close()]));
     await flushed;
   }
 }

@@ -1,3 +1,5 @@
+import type { Committed } from "./pipeline/types.js";
+
 interface Place {
   position: number;
   line: number;
@@ -21,13 +23,20 @@ export class BasaltError extends Error {
   /** The same place as a line and a column, which both start at 1. */
   readonly line: number | undefined;
   readonly column: number | undefined;
+  /** How much of each of its inputs a pipeline had committed. */
+  declare readonly committed?: Committed[];
 
-  constructor(code: string, message: string, options: Partial<Place> & { cause?: unknown } = {}) {
+  constructor(
+    code: string,
+    message: string,
+    options: Partial<Place> & { cause?: unknown; committed?: Committed[] } = {},
+  ) {
     super(message, options);
     this.code = code;
     this.position = options.position;
     this.line = options.line;
     this.column = options.column;
+    if (options.committed) this.committed = options.committed;
   }
 }
 

@@ -21,6 +21,8 @@ export type {
   TransactionOptions,
   ValueOptions,
 } from "./options.js";
+export type { Pipeline } from "./pipeline/run.js";
+export type * from "./pipeline/types.js";
 export { PreciseDate } from "./precise-date.js";
 export type { PreparedStatement } from "./prepared.js";
 export type { Records } from "./records.js";

@@ -168,16 +168,16 @@ export interface LoadOptions extends CallOptions, RequestOptions {
   types?: Readonly<Record<string, string>>;
 }
 
-interface Rule {
+export interface Rule {
   accepts(value: unknown): boolean;
   expected: string;
   /** The value must not appear in a message. */
   isSecret?: boolean;
 }
 
-type Rules<Options> = Record<keyof Options, Rule>;
+export type Rules<Options> = Record<keyof Options, Rule>;
 
-function oneOf(...choices: string[]): Rule {
+export function oneOf(...choices: string[]): Rule {
   const expected = choices.map((choice) => `"${choice}"`).join(" or ");
   return { accepts: (value) => choices.includes(value as string), expected };
 }
@@ -190,18 +190,18 @@ function isEncoding(value: unknown): boolean {
   }
 }
 
-function ofType(type: "string" | "boolean" | "function"): Rule {
+export function ofType(type: "string" | "boolean" | "function"): Rule {
   return { accepts: (value) => typeof value === type, expected: `a ${type}` };
 }
 
-function wholeNumberUpTo(maximum: number): Rule {
+export function wholeNumberUpTo(maximum: number): Rule {
   return {
     accepts: (value) => Number.isInteger(value) && (value as number) >= 1 && (value as number) <= maximum,
     expected: `a whole number from 1 to ${maximum}`,
   };
 }
 
-function isObject(value: unknown): value is Record<string, unknown> {
+export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
@@ -269,7 +269,7 @@ const LIVE_RULES: Rules<LiveOptions> = {
   onError: ofType("function"),
   refreshMs: STREAM_RULES.idleTimeoutMs,
 };
-const LOAD_RULES: Rules<LoadOptions> = {
+export const LOAD_RULES: Rules<LoadOptions> = {
   ...CALL_RULES,
   ifExists: oneOf("append", "replace", "error"),
   onConflict: oneOf("replace", "ignore", "error"),
@@ -298,7 +298,7 @@ const LOAD_RULES: Rules<LoadOptions> = {
   },
 };
 
-function check(call: string, options: unknown, rules: Record<string, Rule>): void {
+export function check(call: string, options: unknown, rules: Record<string, Rule>): void {
   if (!isObject(options)) throw invalidArgument(`The options of ${call} must be an object, not ${describe(options)}.`);
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined) continue;

@@ -64,7 +64,7 @@ function isPlainObject(value: unknown): boolean {
 }
 
 /** By tag and not by `instanceof`, which fails for values from another frame or from a test runner's sandbox. */
-function hasTag(value: unknown, tag: string): boolean {
+export function hasTag(value: unknown, tag: string): boolean {
   return Object.prototype.toString.call(value) === `[object ${tag}]`;
 }
 
@@ -120,7 +120,7 @@ function writeDate(out: Writer, date: Date): Problem {
   return undefined;
 }
 
-function isInterval(value: unknown): value is Record<string, unknown> {
+export function isInterval(value: unknown): value is Record<string, unknown> {
   const keys = hasTag(value, "Object") ? Object.keys(value as object) : [];
   return keys.length > 0 && keys.every((key) => INTERVAL_PARTS.includes(key));
 }

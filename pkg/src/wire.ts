@@ -25,6 +25,7 @@ export const Request = {
   reply: 9,
   export: 10,
   resume: 29,
+  pipeline: 40,
   promote: 30,
   position: 31,
 } as const;
@@ -56,6 +57,9 @@ export const Part = {
   update: 20,
   expect: 21,
   session: 28,
+  pipelineStart: 40,
+  pipelineReport: 41,
+  pipelineCall: 42,
 } as const;
 export const Layout = { u8: 0, u16: 1, u32: 2, f64: 3, i64: 4, i128: 5, strings: 6, coded: 7, intervals: 8 } as const;
 

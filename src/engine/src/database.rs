@@ -9,6 +9,7 @@ use basalt_types::{Budget, TaskContext};
 use crate::files::local::LocalFiles;
 use crate::journal::Journal;
 use crate::live::Views;
+use crate::pipeline::Registry;
 use crate::planner::Planner;
 use crate::state::State;
 use crate::streams::Streams;
@@ -27,6 +28,7 @@ struct Shared {
     planner: Planner,
     upkeep: Arc<Upkeep>,
     history: History,
+    pipelines: Registry,
     views: Views,
     streams: Streams,
     entropy: (i64, u64),
@@ -63,6 +65,7 @@ impl Database {
             upkeep,
             planner: Planner::default(),
             history: History::default(),
+            pipelines: Registry::default(),
             views: Views::default(),
             streams: Streams::default(),
         }))
@@ -117,6 +120,10 @@ impl Database {
 
     pub(crate) fn views(&self) -> &Views {
         &self.0.views
+    }
+
+    pub(crate) fn pipelines(&self) -> &Registry {
+        &self.0.pipelines
     }
 
     pub(crate) fn history(&self) -> &History {

@@ -31,6 +31,7 @@ mod journal;
 mod live;
 mod load;
 mod options;
+mod pipeline;
 mod pivot;
 mod planner;
 mod pool;

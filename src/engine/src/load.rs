@@ -10,7 +10,7 @@ use std::sync::Arc;
 use basalt_formats::{
     CsvOptions, Dialect, Feed, FileOptions, Format, Host, Loaded, ReadOptions, Reading, RejectedRow, open_all,
 };
-use basalt_plan::{Action, Definition};
+use basalt_plan::{Action, Definition, Settings};
 use basalt_storage::{Catalog, ColumnDefinition, Schema, Store, Table, TableId, full_name, split_name};
 use basalt_types::task::{Work, lock, work};
 use basalt_types::{Field, Result, TaskContext, bail};
@@ -46,6 +46,17 @@ pub enum OnConflict {
     /// Gives the row that has the key the values that the source has.
     Replace,
     Ignore,
+}
+
+impl OnConflict {
+    /// As clients spell it.
+    pub(crate) fn named(name: &str) -> Self {
+        match name {
+            "replace" => Self::Replace,
+            "ignore" => Self::Ignore,
+            _ => Self::Error,
+        }
+    }
 }
 
 /// Reads a source, for the table that it is added to if that exists.
@@ -98,7 +109,7 @@ impl Connection {
     }
 
     /// The full name for `name`, which is taken as it is unless it starts with a schema and a period.
-    fn loaded_name(&self, name: &str) -> String {
+    pub(crate) fn loaded_name(&self, name: &str) -> String {
         let (catalog, settings) =
             (self.session.destination().snapshot(), lock(&self.session.configuration).settings.clone());
         let in_schema = |(schema, name)| Some(full_name(catalog.schema(schema).ok()?, name));
@@ -142,15 +153,7 @@ impl Load {
     /// The table to append to, if there is one.
     fn target(&self, catalog: &Catalog) -> Result<Option<Arc<Table>>> {
         let name = &self.name;
-        let (schema, bare_name) = split_name(name);
-        catalog.schema(&schema)?;
-        if bare_name.is_empty() {
-            bail!(InvalidArgument, "a load needs the name of a table");
-        }
-        if catalog.view(name).is_some() || catalog.table(name).is_some_and(|table| table.schema.view.is_some()) {
-            bail!(InvalidArgument, "\"{name}\" is a view, and only tables can be loaded. Choose another name");
-        }
-        match (catalog.table(name), self.if_exists) {
+        match (writable_table(catalog, name)?, self.if_exists) {
             (None, _) | (_, IfExists::Replace) => Ok(None),
             (Some(table), IfExists::Append) => Ok(Some(table.clone())),
             (Some(_), IfExists::Error) => {
@@ -173,11 +176,7 @@ impl Load {
                 if catalog.contains(name) {
                     catalog.drop_table(name)?;
                 }
-                let (store, is_store_chosen) =
-                    (settings.default_store.unwrap_or_default(), settings.default_store.is_some());
-                let schema = Schema { store, is_store_chosen, ..Schema::default() };
-                let (name, columns) = (name.clone(), staged.columns.clone());
-                create_table(&Definition { name, columns, schema, next_auto_value: None }, catalog)?
+                create_loaded_table(name, staged.columns.clone(), &settings, catalog)?
             }
         };
         let table = catalog.table_mut(id)?;
@@ -190,6 +189,39 @@ impl Load {
         let load = LoadSummary { rows, fields, dialect, notes, rejected };
         Ok(Summary { affected_rows: rows, engine, load: Some(load) })
     }
+}
+
+/// The table of this full name, or none if it can be created.
+pub(crate) fn writable_table<'a>(catalog: &'a Catalog, name: &str) -> Result<Option<&'a Arc<Table>>> {
+    let (schema, bare_name) = split_name(name);
+    catalog.schema(&schema)?;
+    if bare_name.is_empty() {
+        bail!(InvalidArgument, "a load needs the name of a table");
+    }
+    if catalog.view(name).is_some() || catalog.table(name).is_some_and(|table| table.schema.view.is_some()) {
+        bail!(InvalidArgument, "\"{name}\" is a view, and only tables can be loaded. Choose another name");
+    }
+    Ok(catalog.table(name))
+}
+
+pub(crate) fn create_loaded_table(
+    name: &str,
+    columns: Vec<ColumnDefinition>,
+    settings: &Settings,
+    catalog: &mut Catalog,
+) -> Result<TableId> {
+    let (store, is_store_chosen) = (settings.default_store.unwrap_or_default(), settings.default_store.is_some());
+    let schema = Schema { store, is_store_chosen, ..Schema::default() };
+    create_table(&Definition { name: name.into(), columns, schema, next_auto_value: None }, catalog)
+}
+
+pub(crate) fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub(crate) fn quoted_table(full_name: &str) -> String {
+    let (schema, table) = split_name(full_name);
+    format!("{}.{}", quoted(&schema), quoted(&table))
 }
 
 fn field(column: &ColumnDefinition) -> Field {
@@ -236,16 +268,13 @@ impl Addition<'_> {
         name: &str,
         catalog: &mut Catalog,
     ) -> Result<u64> {
-        let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
         let names = Vec::from_iter(given.iter().map(|&at| quoted(&columns[at].name))).join(", ");
         let verb = match self.on_conflict {
             OnConflict::Error => "INSERT",
             OnConflict::Replace => "INSERT OR REPLACE",
             OnConflict::Ignore => "INSERT OR IGNORE",
         };
-        let (schema, table) = split_name(name);
-        let sql =
-            format!("{verb} INTO {}.{} ({names}) SELECT {names} FROM system.load", quoted(&schema), quoted(&table));
+        let sql = format!("{verb} INTO {} ({names}) SELECT {names} FROM system.load", quoted_table(name));
         let mut source = catalog.clone();
         let columns = columns.into_iter().map(|column| ColumnDefinition::new(column.name, column.data_type));
         let staging = source.create_table("system.load", columns.collect())?;

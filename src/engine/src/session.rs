@@ -125,6 +125,11 @@ impl Session {
         }
     }
 
+    /// A sibling whose writes commit by themselves.
+    pub fn detached(&self) -> Self {
+        Self { needs_transaction: false, ..self.sibling() }
+    }
+
     pub fn destination(&self) -> Destination {
         let transaction = lock(&self.transaction).clone();
         let state = transaction.as_ref().map_or(self.database.state(), |transaction| &transaction.state).clone();

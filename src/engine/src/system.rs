@@ -58,7 +58,7 @@ pub(crate) type Rows = Vec<Vec<Value>>;
 /// `catalog` with the system tables in it. They are outside the budget, so that they can be read when it is spent.
 pub(crate) fn add_tables(catalog: &Catalog, database: &Database, settings: &Settings) -> Result<Catalog> {
     let tables = || catalog.visible_tables().map(|table| &**table);
-    let all: [(&str, &str, Rows); 6] = [
+    let all: [(&str, &str, Rows); 7] = [
         (
             "tables",
             "name engine rows:n data_bytes:n index_bytes:n secondary_engine load_state pending_changes:n copy_bytes:n",
@@ -67,6 +67,7 @@ pub(crate) fn add_tables(catalog: &Catalog, database: &Database, settings: &Sett
         ("columns", "table_name name type in_columns:b encoding bytes:n", tables().flat_map(column_rows).collect()),
         ("indexes", "table_name name kind columns bytes:n", tables().flat_map(index_rows).collect()),
         ("queries", "id:n sql engine rows:n milliseconds:f cost:f error", query_rows(database)),
+        ("pipelines", crate::pipeline::COLUMNS, database.pipelines().rows()),
         ("status", "name value", status_rows(catalog, database)),
         ("settings", "name value", settings.list().map(|(name, value)| vec![name.into(), value.into()]).collect()),
     ];

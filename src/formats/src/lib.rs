@@ -21,6 +21,7 @@ mod writer;
 
 pub use arrow::{arrow_writer, open_arrow_file, open_arrow_stream};
 pub use bytes::{ByteSource, Bytes};
+pub use csv::events::{likely_delimiter, record_ends, split_records};
 pub use csv::{CsvOptions, Dialect, load_csv};
 pub use export::{ExportOptions, Exporter};
 pub use failures::find_failures;
@@ -28,8 +29,8 @@ pub use feed::Feed;
 pub use format::Format;
 pub use host::{Host, NamedFile, NewFile, NoHost, open_all};
 pub use infer::{DateOrder, DecimalMark};
-pub use csv::events::{likely_delimiter, record_ends, split_records};
-pub use json::{Objects, convert_json, split_objects, JsonLayout, JsonOptions, json_writer, load_json};
+pub use json::{JsonLayout, JsonOptions, Objects, convert_json, json_writer, load_json, split_objects};
+pub use names::unique_names;
 pub use parquet::{open_parquet, parquet_writer};
 pub use read::{FileOptions, ReadOptions, Reading};
 pub use reader::{Batches, IndexedFile, Loaded, RejectedRow, StreamedFile};
@@ -38,4 +39,4 @@ pub use writer::BatchWriter;
 /// Completes "out of memory while …".
 const PURPOSE: &str = "loading a file";
 /// The pool may still be starting, and a lane that no thread runs costs next to nothing.
-const FEWEST_LANES: usize = 8;
+pub const FEWEST_LANES: usize = 8;

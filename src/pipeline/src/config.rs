@@ -41,7 +41,10 @@ pub enum Format {
     Lines,
     JsonLines,
     /// Without `names`, the first record has them.
-    Csv { delimiter: Option<u8>, names: Vec<String> },
+    Csv {
+        delimiter: Option<u8>,
+        names: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -53,11 +56,34 @@ pub struct Step {
 
 #[derive(Clone, Debug)]
 pub enum FilterKind {
-    Multiline { pattern: String, negate: bool, joins_next: bool, most_lines: usize, timeout: Duration },
-    Grok { field: String, patterns: Vec<String>, definitions: Vec<(String, String)> },
-    Date { field: String, formats: Vec<String>, target: String, zone: Option<String> },
-    Json { field: String, types: Types },
-    KeyValue { field: String, separator: String, assign: String, types: Types },
+    Multiline {
+        pattern: String,
+        negate: bool,
+        joins_next: bool,
+        most_lines: usize,
+        timeout: Duration,
+    },
+    Grok {
+        field: String,
+        patterns: Vec<String>,
+        definitions: Vec<(String, String)>,
+    },
+    Date {
+        field: String,
+        formats: Vec<String>,
+        target: String,
+        zone: Option<String>,
+    },
+    Json {
+        field: String,
+        types: Types,
+    },
+    KeyValue {
+        field: String,
+        separator: String,
+        assign: String,
+        types: Types,
+    },
     Where(String),
     Select(String),
     Shed(Policy),

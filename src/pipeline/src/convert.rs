@@ -38,7 +38,8 @@ impl Sort {
             Self::Text => DataType::Varchar,
             Self::Nested => DataType::Json,
             Self::Number => {
-                let numbers = (0..json.len()).filter(|&row| Self::of(json, row) == self).map(|row| json.texts().get(row));
+                let numbers =
+                    (0..json.len()).filter(|&row| Self::of(json, row) == self).map(|row| json.texts().get(row));
                 let width = |number: &[u8]| match number.len() {
                     _ if number.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E')) => 2,
                     ..=18 => 0,
@@ -56,7 +57,9 @@ pub fn write_loosely(out: &mut Vec<u8>, text: &[u8]) {
     let looks_numeric = matches!(text, [b'-' | b'0'..=b'9', .., b'0'..=b'9'] | [b'0'..=b'9']) && text.len() <= 38;
     // An exponent is more likely part of a code, such as 12e345.
     let is_plain = || text.iter().all(|byte| matches!(byte, b'-' | b'.' | b'0'..=b'9'));
-    if matches!(text, b"true" | b"false") || (looks_numeric && is_plain() && basalt_compute::json::validate(text).is_ok()) {
+    if matches!(text, b"true" | b"false")
+        || (looks_numeric && is_plain() && basalt_compute::json::validate(text).is_ok())
+    {
         out.extend_from_slice(text);
     } else {
         write_string(out, text);
@@ -67,7 +70,9 @@ pub fn write_loosely(out: &mut Vec<u8>, text: &[u8]) {
 pub fn loosen(texts: &Vector) -> Vector {
     let mut strings = StringsBuilder::with_capacity(texts.len(), texts.bytes() as usize);
     for (row, text) in texts.texts().iter().enumerate() {
-        strings.push_with(|out| if texts.is_valid(row) { write_loosely(out, text) } else { out.extend_from_slice(b"null") });
+        strings.push_with(
+            |out| if texts.is_valid(row) { write_loosely(out, text) } else { out.extend_from_slice(b"null") },
+        );
     }
     Texts::plain(strings.finish()).into()
 }
@@ -81,7 +86,9 @@ pub fn convert_all(values: &Vector, from: &DataType, to: &DataType, budget: &Bud
         _ if values.is_all_null() => Ok(Vector::nulls(to, values.len())),
         DataType::Json => convert_json(values, to, budget),
         _ if from == to => Ok(values.clone()),
-        DataType::Varchar if !to.is_nested() && *to != DataType::Json => convert_json(&to_json(values, from, budget)?, to, budget),
+        DataType::Varchar if !to.is_nested() && *to != DataType::Json => {
+            convert_json(&to_json(values, from, budget)?, to, budget)
+        }
         _ => Caster { or_null: false, zone: &Zone::UTC, budget }.cast(values, from, to),
     }
 }

@@ -51,7 +51,20 @@ impl Framer {
         let (waiting, read, text, skips, position, decoding, delimiter, parcels, taken, has_ended) = Default::default();
         let name = input.name.as_str().into();
         let mut framer = Self {
-            index, name, input, waiting, read, text, is_spent: true, skips, position, decoding, delimiter, parcels, taken, has_ended,
+            index,
+            name,
+            input,
+            waiting,
+            read,
+            text,
+            is_spent: true,
+            skips,
+            position,
+            decoding,
+            delimiter,
+            parcels,
+            taken,
+            has_ended,
         };
         framer.start_file();
         framer
@@ -78,7 +91,8 @@ impl Framer {
         self.fill(context.tuning.file_chunk_bytes);
         let is_at_mark = self.is_spent && matches!(self.waiting.front(), Some(Arrival::Seek(_) | Arrival::End { .. }));
         let mark = self.waiting.pop_front_if(|_| is_at_mark);
-        let has_last_line = !self.text.is_empty() && matches!(mark, Some(Arrival::Seek(_) | Arrival::End { is_whole: true }));
+        let has_last_line =
+            !self.text.is_empty() && matches!(mark, Some(Arrival::Seek(_) | Arrival::End { is_whole: true }));
         if !self.is_spent || has_last_line {
             self.cut_lines(&mut parcel, most_rows, has_last_line, context)?;
         }
@@ -129,7 +143,9 @@ impl Framer {
         let text = std::mem::take(&mut self.text);
         let is_csv = matches!(self.input.format, Some(Format::Csv { .. }));
         let mut ends = match is_csv && !self.skips {
-            true => Vec::from_iter(record_ends(&text, self.delimiter.unwrap_or_else(|| likely_delimiter(&text))).take(most_rows)),
+            true => Vec::from_iter(
+                record_ends(&text, self.delimiter.unwrap_or_else(|| likely_delimiter(&text))).take(most_rows),
+            ),
             false => Vec::from_iter(memchr::memchr_iter(b'\n', &text).take(if self.skips { 1 } else { most_rows })),
         };
         self.is_spent = ends.len() < most_rows && (ends.is_empty() || !self.skips);
@@ -137,7 +153,8 @@ impl Framer {
         ends.extend(is_unfinished.then_some(text.len()));
         let whole = &text[..ends.last().copied().unwrap_or(0)];
         let is_utf8 = simdutf8::basic::from_utf8(whole).is_ok();
-        let (mut lines, mut places) = (StringsBuilder::with_capacity(ends.len(), whole.len()), Vec::with_capacity(ends.len()));
+        let (mut lines, mut places) =
+            (StringsBuilder::with_capacity(ends.len(), whole.len()), Vec::with_capacity(ends.len()));
         let mut start = 0;
         for end in ends {
             let place = Place { byte: self.position.bytes, line: self.position.lines + 1 };
@@ -158,7 +175,12 @@ impl Framer {
                 if is_csv && self.decoding.is_none() {
                     bail!(InvalidFile, "the first line is not valid UTF-8. Set the input's encoding");
                 }
-                parcel.add_letter(&self.name, place.line, "the line is not valid UTF-8. Set the input's encoding".into(), line);
+                parcel.add_letter(
+                    &self.name,
+                    place.line,
+                    "the line is not valid UTF-8. Set the input's encoding".into(),
+                    line,
+                );
             } else if (is_csv || self.decoding.is_some()) && line.trim_ascii_start().is_empty() {
             } else if !(is_csv && self.decoding.is_none() && self.start_csv(line, context)?) {
                 lines.push(line);

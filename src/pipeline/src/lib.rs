@@ -19,7 +19,7 @@ mod rows;
 mod shipment;
 mod table;
 
-pub use config::{Config, FilterKind, Format, Input, Options, Policy, Step};
+pub use config::{Config, FilterKind, Format, Input, Options, Policy, Step, Types};
 pub use filter::Environment;
 pub use flow::{Flow, HostCall, Metrics};
 pub use framer::Arrival;

@@ -143,7 +143,11 @@ impl Parcel {
             (self.rows, self.texts, self.places) = (later.rows, later.texts, later.places);
             self.decoding = later.decoding;
         } else if later.rows.len == 0 && (is_small || later.letters.is_empty()) {
-        } else if is_small && self.rows.len + later.rows.len <= most_rows && self.decoding == later.decoding && self.rows.append(&later.rows) {
+        } else if is_small
+            && self.rows.len + later.rows.len <= most_rows
+            && self.decoding == later.decoding
+            && self.rows.append(&later.rows)
+        {
             self.texts = Vector::concat(&[self.texts.clone(), later.texts]);
             self.places.append(&mut later.places);
         } else {

@@ -71,7 +71,9 @@ impl Rows {
                 self.columns[position].need = Need::Nothing;
                 Ok(self.columns[position].clone())
             }
-            None if self.has_open_names => Ok(Column::new(name, DataType::Varchar, Vector::nulls(&DataType::Varchar, self.len))),
+            None if self.has_open_names => {
+                Ok(Column::new(name, DataType::Varchar, Vector::nulls(&DataType::Varchar, self.len)))
+            }
             None => {
                 let names = self.columns.iter().map(|column| column.name.as_str());
                 Err(error!(UnknownColumn, "there is no field \"{name}\"").suggest(name, names))

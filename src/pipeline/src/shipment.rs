@@ -27,7 +27,10 @@ pub struct Shipment {
 
 pub fn dead_letter_columns() -> Vec<ColumnDefinition> {
     use DataType::{BigInt, Timestamp, Varchar};
-    let (names, types) = (["text", "station", "reason", "pipeline", "input", "line", "time"], [Varchar, Varchar, Varchar, Varchar, Varchar, BigInt, Timestamp]);
+    let (names, types) = (
+        ["text", "station", "reason", "pipeline", "input", "line", "time"],
+        [Varchar, Varchar, Varchar, Varchar, Varchar, BigInt, Timestamp],
+    );
     names.into_iter().zip(types).map(|(name, data_type)| ColumnDefinition::new(name, data_type)).collect()
 }
 
@@ -36,7 +39,9 @@ impl Shipment {
         for table in 0..self.parcels[0].fitted.len() {
             let columns = self.parcels[0].fitted[table].columns.clone();
             let mut parts = vec![Vec::new(); columns.len()];
-            for fitted in self.parcels.iter_mut().map(|parcel| &mut parcel.fitted[table]).filter(|fitted| fitted.len > 0) {
+            for fitted in
+                self.parcels.iter_mut().map(|parcel| &mut parcel.fitted[table]).filter(|fitted| fitted.len > 0)
+            {
                 parts.iter_mut().zip(fitted.values.drain(..)).for_each(|(parts, values)| parts.push(values));
             }
             self.consignments.push(encode(columns, parts, self.is_full, budget).await?);
@@ -60,14 +65,25 @@ impl Shipment {
     }
 
     /// As many dead letters as there is room for.
-    pub async fn dead_letters(&self, (rows, mut bytes): (u64, u64), pipeline: &str, inputs: &[String], context: &TaskContext) -> Result<Consignment> {
+    pub async fn dead_letters(
+        &self,
+        (rows, mut bytes): (u64, u64),
+        pipeline: &str,
+        inputs: &[String],
+        context: &TaskContext,
+    ) -> Result<Consignment> {
         let columns: Arc<[ColumnDefinition]> = dead_letter_columns().into();
         let (mut values, now) = (vec![Vec::new(); columns.len()], context.clock.unix_micros());
-        for letter in self.parcels.iter().flat_map(|parcel| &parcel.letters).take(rows.try_into().unwrap_or(usize::MAX)) {
+        for letter in self.parcels.iter().flat_map(|parcel| &parcel.letters).take(rows.try_into().unwrap_or(usize::MAX))
+        {
             let Some(left) = bytes.checked_sub(letter.text.len() as u64) else { break };
-            let texts = [&*letter.text, &letter.station, &letter.reason, pipeline, &inputs[letter.input]].map(Value::from);
+            let texts =
+                [&*letter.text, &letter.station, &letter.reason, pipeline, &inputs[letter.input]].map(Value::from);
             let line = if letter.line == 0 { Value::Null } else { Value::Integer(letter.line.into()) };
-            values.iter_mut().zip(texts.into_iter().chain([line, Value::Timestamp(now)])).for_each(|(values, value)| values.push(value));
+            values
+                .iter_mut()
+                .zip(texts.into_iter().chain([line, Value::Timestamp(now)]))
+                .for_each(|(values, value)| values.push(value));
             bytes = left;
         }
         let vector = |(values, column): (&Vec<Value>, &ColumnDefinition)| {
@@ -79,7 +95,12 @@ impl Shipment {
 }
 
 /// `parts` has vectors for each column, none of them empty.
-async fn encode(columns: Arc<[ColumnDefinition]>, parts: Vec<Vec<Vector>>, is_full: bool, budget: &Budget) -> Result<Consignment> {
+async fn encode(
+    columns: Arc<[ColumnDefinition]>,
+    parts: Vec<Vec<Vector>>,
+    is_full: bool,
+    budget: &Budget,
+) -> Result<Consignment> {
     let (mut encoded, mut packs, mut pacer) = (Vec::new(), NewPacks::default(), Pacer::default());
     for (parts, column) in parts.into_iter().zip(columns.iter()) {
         if !parts.is_empty() {

@@ -17,7 +17,7 @@ const MOST_COLUMNS: usize = 1000;
 pub struct Target {
     name: String,
     /// Whether new fields add columns, and fractions widen a column of whole numbers.
-    pub(crate) evolves: bool,
+    pub evolves: bool,
     /// As they will be once all rows so far are committed.
     columns: Mutex<Arc<[ColumnDefinition]>>,
     defaults: Vec<(usize, Sql)>,
@@ -51,7 +51,8 @@ impl Target {
         for field in &rows.columns {
             let Some(column) = find(&columns, &field.name).map(|position| &columns[position]) else {
                 let meant = basalt_types::nearest_name(&field.name, &mut unfilled().map(|column| &*column.name));
-                let is_misspelled = field.need == Need::Capture && meant.is_some_and(|meant| meant.len() <= field.name.len() + 1);
+                let is_misspelled =
+                    field.need == Need::Capture && meant.is_some_and(|meant| meant.len() <= field.name.len() + 1);
                 if field.need == Need::Column || is_misspelled || unfilled().count() == columns.len() {
                     return Err(self.no_column(&field.name).suggest(&field.name, meant));
                 }
@@ -59,15 +60,27 @@ impl Target {
             };
             if !rows.has_open_types && field.data_type != column.data_type {
                 let (from, to) = (&field.data_type, &column.data_type);
-                let cast = Sql::list(&format!("CAST(CAST(NULL AS {from}) AS {to})"))?.evaluate(&Rows::default(), &mut Vec::new(), environment);
-                cast.map_err(|_| error!(TypeMismatch, "the field \"{}\" is {from}, which table \"{table}\" cannot store as {to}", field.name))?;
+                let cast = Sql::list(&format!("CAST(CAST(NULL AS {from}) AS {to})"))?.evaluate(
+                    &Rows::default(),
+                    &mut Vec::new(),
+                    environment,
+                );
+                cast.map_err(|_| {
+                    error!(
+                        TypeMismatch,
+                        "the field \"{}\" is {from}, which table \"{table}\" cannot store as {to}", field.name
+                    )
+                })?;
             }
         }
         unfilled().find(|column| column.needs_value()).map_or(Ok(()), |column| Err(column.missing_value()))
     }
 
     fn no_column(&self, field: &str) -> Error {
-        error!(UnknownColumn, "table \"{}\" has no column \"{field}\". Add it, or leave the field out with select", self.name)
+        error!(
+            UnknownColumn,
+            "table \"{}\" has no column \"{field}\". Add it, or leave the field out with select", self.name
+        )
     }
 
     /// Adds the parcel's rows for this table. One that fails here still goes on to other outputs.
@@ -79,11 +92,15 @@ impl Target {
             match find(&columns, &field.name) {
                 Some(position) => sources[position] = Some(field),
                 None if field.need != Need::Column => {}
-                None => failures.extend((0..rows.len).filter(|&row| field.has_value(row)).map(|row| (row, self.no_column(&field.name)))),
+                None => failures.extend(
+                    (0..rows.len).filter(|&row| field.has_value(row)).map(|row| (row, self.no_column(&field.name))),
+                ),
             }
         }
         if columns.is_empty() {
-            failures.extend((0..rows.len).map(|row| (row, error!(Conversion, "the row has no value to make a column from"))));
+            failures.extend(
+                (0..rows.len).map(|row| (row, error!(Conversion, "the row has no value to make a column from"))),
+            );
         }
         let mut values = Vec::with_capacity(columns.len());
         for (ColumnDefinition { data_type, .. }, source) in columns.iter().zip(sources) {
@@ -94,8 +111,10 @@ impl Target {
         }
         for (position, default) in &self.defaults {
             if values[*position].null_count() > 0 {
-                let defaults = default.evaluate(&Rows { len: rows.len, ..Rows::default() }, &mut failures, environment)?.remove(0);
-                let defaults = convert(&defaults, &columns[*position].data_type, &mut failures, &environment.context.budget)?;
+                let defaults =
+                    default.evaluate(&Rows { len: rows.len, ..Rows::default() }, &mut failures, environment)?.remove(0);
+                let defaults =
+                    convert(&defaults, &columns[*position].data_type, &mut failures, &environment.context.budget)?;
                 values[*position] = coalesce(&values[*position], &defaults);
             }
         }
@@ -139,12 +158,16 @@ impl Target {
                 beyond_double.push(position);
             }
             let widens = numbers.is_float() || (numbers.is_numeric() && numbers.scale() > 0);
-            if *column == DataType::BigInt && (numbers == DataType::HugeInt || (widens && !beyond_double.contains(&position))) {
+            if *column == DataType::BigInt
+                && (numbers == DataType::HugeInt || (widens && !beyond_double.contains(&position)))
+            {
                 *column = if widens { DataType::Double } else { numbers };
             }
             // "007" would become 7.
             let is_text = |row| is_loose && Sort::of(&field.values, row) == Sort::Text;
-            let misfit = || error!(Conversion, "the field \"{}\" is text here, but was a number before. Set its type", field.name);
+            let misfit = || {
+                error!(Conversion, "the field \"{}\" is text here, but was a number before. Set its type", field.name)
+            };
             failures.extend(rows_where(rows.len, &is_text).into_iter().map(|row| (row as usize, misfit())));
         }
         if columns[..] != current[..] {

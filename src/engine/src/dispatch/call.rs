@@ -10,10 +10,12 @@ use basalt_types::{Clock, Error, Result, Value, bail, error};
 
 use super::Post;
 use super::answer::Answer;
+use super::pipeline::PipelineCall;
 use super::questions::Questions;
 use super::request::{Input, Mode};
 use super::wire::{Frame, Part, Token};
 use crate::load::{Reader, file_reader};
+use crate::pipeline::Setup;
 use crate::{Connection, ExportOptions, Feed, LoadOptions, Statement, Step, Summary, Task};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
@@ -75,6 +77,8 @@ pub struct Call {
     chunks: VecDeque<Vec<u8>>,
     /// Set before it starts, if its one statement's rows are to be sent as a file.
     pub export: Option<Box<ExportOptions>>,
+    /// Present in place of any task.
+    pub pipeline: Option<Box<PipelineCall>>,
     questions: Arc<Questions>,
     /// The question that the next chunk replies to.
     pub next_reply: Option<u32>,
@@ -119,10 +123,15 @@ impl Call {
         Self { until_written: (turn == Turn::Write).into(), ..call }
     }
 
+    pub fn pipeline(setup: Setup, place: Place, answer: Answer) -> Self {
+        Self { pipeline: Some(Box::new(PipelineCall::new(setup))), ..Self::new(VecDeque::new(), true, place, answer) }
+    }
+
     fn new(unstarted: VecDeque<Unstarted>, writes: bool, place: Place, answer: Answer) -> Self {
         Self {
             questions: Arc::new(Questions::new(place.connection.database().budget().clone())),
             export: None,
+            pipeline: None,
             next_reply: None,
             place,
             has_run: false,
@@ -150,6 +159,7 @@ impl Call {
     /// Whether the statement that runs has committed, so that it is too late to cancel it.
     pub fn is_past_its_commit(&self) -> bool {
         self.tasks.front().is_some_and(Task::has_committed)
+            || self.pipeline.as_ref().is_some_and(|call| call.is_committing())
     }
 
     /// Says whether the call can end at once. If not, it ends with its running statement.
@@ -167,6 +177,7 @@ impl Call {
     }
 
     pub fn start(&mut self) {
+        self.pipeline.iter_mut().for_each(|pipeline| pipeline.start(&self.place.connection));
         self.began_outside = self.until_written > 0 && !self.place.connection.is_in_transaction();
         self.start_next();
     }
@@ -208,6 +219,9 @@ impl Call {
 
     /// Queues a chunk of a load's input. An empty one ends the input.
     pub fn receive(&mut self, chunk: Vec<u8>, post: &mut Post) {
+        if let Some(pipeline) = &mut self.pipeline {
+            return pipeline.receive(chunk);
+        }
         if let Some(number) = self.next_reply.take() {
             return self.questions.take_reply(number, chunk);
         }
@@ -236,6 +250,12 @@ impl Call {
 
     /// Works for about `slice`. When it is done, its last frame is still to be sent with [`Call::finish`].
     pub fn advance(&mut self, clock: &dyn Clock, slice: Duration, post: &mut Post) -> Result<Advance> {
+        if let Some(pipeline) = &mut self.pipeline {
+            let advance;
+            (advance, self.ended_statement) =
+                pipeline.advance((clock, slice), self.is_cancelled, &mut self.answer, post)?;
+            return Ok(advance);
+        }
         let mut now = clock.now();
         let deadline = now + slice;
         let is_cursor = self.answer.delivery.mode == Mode::Stream && !self.writes;

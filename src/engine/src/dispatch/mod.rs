@@ -23,6 +23,8 @@ mod clients;
 mod columns;
 mod handover;
 mod live;
+mod pipeline;
+mod pipeline_setup;
 mod priority;
 mod questions;
 mod records;
@@ -163,7 +165,8 @@ impl Dispatcher {
     /// if nothing can happen before the next request.
     pub fn turn(&mut self) -> Option<Duration> {
         self.expire_cursors();
-        if self.is_anyone_waiting_in_vain() || self.is_anyone_waiting_for_a_transaction() {
+        let has_rung = self.pipelines_due_in() == Some(Duration::ZERO);
+        if has_rung || self.is_anyone_waiting_in_vain() || self.is_anyone_waiting_for_a_transaction() {
             self.woken_at = Some(self.database.state().stamp());
             self.wake_waiting();
         }
@@ -219,7 +222,10 @@ impl Dispatcher {
         }
         let expiry = self.paused.first().map(|(expiry, _)| expiry.saturating_sub(self.clock.now()));
         let lock_check = self.is_anyone_waiting_for_a_transaction().then_some(LOCK_CHECK);
-        [expiry, lock_check, self.subscriptions_due_in(), self.database.upkeep_due_in()].into_iter().flatten().min()
+        [expiry, lock_check, self.subscriptions_due_in(), self.pipelines_due_in(), self.database.upkeep_due_in()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Upkeep, other clients and calls that commit as they go may all have done what a call waits for.
@@ -314,6 +320,12 @@ impl Dispatcher {
             }
             Request::Resume { last_token, state } => self.resume(last_token, state)?,
             Request::Storage(kind, content) => self.accept_storage(token, kind, content)?,
+            Request::Pipeline(description) => {
+                let setup = pipeline_setup::read_setup(pipeline_setup::Record(&description))?;
+                let mut answer = self.answer(token, Delivery::default());
+                answer.delivery.mode = Mode::Stream;
+                self.enqueue(token, Call::pipeline(setup, self.place(0)?, answer));
+            }
             Request::Status => self.send_status(token),
             Request::Split(script) => self.send_record(token, &split::split(script)?),
         }

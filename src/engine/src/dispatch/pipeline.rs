@@ -41,7 +41,14 @@ pub struct PipelineCall {
 
 impl PipelineCall {
     pub fn new(setup: Setup) -> Self {
-        Self { setup: Some(setup), running: None, header: None, failure: None, reported: (0, Duration::ZERO), due: None }
+        Self {
+            setup: Some(setup),
+            running: None,
+            header: None,
+            failure: None,
+            reported: (0, Duration::ZERO),
+            due: None,
+        }
     }
 
     pub fn start(&mut self, connection: &Connection) {
@@ -70,7 +77,10 @@ impl PipelineCall {
         match header.text("kind").as_str() {
             "bytes" => flow.feed(input, Arrival::Bytes { bytes, file }),
             "objects" => flow.feed(input, Arrival::Objects { bytes, types: header.types()? }),
-            "seek" => flow.feed(input, Arrival::Seek(Position { file, bytes: header.count("bytes"), lines: header.count("lines") })),
+            "seek" => flow.feed(
+                input,
+                Arrival::Seek(Position { file, bytes: header.count("bytes"), lines: header.count("lines") }),
+            ),
             "end" => flow.feed(input, Arrival::End { is_whole: header.flag("isWhole") }),
             "losses" => flow.note_losses(input, header.count("dropped"), header.count("gaps")),
             kind => {
@@ -82,7 +92,13 @@ impl PipelineCall {
     }
 
     /// Also says whether it has committed.
-    pub fn advance(&mut self, (clock, slice): (&dyn Clock, Duration), is_cancelled: bool, answer: &mut Answer, post: &mut Post) -> Result<(Advance, bool)> {
+    pub fn advance(
+        &mut self,
+        (clock, slice): (&dyn Clock, Duration),
+        is_cancelled: bool,
+        answer: &mut Answer,
+        post: &mut Post,
+    ) -> Result<(Advance, bool)> {
         let Some(pipeline) = &mut self.running else { return Err(self.failure.take().unwrap_or_else(cancelled)) };
         let (flow, changes) = (pipeline.flow.clone(), pipeline.flow.changes());
         let step = match self.failure.take() {
@@ -98,12 +114,18 @@ impl PipelineCall {
         while let Some(call) = if step.is_ok() { flow.next_host_call()? } else { None } {
             answer.rows(&call.fields, &call.rows, false)?;
             answer.summary(&call.fields, &Summary::default());
-            answer.frame.part(Part::PipelineCall).text(&call.station).f64(call.number as f64).u8(call.has_open_names.into());
+            answer
+                .frame
+                .part(Part::PipelineCall)
+                .text(&call.station)
+                .f64(call.number as f64)
+                .u8(call.has_open_names.into());
             answer.send(post);
         }
         let (now, has_committed, credit) = (clock.now(), pipeline.take_commit(), flow.take_credit());
         let is_stale = flow.changes() != self.reported.0 || flow.is_held_up();
-        let is_urgent = has_committed || credit.iter().any(|&taken| taken > 0) || matches!(step, Err(_) | Ok(Step::Done(_)));
+        let is_urgent =
+            has_committed || credit.iter().any(|&taken| taken > 0) || matches!(step, Err(_) | Ok(Step::Done(_)));
         if is_urgent || (is_stale && now >= self.reported.1) {
             self.reported = (flow.changes(), now + REPORT_INTERVAL);
             let (frame, stations) = (answer.frame.part(Part::PipelineReport), flow.metrics());
@@ -113,7 +135,12 @@ impl PipelineCall {
             frame.u32(stations.len());
             for station in stations {
                 frame.text(&station.name).text(station.kind);
-                station.counts().map(|count| count as f64).into_iter().chain(station.milliseconds()).for_each(|figure| _ = frame.f64(figure));
+                station
+                    .counts()
+                    .map(|count| count as f64)
+                    .into_iter()
+                    .chain(station.milliseconds())
+                    .for_each(|figure| _ = frame.f64(figure));
             }
             answer.send(post);
         }

@@ -79,7 +79,9 @@ fn read_input(input: Record) -> Result<Input> {
     let delimiter = match input.optional_text("delimiter").as_deref().map(str::as_bytes) {
         None => None,
         Some(&[byte]) if !b"\"\r\n".contains(&byte) => Some(byte),
-        Some(_) => bail!(InvalidArgument, "the delimiter must be one ASCII character other than a quote or a line break"),
+        Some(_) => {
+            bail!(InvalidArgument, "the delimiter must be one ASCII character other than a quote or a line break")
+        }
     };
     let format = input.optional_text("format").map(|format| match format.as_str() {
         "lines" => Format::Lines,
@@ -100,9 +102,19 @@ fn read_step(step: Record) -> Result<Step> {
             timeout: Duration::from_millis(step.count("timeoutMs")),
         },
         "grok" => FilterKind::Grok { field, patterns: step.texts("patterns"), definitions: step.pairs("definitions") },
-        "date" => FilterKind::Date { field, formats: step.texts("formats"), target: step.text("target"), zone: step.optional_text("timezone") },
+        "date" => FilterKind::Date {
+            field,
+            formats: step.texts("formats"),
+            target: step.text("target"),
+            zone: step.optional_text("timezone"),
+        },
         "json" => FilterKind::Json { field, types: step.types()? },
-        "kv" => FilterKind::KeyValue { field, separator: step.text("separator"), assign: step.text("assign"), types: step.types()? },
+        "kv" => FilterKind::KeyValue {
+            field,
+            separator: step.text("separator"),
+            assign: step.text("assign"),
+            types: step.types()?,
+        },
         "where" => FilterKind::Where(step.text("sql")),
         "select" => FilterKind::Select(step.text("sql")),
         "shed" => FilterKind::Shed(match step.text("policy").as_str() {
@@ -119,5 +131,9 @@ fn read_step(step: Record) -> Result<Step> {
 
 fn read_table(step: Record) -> Option<TableOutput> {
     let evolves = (*step.get("evolve") != Value::Null).then(|| step.flag("evolve"));
-    Some(TableOutput { name: step.optional_text("table")?, on_conflict: OnConflict::named(&step.text("onConflict")), evolves })
+    Some(TableOutput {
+        name: step.optional_text("table")?,
+        on_conflict: OnConflict::named(&step.text("onConflict")),
+        evolves,
+    })
 }

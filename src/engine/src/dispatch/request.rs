@@ -34,6 +34,8 @@ pub enum Request<'a> {
         read_only: bool,
     },
     Status,
+    /// A struct that describes it.
+    Pipeline(Value),
     /// Its kind, and what follows that.
     Storage(u8, Reader<'a>),
     Resume {
@@ -134,6 +136,7 @@ impl<'a> Request<'a> {
             }
             9 => Self::Reply(reader.u32()?),
             6 => Self::Status,
+            40 => Self::Pipeline(read_value(reader, 0)?),
             8 => Self::Split(reader.text()?),
             7 => Self::Begin { read_only: reader.u8()? != 0 },
             kind @ (22..=28 | 30 | 31) => Self::Storage(kind, Reader(reader.0)),
@@ -194,11 +197,7 @@ fn load_options(mut given: Vec<(String, Value)>) -> Result<(LoadOptions, Input)>
         Some("error") => IfExists::Error,
         _ => IfExists::Append,
     };
-    let on_conflict = match take("onConflict").as_ref().map(text).transpose()? {
-        Some("replace") => OnConflict::Replace,
-        Some("ignore") => OnConflict::Ignore,
-        _ => OnConflict::Error,
-    };
+    let on_conflict = OnConflict::named(take("onConflict").as_ref().map_or(Ok(""), text)?);
     let input = match (take("fields"), take("name")) {
         (Some(fields), _) => Input::Records(read_fields(&fields)?),
         (_, Some(name)) => Input::Named(text(&name)?.into()),

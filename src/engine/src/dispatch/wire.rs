@@ -18,6 +18,7 @@
 //! | 9 reply | the `u32` number of a question, whose reply is the call's next chunk of input |
 //! | 10 export | as for run, and then a list of options as for load |
 //! | 29 resume | the client's last token, and the last `Session` part that it got, with its length; it has no answer |
+//! | 40 pipeline | a struct that describes it |
 //!
 //! A session is the token of a begin, or 0 for the database's own.
 //!
@@ -54,6 +55,10 @@ pub enum Part {
     Expect = 21,
     /// On the token 0: a `u32` length, and the state of the client's own session, which it keeps for `resume`.
     Session = 28,
+    /// `pipeline.rs` describes these three.
+    PipelineStart = 40,
+    PipelineReport = 41,
+    PipelineCall = 42,
 }
 
 /// An answer being written.

@@ -48,10 +48,19 @@ pub struct Committer {
 }
 
 impl Committer {
-    pub fn new(session: Arc<Session>, context: TaskContext, name: String, setup: Setup, flow: Arc<Flow>, status: Arc<Status>) -> Result<Self> {
+    pub fn new(
+        session: Arc<Session>,
+        context: TaskContext,
+        name: String,
+        setup: Setup,
+        flow: Arc<Flow>,
+        status: Arc<Status>,
+    ) -> Result<Self> {
         let catalog = session.committed();
         if let Some(table) = writable_table(&catalog, &setup.dead_letters)? {
-            let fits = |own: &ColumnDefinition| table.column_index(&own.name).map(|at| table.columns[at].data_type == own.data_type);
+            let fits = |own: &ColumnDefinition| {
+                table.column_index(&own.name).map(|at| table.columns[at].data_type == own.data_type)
+            };
             let fits = Vec::from_iter(dead_letter_columns().iter().map(fits));
             if fits[0].is_none() || fits.contains(&Some(false)) {
                 let advice = "It needs a VARCHAR column \"text\". Leave it to the pipeline to create it";
@@ -61,7 +70,8 @@ impl Committer {
         let settings = Settings { lock_wait_ms: u64::MAX, ..Settings::clone(&lock(&session.configuration).settings) };
         let tables = || setup.tables.iter().map(|table| table.name.as_str());
         let key = setup.name.clone().unwrap_or_else(|| Vec::from_iter(tables()).join(", "));
-        let (exists, positions) = (tables().map(|name| catalog.contains(name)).collect(), vec![Position::default(); setup.paths.len()]);
+        let (exists, positions) =
+            (tables().map(|name| catalog.contains(name)).collect(), vec![Position::default(); setup.paths.len()]);
         Ok(Self { session, context, settings, name, setup, key, exists, positions, flow, status })
     }
 
@@ -76,8 +86,11 @@ impl Committer {
                 started = self.context.clock.now();
                 for (index, consignment) in std::mem::take(&mut shipment.consignments).into_iter().enumerate() {
                     if rows[index] > 0 {
-                        let table = self.prepare(index, &targets[index], &consignment.columns, &mut writer.catalog).await?;
-                        taken[index] = self.add(consignment, table, self.setup.tables[index].on_conflict, &mut writer.catalog).await?;
+                        let table =
+                            self.prepare(index, &targets[index], &consignment.columns, &mut writer.catalog).await?;
+                        taken[index] = self
+                            .add(consignment, table, self.setup.tables[index].on_conflict, &mut writer.catalog)
+                            .await?;
                     }
                 }
                 letters = self.add_letters(&shipment, &mut writer.catalog).await?;
@@ -97,7 +110,8 @@ impl Committer {
         if catalog.contains(OFFSETS) && (self.exists.is_empty() || self.exists.contains(&true)) {
             for (position, path) in self.positions.iter_mut().zip(&self.setup.paths) {
                 let sql = format!("SELECT file, bytes, lines FROM main.{OFFSETS} WHERE pipeline = ? AND path = ?");
-                let mut run = statement(&self.session, &self.context, &sql, vec![self.key.as_str().into(), path.clone().into()])?;
+                let mut run =
+                    statement(&self.session, &self.context, &sql, vec![self.key.as_str().into(), path.clone().into()])?;
                 let prepared = run.prepare(&catalog)?;
                 let Action::Query(query) = &prepared.planned.statement.action else { unreachable!("it is a SELECT") };
                 if let Some(row) = run.input(&prepared, query, &catalog).await?.next().await? {
@@ -143,7 +157,13 @@ impl Committer {
     }
 
     /// Gives an output's table the columns that the pipeline has found for it.
-    async fn prepare(&mut self, index: usize, target: &Target, columns: &[ColumnDefinition], catalog: &mut Catalog) -> Result<TableId> {
+    async fn prepare(
+        &mut self,
+        index: usize,
+        target: &Target,
+        columns: &[ColumnDefinition],
+        catalog: &mut Catalog,
+    ) -> Result<TableId> {
         let (name, has_existed) = (&self.setup.tables[index].name, std::mem::replace(&mut self.exists[index], true));
         let table = match writable_table(catalog, name)? {
             Some(table) => table.clone(),
@@ -163,8 +183,15 @@ impl Committer {
         Ok(catalog.table(name).map_or(table.id, |altered| altered.id))
     }
 
-    async fn add(&self, Consignment { columns, packs }: Consignment, table: TableId, on_conflict: OnConflict, catalog: &mut Catalog) -> Result<u64> {
-        let loaded = Loaded { given: (0..columns.len()).collect(), columns: columns.to_vec(), packs, ..Loaded::default() };
+    async fn add(
+        &self,
+        Consignment { columns, packs }: Consignment,
+        table: TableId,
+        on_conflict: OnConflict,
+        catalog: &mut Catalog,
+    ) -> Result<u64> {
+        let loaded =
+            Loaded { given: (0..columns.len()).collect(), columns: columns.to_vec(), packs, ..Loaded::default() };
         Addition { session: &self.session, context: &self.context, on_conflict }.apply(loaded, table, catalog).await
     }
 
@@ -182,28 +209,47 @@ impl Committer {
         }
         let id = self.letters_table(catalog)?;
         let table = catalog.table_mut(id)?.clone();
-        let room = (self.setup.most_dead_letters.saturating_sub(table.rows()), MOST_LETTER_BYTES.saturating_sub(table.data_bytes()));
+        let room = (
+            self.setup.most_dead_letters.saturating_sub(table.rows()),
+            MOST_LETTER_BYTES.saturating_sub(table.data_bytes()),
+        );
         let inputs = Vec::from_iter(self.setup.config.inputs.iter().map(|input| input.name.clone()));
         let Consignment { columns, packs } = shipment.dead_letters(room, &self.name, &inputs, &self.context).await?;
         let given = (0..columns.len()).filter(|&at| table.column_index(&columns[at].name).is_some()).collect();
         let loaded = Loaded { given, columns: columns.to_vec(), packs, ..Loaded::default() };
-        Addition { session: &self.session, context: &self.context, on_conflict: OnConflict::Error }.apply(loaded, id, catalog).await
+        Addition { session: &self.session, context: &self.context, on_conflict: OnConflict::Error }
+            .apply(loaded, id, catalog)
+            .await
     }
 
     /// The followed files in which the shipment gets further, each with its path and new position.
     fn moved<'a>(&'a self, shipment: &'a Shipment) -> impl Iterator<Item = (usize, &'a str, &'a Position)> {
-        let ends = self.setup.paths.iter().enumerate().filter_map(|(input, path)| Some((input, path.as_deref()?, shipment.end_of(input)?)));
+        let ends = self
+            .setup
+            .paths
+            .iter()
+            .enumerate()
+            .filter_map(|(input, path)| Some((input, path.as_deref()?, shipment.end_of(input)?)));
         ends.filter(|(input, _, end)| **end != self.positions[*input] && !end.file.is_empty())
     }
 
     async fn store_positions(&mut self, shipment: &Shipment, catalog: &mut Catalog) -> Result<()> {
-        for (input, path, end) in Vec::from_iter(self.moved(shipment).map(|(input, path, end)| (input, Value::from(path), end.clone()))) {
+        for (input, path, end) in
+            Vec::from_iter(self.moved(shipment).map(|(input, path, end)| (input, Value::from(path), end.clone())))
+        {
             if !catalog.contains(OFFSETS) {
                 let columns = "pipeline VARCHAR, path VARCHAR, file VARCHAR, bytes BIGINT, lines BIGINT, PRIMARY KEY (pipeline, path)";
                 self.execute(&format!("CREATE TABLE main.{OFFSETS} ({columns})"), Vec::new(), catalog).await?;
             }
-            let row = [self.key.as_str().into(), path, end.file.as_str().into(), Value::Integer(end.bytes.into()), Value::Integer(end.lines.into())];
-            self.execute(&format!("INSERT OR REPLACE INTO main.{OFFSETS} VALUES (?, ?, ?, ?, ?)"), row.into(), catalog).await?;
+            let row = [
+                self.key.as_str().into(),
+                path,
+                end.file.as_str().into(),
+                Value::Integer(end.bytes.into()),
+                Value::Integer(end.lines.into()),
+            ];
+            self.execute(&format!("INSERT OR REPLACE INTO main.{OFFSETS} VALUES (?, ?, ?, ?, ?)"), row.into(), catalog)
+                .await?;
             self.positions[input] = end;
         }
         Ok(())

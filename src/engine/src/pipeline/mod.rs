@@ -59,21 +59,31 @@ impl Connection {
             table.name = self.loaded_name(&table.name);
             let existing = writable_table(&catalog, &table.name)?;
             let columns = existing.map_or_else(Arc::default, |table| table.columns.clone());
-            targets.push(Arc::new(Target::new(table.name.clone(), columns, table.evolves.unwrap_or(existing.is_none()))?));
+            targets.push(Arc::new(Target::new(
+                table.name.clone(),
+                columns,
+                table.evolves.unwrap_or(existing.is_none()),
+            )?));
             if existing.is_none() && table.evolves == Some(false) {
                 return Err(catalog.unknown_table(&table.name));
             }
         }
         setup.dead_letters = self.loaded_name(&setup.dead_letters);
         if setup.tables.iter().any(|table| table.name.eq_ignore_ascii_case(&setup.dead_letters)) {
-            bail!(InvalidArgument, "the dead letters need a table of their own, not the output \"{}\"", setup.dead_letters);
+            bail!(
+                InvalidArgument,
+                "the dead letters need a table of their own, not the output \"{}\"",
+                setup.dead_letters
+            );
         }
         let seeds = database.clone();
-        let environment = Environment { context: context.clone(), catalog, settings, seed: Box::new(move || seeds.next_seed()) };
+        let environment =
+            Environment { context: context.clone(), catalog, settings, seed: Box::new(move || seeds.next_seed()) };
         let flow = Arc::new(Flow::new(setup.config.clone(), &targets, environment)?);
         let entry = Registry::add(&database, setup.name.clone(), &flow)?;
         let status = Arc::<Status>::default();
-        let committer = Committer::new(session, context.clone(), entry.name.clone(), setup, flow.clone(), status.clone())?;
+        let committer =
+            Committer::new(session, context.clone(), entry.name.clone(), setup, flow.clone(), status.clone())?;
         let (stations, task) = (flow.clone(), |work| Task::new(&context, Arc::default(), work));
         Ok(Pipeline {
             stations: Some(task(work(async move { stations.run().await.map(|()| Summary::default()) }))),

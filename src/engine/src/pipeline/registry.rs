@@ -48,7 +48,13 @@ impl Registry {
                 State::Ended(state, stations) => (*state, stations.clone()),
             };
             for (position, station) in (1..).zip(stations) {
-                let names = [name.as_str().into(), state.into(), Value::Integer(position), (*station.name).into(), station.kind.into()];
+                let names = [
+                    name.as_str().into(),
+                    state.into(),
+                    Value::Integer(position),
+                    (*station.name).into(),
+                    station.kind.into(),
+                ];
                 let counts = station.counts().map(|count| Value::Integer(count.into()));
                 rows.push(names.into_iter().chain(counts).chain(station.milliseconds().map(Value::Double)).collect());
             }

@@ -8,9 +8,10 @@ use super::records::{FieldFormat, Records};
 use super::scan::{Scanner, Syntax, set_bits};
 use super::sniff::DELIMITERS;
 use crate::PURPOSE;
+use crate::text_source::INVALID_BYTE;
 
 fn syntax(delimiter: u8) -> Syntax {
-    Syntax { delimiter, quote: b'"', line_end: b'\n' }
+    Syntax { delimiter, quote: b'"', escape: INVALID_BYTE, comment: INVALID_BYTE, line_end: b'\n' }
 }
 
 /// The usual delimiter that the first line of `text` has most often.
@@ -41,14 +42,15 @@ pub fn split_records(texts: &Texts, delimiter: u8, width: Option<usize>, budget:
         bail!(Conversion, "a quote is not closed");
     }
     let width = width.unwrap_or(records.fields(0).len());
-    if let Some(fields) = (0..records.len()).map(|record| records.fields(record).len()).find(|&fields| fields != width) {
+    if let Some(fields) = (0..records.len()).map(|record| records.fields(record).len()).find(|&fields| fields != width)
+    {
         bail!(Conversion, "the row has {fields} fields, but there are {width} columns");
     }
     let rows = Vec::from_iter((0..records.len()).map(|record| records.fields(record).start as u32));
-    let format = FieldFormat { syntax, null_text: Vec::new(), is_padded: false, quotes_everything: false };
+    let format = FieldFormat { syntax, null_texts: vec![Vec::new()], is_padded: false, quotes_everything: false };
     let column = |column| match records.take_column(&rows, column, &format) {
-        Ok(fields) => Ok(fields.to_vector()),
-        Err(_) => Err(error!(Conversion, "field {} goes on after its closing quote", column + 1)),
+        (fields, malformed) if malformed.is_empty() => Ok(fields.to_vector()),
+        _ => Err(error!(Conversion, "field {} goes on after its closing quote", column + 1)),
     };
     (0..width).map(column).collect()
 }

@@ -50,7 +50,10 @@ pub fn split_objects(texts: &Vector, budget: &Budget) -> Result<Objects> {
             bail!(Conversion, "this is JSON, but not an object");
         }
         if tape.token(cell).next - cell > 2 * MOST_KEYS as u32 && tape.children(cell).count() > 2 * MOST_KEYS {
-            bail!(LimitExceeded, "the object has more than {MOST_KEYS} keys. Put keys that are data in an inner object");
+            bail!(
+                LimitExceeded,
+                "the object has more than {MOST_KEYS} keys. Put keys that are data in an inner object"
+            );
         }
         Ok(())
     };

@@ -170,7 +170,11 @@ pub fn split(tape: &Tape, rows: &[u32], budget: &Budget) -> Result<Members> {
 /// The members of rows, which must be objects that have no key twice.
 fn split_strictly(tape: &Tape, rows: &[u32], budget: &Budget) -> Result<Members> {
     if let Some(&row) = rows.iter().find(|&&row| tape.kind_of(row) & !OBJECT != 0) {
-        bail!(Conversion, "expected an object, but found {}", excerpt(&String::from_utf8_lossy(&tape.text()[tape.span(row)])));
+        bail!(
+            Conversion,
+            "expected an object, but found {}",
+            excerpt(&String::from_utf8_lossy(&tape.text()[tape.span(row)]))
+        );
     }
     let members = split(tape, rows, budget)?;
     match members.repeats.first() {

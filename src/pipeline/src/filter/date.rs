@@ -12,7 +12,11 @@ enum Format {
     /// A count since 1970, of a unit that has so many digits of microseconds.
     Unix(u8),
     /// If the text has no year, `format` starts with one.
-    Written { format: TimeFormat, has_year: bool, has_zone: bool },
+    Written {
+        format: TimeFormat,
+        has_year: bool,
+        has_zone: bool,
+    },
 }
 
 pub struct DateFilter {
@@ -27,7 +31,13 @@ pub struct DateFilter {
 impl DateFilter {
     pub fn new(field: String, formats: &[String], target: String, zone: Option<String>) -> Result<Self> {
         let compile = |written: &String| {
-            let has = |letters: &str| written.replace("%%", "").split('%').skip(1).any(|after| after.trim_start_matches('-').starts_with(|letter| letters.contains(letter)));
+            let has = |letters: &str| {
+                written
+                    .replace("%%", "")
+                    .split('%')
+                    .skip(1)
+                    .any(|after| after.trim_start_matches('-').starts_with(|letter| letters.contains(letter)))
+            };
             Ok(match written.as_str() {
                 "ISO8601" => Format::Iso,
                 "UNIX" => Format::Unix(6),

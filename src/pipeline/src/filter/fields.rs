@@ -14,7 +14,8 @@ pub fn decode(lines: &Vector, decoding: &Decoding, failures: &mut Failures, budg
     match decoding {
         Decoding::Json(types) => add_json(&mut rows, lines, types, failures, budget)?,
         Decoding::Csv { delimiter, names, types } => {
-            let mut split = |rows: &[u32]| split_records(pick(lines, rows).texts(), *delimiter, Some(names.len()), budget);
+            let mut split =
+                |rows: &[u32]| split_records(pick(lines, rows).texts(), *delimiter, Some(names.len()), budget);
             let records = salvage((0..lines.len() as u32).collect(), failures, &mut split)?;
             for (index, name) in names.iter().enumerate() {
                 let parts = Vec::from_iter(records.iter().map(|(rows, columns)| (&rows[..], loosen(&columns[index]))));
@@ -28,7 +29,13 @@ pub fn decode(lines: &Vector, decoding: &Decoding, failures: &mut Failures, budg
 }
 
 /// Adds the members of each row's object. A row without some key keeps the field of that name that it had.
-pub fn add_json(rows: &mut Rows, texts: &Vector, types: &Types, failures: &mut Failures, budget: &Budget) -> Result<()> {
+pub fn add_json(
+    rows: &mut Rows,
+    texts: &Vector,
+    types: &Types,
+    failures: &mut Failures,
+    budget: &Budget,
+) -> Result<()> {
     let Objects { members, failures: mut broken } = split_objects(texts, budget)?;
     failures.append(&mut broken);
     (rows.has_open_names, rows.has_open_types) = (true, true);
@@ -41,8 +48,11 @@ pub fn add_json(rows: &mut Rows, texts: &Vector, types: &Types, failures: &mut F
             continue;
         };
         let known = &mut rows.columns[position];
-        let clashes = (0..values.len()).filter(|&row| position >= earlier && values.is_valid(row) && known.values.is_valid(row));
-        failures.extend(clashes.map(|row| (row, error!(Conversion, "the key \"{name}\" comes twice, in different letter case"))));
+        let clashes =
+            (0..values.len()).filter(|&row| position >= earlier && values.is_valid(row) && known.values.is_valid(row));
+        failures.extend(
+            clashes.map(|row| (row, error!(Conversion, "the key \"{name}\" comes twice, in different letter case"))),
+        );
         known.values = coalesce(&values, &to_json(&known.values, &known.data_type, budget)?);
         known.data_type = DataType::Json;
     }
@@ -52,9 +62,11 @@ pub fn add_json(rows: &mut Rows, texts: &Vector, types: &Types, failures: &mut F
 fn apply_types(rows: &mut Rows, types: &Types, failures: &mut Failures, budget: &Budget) -> Result<()> {
     for (name, data_type) in types {
         let column = match rows.position(name).map(|position| &rows.columns[position]) {
-            Some(column) => {
-                Column { values: convert(column, data_type, failures, budget)?, data_type: data_type.clone(), ..column.clone() }
-            }
+            Some(column) => Column {
+                values: convert(column, data_type, failures, budget)?,
+                data_type: data_type.clone(),
+                ..column.clone()
+            },
             None => Column::new(name, data_type.clone(), Vector::nulls(data_type, rows.len)),
         };
         rows.set(column);
@@ -68,7 +80,10 @@ pub fn pairs_as_json(texts: &Vector, separator: &[u8], assign: &[u8], failures: 
     for (row, text) in texts.texts().iter().enumerate() {
         let has_pair = objects.push_with(|out| write_pairs(out, text, separator, assign));
         if !has_pair && texts.is_valid(row) {
-            failures.push((row, error!(Conversion, "the text has no pair such as key{}value", String::from_utf8_lossy(assign))));
+            failures.push((
+                row,
+                error!(Conversion, "the text has no pair such as key{}value", String::from_utf8_lossy(assign)),
+            ));
         }
     }
     Vector::from(Texts::plain(objects.finish())).with_validity(texts.validity().cloned())

@@ -32,10 +32,21 @@ pub struct Environment {
 pub enum Filter {
     /// Does the parcel's own decoding.
     Parse,
-    Grok { field: String, grok: Grok },
+    Grok {
+        field: String,
+        grok: Grok,
+    },
     Date(DateFilter),
-    Json { field: String, types: Types },
-    KeyValue { field: String, separator: String, assign: String, types: Types },
+    Json {
+        field: String,
+        types: Types,
+    },
+    KeyValue {
+        field: String,
+        separator: String,
+        assign: String,
+        types: Types,
+    },
     Where(Sql),
     Select(Sql),
 }
@@ -44,10 +55,16 @@ impl Filter {
     /// `None` for a station of another kind.
     pub fn new(kind: FilterKind) -> Result<Option<Self>> {
         Ok(Some(match kind {
-            FilterKind::Grok { field, patterns, definitions } => Self::Grok { field, grok: Grok::new(&patterns, &definitions)? },
-            FilterKind::Date { field, formats, target, zone } => Self::Date(DateFilter::new(field, &formats, target, zone)?),
+            FilterKind::Grok { field, patterns, definitions } => {
+                Self::Grok { field, grok: Grok::new(&patterns, &definitions)? }
+            }
+            FilterKind::Date { field, formats, target, zone } => {
+                Self::Date(DateFilter::new(field, &formats, target, zone)?)
+            }
             FilterKind::Json { field, types } => Self::Json { field, types },
-            FilterKind::KeyValue { field, separator, assign, types } => Self::KeyValue { field, separator, assign, types },
+            FilterKind::KeyValue { field, separator, assign, types } => {
+                Self::KeyValue { field, separator, assign, types }
+            }
             FilterKind::Where(condition) => Self::Where(Sql::condition(&condition)?),
             FilterKind::Select(list) => Self::Select(Sql::list(&list)?),
             _ => return Ok(None),
@@ -68,11 +85,15 @@ impl Filter {
                 }
             }
             Self::Grok { field, grok } => {
-                let Captured { columns, unmatched, unfit } = grok.capture(&text_of(rows, field, &mut failures)?, budget)?;
+                let Captured { columns, unmatched, unfit } =
+                    grok.capture(&text_of(rows, field, &mut failures)?, budget)?;
                 let no_match = |row| (row, error!(Conversion, "the field \"{field}\" does not match the grok pattern"));
                 failures.extend(unmatched.into_iter().map(no_match).chain(unfit));
                 for (field, values) in grok.fields().iter().zip(columns) {
-                    rows.set(Column { need: Need::Capture, ..Column::new(&field.name, field.data_type.clone(), values) });
+                    rows.set(Column {
+                        need: Need::Capture,
+                        ..Column::new(&field.name, field.data_type.clone(), values)
+                    });
                 }
             }
             Self::Date(date) => {

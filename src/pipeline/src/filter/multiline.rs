@@ -53,7 +53,10 @@ impl Multiline {
         };
         for (row, (line, &place)) in lines.texts().iter().zip(&parcel.places).enumerate() {
             let joins = unmatched.next_if_eq(&row).is_some() == self.negate;
-            if !(joins || self.joins_next) || held.lines == self.most_lines || held.text.len() + line.len() > LONGEST_EVENT {
+            if !(joins || self.joins_next)
+                || held.lines == self.most_lines
+                || held.text.len() + line.len() > LONGEST_EVENT
+            {
                 release(held);
             }
             match held.lines {

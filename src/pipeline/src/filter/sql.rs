@@ -62,7 +62,8 @@ impl Sql {
     /// A column for each expression, which is NULL in the rows that fail. There may be none if all do.
     pub fn evaluate(&self, rows: &Rows, failures: &mut Failures, environment: &Environment) -> Result<Vec<Column>> {
         let is_named = |name: &str| self.text.contains(&name.to_lowercase()) || self.text.contains("columns(");
-        let is_loose = |column: &Column| rows.has_open_types && column.data_type == DataType::Json && is_named(&column.name);
+        let is_loose =
+            |column: &Column| rows.has_open_types && column.data_type == DataType::Json && is_named(&column.name);
         let loose = Vec::from_iter((0..rows.columns.len()).filter(|&at| is_loose(&rows.columns[at])));
         let sorts_of = |row: u32| loose.iter().map(move |&at| Sort::of(&rows.columns[at].values, row as usize));
 
@@ -115,7 +116,9 @@ impl Sql {
             let name = error.message.split('"').nth(1).unwrap_or_default();
             match inputs.iter_mut().find(|input| input.name.eq_ignore_ascii_case(name)) {
                 None if has_open_names => inputs.push(Field { name: name.into(), data_type }),
-                Some(input) if input.data_type == DataType::Null && data_type == DataType::Json => input.data_type = data_type,
+                Some(input) if input.data_type == DataType::Null && data_type == DataType::Json => {
+                    input.data_type = data_type
+                }
                 _ => return Err(error),
             }
         }
@@ -125,10 +128,13 @@ impl Sql {
         let (Node::Project(exprs), [input]) = (&plan.node, &plan.inputs[..]) else { return Err(not_of_one_row()) };
         let (outputs, source) = match (&input.node, self.is_condition) {
             (Node::Filter(terms), true) => {
-                let all = if let [only] = &terms[..] { only.clone() } else { Expr::predicate(Operator::And, terms.clone()) };
+                let all =
+                    if let [only] = &terms[..] { only.clone() } else { Expr::predicate(Operator::And, terms.clone()) };
                 (vec![(String::new(), all)], &input.inputs[0])
             }
-            (_, false) => (fields.iter().zip(exprs).map(|(field, (_, expr))| (field.name.clone(), expr.clone())).collect(), input),
+            (_, false) => {
+                (fields.iter().zip(exprs).map(|(field, (_, expr))| (field.name.clone(), expr.clone())).collect(), input)
+            }
             _ => return Err(not_of_one_row()),
         };
         let Node::Scan(scan) = &source.node else { return Err(not_of_one_row()) };
@@ -150,7 +156,10 @@ fn definition(field: &Field) -> ColumnDefinition {
 }
 
 fn not_of_one_row() -> Error {
-    error!(InvalidQuery, "only expressions of one row are allowed here, without subqueries, aggregates, windows or other clauses")
+    error!(
+        InvalidQuery,
+        "only expressions of one row are allowed here, without subqueries, aggregates, windows or other clauses"
+    )
 }
 
 fn depends_on_data(error: &Error, rows: &Rows) -> bool {
@@ -186,7 +195,12 @@ impl Group<'_> {
         binding
     }
 
-    fn evaluate(&self, Bound { inputs, ids, outputs }: &Bound, members: Vec<u32>, failures: &mut Failures) -> Result<Part> {
+    fn evaluate(
+        &self,
+        Bound { inputs, ids, outputs }: &Bound,
+        members: Vec<u32>,
+        failures: &mut Failures,
+    ) -> Result<Part> {
         let Environment { context, settings, seed, .. } = self.environment;
         // A field that is only passed on stays as it is.
         let passed = |expr: &Expr| {
@@ -194,20 +208,26 @@ impl Group<'_> {
             self.rows.columns.get(position).filter(|_| !self.sql.is_condition)
         };
         let computed = Vec::from_iter(outputs.iter().map(|(_, expr)| expr).filter(|expr| passed(expr).is_none()));
-        let read = Vec::from_iter(ids.iter().filter(|(id, _)| computed.iter().any(|expr| expr.columns().any(|read| read == *id))));
+        let read = Vec::from_iter(
+            ids.iter().filter(|(id, _)| computed.iter().any(|expr| expr.columns().any(|read| read == *id))),
+        );
         let statement = StatementContext {
             now: context.clock.unix_micros(),
             random: seed().into(),
             zone: settings.time_zone.clone(),
             ..StatementContext::for_constants(context.budget.clone())
         };
-        let evaluator = Evaluator::new(computed.clone(), &Vec::from_iter(read.iter().map(|(id, _)| *id)), Arc::new(statement));
+        let evaluator =
+            Evaluator::new(computed.clone(), &Vec::from_iter(read.iter().map(|(id, _)| *id)), Arc::new(statement));
         let mut attempt = |members: &[u32]| {
             let typed = |&&(_, position): &&(ColumnId, usize)| match self.rows.columns.get(position) {
                 Some(Column { values, data_type, .. }) => {
                     convert_all(&pick(values, members), data_type, &inputs[position].data_type, &context.budget)
                 }
-                None => Ok(Vector::nulls(inputs.get(position).map_or(&DataType::Null, |input| &input.data_type), members.len())),
+                None => Ok(Vector::nulls(
+                    inputs.get(position).map_or(&DataType::Null, |input| &input.data_type),
+                    members.len(),
+                )),
             };
             evaluator.fork().vectors(&Batch::new(read.iter().map(typed).collect::<Result<Vec<_>>>()?, members.len()))
         };
@@ -215,7 +235,11 @@ impl Group<'_> {
         let mut results = results.into_iter();
         let column = |(name, expr): &(String, Expr)| match passed(expr) {
             Some(column) => Column::new(name, column.data_type.clone(), pick(&column.values, &members)),
-            None => Column::new(name, expr.data_type.clone(), results.next().unwrap_or_else(|| Vector::nulls(&expr.data_type, 0))),
+            None => Column::new(
+                name,
+                expr.data_type.clone(),
+                results.next().unwrap_or_else(|| Vector::nulls(&expr.data_type, 0)),
+            ),
         };
         let columns = outputs.iter().map(column).collect();
         Ok((members, columns))
@@ -225,9 +249,16 @@ impl Group<'_> {
 /// One column of all rows. If the parts differ in its type, it is JSON.
 fn merge(parts: &[Part], index: usize, len: usize, environment: &Environment) -> Result<Column> {
     let first = &parts[0].1[index];
-    let typed = || parts.iter().map(|(rows, columns)| (rows, &columns[index])).filter(|(_, column)| column.data_type != DataType::Null);
+    let typed = || {
+        parts
+            .iter()
+            .map(|(rows, columns)| (rows, &columns[index]))
+            .filter(|(_, column)| column.data_type != DataType::Null)
+    };
     let data_type = match typed().next() {
-        Some((_, Column { data_type, .. })) if typed().all(|(_, other)| other.data_type == *data_type) => data_type.clone(),
+        Some((_, Column { data_type, .. })) if typed().all(|(_, other)| other.data_type == *data_type) => {
+            data_type.clone()
+        }
         _ => DataType::Json,
     };
     let mut pieces = Vec::new();

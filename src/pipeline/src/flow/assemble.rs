@@ -37,7 +37,11 @@ fn kind_name(kind: &FilterKind) -> &'static str {
     }
 }
 
-pub fn assemble(Config { inputs, steps, mut options }: Config, targets: &[Arc<Target>], environment: &Environment) -> Result<Board> {
+pub fn assemble(
+    Config { inputs, steps, mut options }: Config,
+    targets: &[Arc<Target>],
+    environment: &Environment,
+) -> Result<Board> {
     let context = &environment.context;
     let parse = |name: &str| Station::new(Duty::Filter(Filter::Parse), Metrics::new(name, "parse", context.threads()));
     let gives_lines = |input: &Input| matches!(input.format, Some(Format::Lines));
@@ -48,8 +52,13 @@ pub fn assemble(Config { inputs, steps, mut options }: Config, targets: &[Arc<Ta
         let kind_name = kind_name(&kind);
         let is_lines = matches!(kind, FilterKind::Where(_) | FilterKind::Shed(_));
         let duty = match kind {
-            FilterKind::Multiline { .. } if !has_only_lines || samples.iter().any(|sample| sample.decoding.is_some()) => {
-                bail!(InvalidArgument, "multiline joins lines, so the inputs must give lines, and only where and shed may come before it")
+            FilterKind::Multiline { .. }
+                if !has_only_lines || samples.iter().any(|sample| sample.decoding.is_some()) =>
+            {
+                bail!(
+                    InvalidArgument,
+                    "multiline joins lines, so the inputs must give lines, and only where and shed may come before it"
+                )
             }
             FilterKind::Multiline { pattern, negate, joins_next, most_lines, timeout } => {
                 (patience, workers) = (Some(timeout), inputs.len());
@@ -78,7 +87,8 @@ pub fn assemble(Config { inputs, steps, mut options }: Config, targets: &[Arc<Ta
     stations[..ordered].iter_mut().for_each(|station| station.keeps_order = true);
 
     options.queue_bytes = options.queue_bytes.min(context.budget.limit() / 64).max(1);
-    let linger = if inputs.iter().any(|input| input.is_live) { options.linger } else { options.linger.max(BULK_LINGER) };
+    let linger =
+        if inputs.iter().any(|input| input.is_live) { options.linger } else { options.linger.max(BULK_LINGER) };
     let dock = Dock::new(inputs.len(), linger, context);
     let inlet = |(index, input): (usize, Input)| Inlet {
         metrics: Metrics::new(&input.name, "input", 1),
@@ -88,7 +98,8 @@ pub fn assemble(Config { inputs, steps, mut options }: Config, targets: &[Arc<Ta
         flush_at: None,
         taken: 0,
     };
-    let (inlets, letters) = (inputs.into_iter().enumerate().map(inlet).collect(), Metrics::new("deadLetter", "deadLetter", 1));
+    let (inlets, letters) =
+        (inputs.into_iter().enumerate().map(inlet).collect(), Metrics::new("deadLetter", "deadLetter", 1));
     Ok(Board { options, inlets, stations, dock, letters, on_host: Vec::new(), halted: 0, changes: 0, last_inlet: 0 })
 }
 
@@ -96,7 +107,9 @@ pub fn assemble(Config { inputs, steps, mut options }: Config, targets: &[Arc<Ta
 fn sample(input: &Input, steps: &[Step], environment: &Environment) -> Parcel {
     let reads_message = |step: &Step| match &step.kind {
         FilterKind::Multiline { .. } => Some(true),
-        FilterKind::Grok { field, .. } | FilterKind::Json { field, .. } | FilterKind::KeyValue { field, .. } => Some(field == MESSAGE),
+        FilterKind::Grok { field, .. } | FilterKind::Json { field, .. } | FilterKind::KeyValue { field, .. } => {
+            Some(field == MESSAGE)
+        }
         FilterKind::Shed(_) => None,
         FilterKind::Where(condition) if condition.contains(MESSAGE) => None,
         _ => Some(false),
@@ -105,7 +118,9 @@ fn sample(input: &Input, steps: &[Step], environment: &Environment) -> Parcel {
     parcel.decoding = match &input.format {
         Some(Format::Lines) => None,
         None if steps.iter().find_map(reads_message) == Some(true) => None,
-        Some(Format::Csv { names, .. }) if !names.is_empty() => Some(Decoding::Csv { delimiter: b',', names: names.clone(), types }),
+        Some(Format::Csv { names, .. }) if !names.is_empty() => {
+            Some(Decoding::Csv { delimiter: b',', names: names.clone(), types })
+        }
         _ => Some(Decoding::Json(types)),
     }
     .map(Arc::new);

@@ -68,7 +68,9 @@ impl Board {
     }
 
     pub fn can_start(&self, station: usize) -> bool {
-        station >= self.halted && self.stations[station].has_work(self.options.queue_bytes) && self.has_room(station + 1)
+        station >= self.halted
+            && self.stations[station].has_work(self.options.queue_bytes)
+            && self.has_room(station + 1)
     }
 
     /// Whether nothing more will reach the dock.
@@ -122,7 +124,13 @@ impl Board {
         Some(Job::Cut(self.last_inlet, framer))
     }
 
-    pub fn finish_cut(&mut self, index: usize, mut framer: Box<Framer>, parcel: Parcel, (started, now): (Duration, Duration)) -> Result<()> {
+    pub fn finish_cut(
+        &mut self,
+        index: usize,
+        mut framer: Box<Framer>,
+        parcel: Parcel,
+        (started, now): (Duration, Duration),
+    ) -> Result<()> {
         let inlet = &mut self.inlets[index];
         let (sent, failed) = (parcel.rows.len as u64, parcel.letters.len() as u64);
         inlet.metrics.received += sent + failed;

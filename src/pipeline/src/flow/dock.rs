@@ -60,7 +60,9 @@ impl Dock {
     pub fn receive(&mut self, mut parcel: Parcel, now: Duration) -> Result<()> {
         parcel.strip()?;
         let rows = parcel.fitted.iter().map(|fitted| fitted.len).max().unwrap_or(0);
-        let differs = |first: &Parcel| first.fitted.iter().zip(&parcel.fitted).any(|(one, other)| !Arc::ptr_eq(&one.columns, &other.columns));
+        let differs = |first: &Parcel| {
+            first.fitted.iter().zip(&parcel.fitted).any(|(one, other)| !Arc::ptr_eq(&one.columns, &other.columns))
+        };
         let is_full = self.open.rows + rows > self.pack_rows;
         if is_full || self.open.bytes >= self.pack_bytes || self.open.parcels.first().is_some_and(differs) {
             self.open.is_full = is_full || self.open.bytes >= FULL_PACK_BYTES;

@@ -8,6 +8,7 @@ mod station;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use basalt_formats::FEWEST_LANES;
 use basalt_types::task::{lock, pause, wait_for, work};
 use basalt_types::{Batch, Field, Result, Texts};
 
@@ -21,9 +22,6 @@ use crate::framer::Arrival;
 use crate::parcel::{Decoding, Parcel, Place, Position};
 use crate::shipment::Shipment;
 use crate::table::Target;
-
-/// The pool may still be starting, and a lane that no thread runs costs next to nothing.
-const FEWEST_LANES: usize = 8;
 
 /// A batch for one of the host's functions, which it must [answer](Flow::answer).
 pub struct HostCall {
@@ -116,10 +114,19 @@ impl Flow {
         self.change(|board, _| board.inlets[input].arrivals.push_back(arrival));
     }
 
-    /// Counts the rows that an input's source gave up before they were handed in.
-    pub fn note_dropped(&self, input: usize, rows: u64) {
-        let metrics = &mut lock(&self.board).inlets[input].metrics;
-        (metrics.received, metrics.dropped) = (metrics.received + rows, metrics.dropped + rows);
+    /// Counts the rows that an input's source gave up before they were handed in, and its lost connections.
+    pub fn note_losses(&self, input: usize, rows: u64, gaps: u64) {
+        self.change(|board, _| {
+            let metrics = &mut board.inlets[input].metrics;
+            metrics.received += rows;
+            metrics.dropped += rows;
+            metrics.gaps += gaps;
+        });
+    }
+
+    /// Whether a call to the host has failed.
+    pub fn has_halted(&self) -> bool {
+        lock(&self.board).halted > 0
     }
 
     /// For each input, how many arrivals have been used up since the last call.
@@ -129,7 +136,9 @@ impl Flow {
 
     pub fn next_host_call(&self) -> Result<Option<HostCall>> {
         let (now, board) = (self.now(), &mut *lock(&self.board));
-        while let Some(index) = (0..board.stations.len()).rfind(|&index| board.stations[index].is_on_host() && board.can_start(index)) {
+        while let Some(index) =
+            (0..board.stations.len()).rfind(|&index| board.stations[index].is_on_host() && board.can_start(index))
+        {
             let (ticket, parcel) = board.stations[index].take(index, now);
             if parcel.rows.len == 0 {
                 board.finish(ticket, parcel, now)?;
@@ -139,7 +148,10 @@ impl Flow {
             let call = HostCall {
                 station: board.stations[index].metrics.name.clone(),
                 number: ticket.number,
-                fields: columns.iter().map(|column| Field { name: column.name.clone(), data_type: column.data_type.clone() }).collect(),
+                fields: columns
+                    .iter()
+                    .map(|column| Field { name: column.name.clone(), data_type: column.data_type.clone() })
+                    .collect(),
                 rows: Batch::new(columns.iter().map(|column| column.values.clone()), parcel.rows.len),
                 has_open_names: parcel.rows.has_open_names,
             };
@@ -154,7 +166,9 @@ impl Flow {
     /// has failed: what came before it drains, and nothing else goes on.
     pub fn answer(&self, station: &str, number: u64, answer: Option<(&[u8], Types)>) -> Result<()> {
         self.change(|board, now| {
-            let is_meant = |(ticket, _): &(station::Ticket, _)| ticket.number == number && *board.stations[ticket.station].metrics.name == *station;
+            let is_meant = |(ticket, _): &(station::Ticket, _)| {
+                ticket.number == number && *board.stations[ticket.station].metrics.name == *station
+            };
             let Some(position) = board.on_host.iter().position(is_meant) else { return Ok(()) };
             let (ticket, mut parcel) = board.on_host.swap_remove(position);
             let Some((objects, types)) = answer else {
@@ -224,7 +238,9 @@ impl Flow {
         let mut all = Vec::from_iter(board.inlets.iter().map(|inlet| inlet.metrics.clone()));
         for station in &board.stations {
             match all.last_mut().filter(|_| station.is_hidden) {
-                Some(owner) => (owner.sent, owner.failed) = (owner.sent - station.metrics.failed, station.metrics.failed),
+                Some(owner) => {
+                    (owner.sent, owner.failed) = (owner.sent - station.metrics.failed, station.metrics.failed)
+                }
                 None => all.push(station.metrics.clone()),
             }
         }

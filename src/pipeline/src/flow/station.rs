@@ -24,6 +24,8 @@ pub struct Metrics {
     pub dropped: u64,
     /// Made dead letters.
     pub failed: u64,
+    /// Times that an input's connection was lost.
+    pub gaps: u64,
     pub queued_rows: u64,
     pub queued_bytes: u64,
     /// Summed over its workers.
@@ -36,6 +38,25 @@ pub struct Metrics {
 impl Metrics {
     pub(super) fn new(name: &str, kind: &'static str, workers: usize) -> Self {
         Self { name: name.into(), kind, workers, ..Self::default() }
+    }
+
+    /// In the order of their declaration.
+    pub fn counts(&self) -> [u64; 8] {
+        [
+            self.workers as u64,
+            self.received,
+            self.sent,
+            self.dropped,
+            self.failed,
+            self.gaps,
+            self.queued_rows,
+            self.queued_bytes,
+        ]
+    }
+
+    /// Busy and stalled.
+    pub fn milliseconds(&self) -> [f64; 2] {
+        [self.busy, self.stalled].map(|time| time.as_secs_f64() * 1e3)
     }
 
     /// Also brings the stalled time up to `now`.
@@ -164,8 +185,11 @@ impl Station {
 
     /// Empties the oldest parcel that has a later one from its input, which then stands for both.
     fn shed_oldest(&mut self, most_rows: usize) -> Result<bool> {
-        let next_of = |at: usize| (at + 1..self.queue.len()).find(|&later| self.queue[later].input == self.queue[at].input);
-        let Some((oldest, next)) = (0..self.queue.len()).find_map(|at| Some((at, next_of(at)?))) else { return Ok(false) };
+        let next_of =
+            |at: usize| (at + 1..self.queue.len()).find(|&later| self.queue[later].input == self.queue[at].input);
+        let Some((oldest, next)) = (0..self.queue.len()).find_map(|at| Some((at, next_of(at)?))) else {
+            return Ok(false);
+        };
         let [later, mut parcel] = [next, oldest].map(|at| self.queue.remove(at).expect("it was just found"));
         self.count(&later, false);
         self.count(&parcel, false);
@@ -185,7 +209,16 @@ impl Station {
         self.count(&parcel, false);
         self.active.push(parcel.input);
         self.taken += 1;
-        (Ticket { station, number: self.taken - 1, started: now, rows: parcel.rows.len, letters: parcel.letters.len() }, parcel)
+        (
+            Ticket {
+                station,
+                number: self.taken - 1,
+                started: now,
+                rows: parcel.rows.len,
+                letters: parcel.letters.len(),
+            },
+            parcel,
+        )
     }
 
     /// Gives the parcels that may now go on.
