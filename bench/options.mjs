@@ -26,6 +26,7 @@ const PARTS = [
   "skew",
   "interval",
   "flat",
+  "live",
 ];
 const HOSTS = ["chromium", "node", "firefox"];
 const MOST_QUERIES = 100;

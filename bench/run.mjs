@@ -7,6 +7,7 @@ import { ANALYTICS_PARTS, measureAnalytics } from "./parts/analytics.mjs";
 import { measureCancellation } from "./parts/cancel.mjs";
 import { measureGaps } from "./parts/gaps.mjs";
 import { measureChurn, measureFreshness, measureLatency, measureRouting } from "./parts/hybrid.mjs";
+import { measureLive } from "./parts/live.mjs";
 import { measureGrowth, measurePoints } from "./parts/points.mjs";
 import { printProfiles } from "./parts/profile.mjs";
 import { measureStartup } from "./parts/startup.mjs";
@@ -27,6 +28,7 @@ const SINGLE_PARTS = {
   skew: measureSkew,
   interval: measureIntervalJoin,
   flat: measureLongJoin,
+  live: measureLive,
 };
 
 /** The chosen measurements by name. Each gives `{ data, markdown, failures? }`. */

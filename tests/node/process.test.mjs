@@ -19,6 +19,13 @@ test("an idle database lets Node exit, even with a cursor open", async () => {
   assert.equal(await outputOf(`console.log((await db.stream("${ENDLESS_ROWS}").next()).value.rows[0].i)`), "0");
 });
 
+test("a subscription keeps Node alive only while an update is on its way", async () => {
+  const script = `await db.query("CREATE TABLE t (i BIGINT)");
+    await db.live("SELECT count(DISTINCT i) AS n FROM t", [], ({ rows }) => console.log(rows[0].n));
+    await db.query("INSERT INTO t FROM range(300000)")`;
+  assert.equal(await outputOf(script), "0\n300000");
+});
+
 test("a call in progress keeps Node alive", async () => {
   const script = `db.query("SELECT count(*) AS n FROM range(70000000) r(i) WHERE i % 7 = 0")
     .then(({ rows }) => console.log(rows[0].n))`;

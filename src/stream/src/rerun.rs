@@ -92,6 +92,7 @@ impl<'a> Examiner<'a> {
                     None => return Ok(true),
                 }
             }
+            Node::FileScan(_) => "it reads a file".into(),
             Node::Window(_) => "it has a window function".into(),
             Node::Unnest(_) => "it has UNNEST".into(),
             _ => "it has an operator that needs all of its input".into(),

@@ -4,12 +4,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_types::{Result, Value};
 
 use super::answer::Answer;
 use super::call::cancelled;
+use super::questions::Questions;
 use super::request::Delivery;
 use super::wire::{Frame, Part, Token};
 use super::{Dispatcher, FIRST_SLICE};
@@ -18,9 +20,14 @@ use crate::{Live, LiveStep, Piece, Summary, Update};
 struct Subscription {
     live: Live,
     delivery: Delivery,
+    questions: Arc<Questions>,
+    /// The question whose reply is the next chunk of input.
+    next_reply: Option<u32>,
     has_started: bool,
     /// Whether it has used up a slice on its present step.
     is_running: bool,
+    /// Whether it needs the reply to a question.
+    is_waiting: bool,
     /// Whether the client has yet to ask for more.
     is_paused: bool,
     /// Whether the client has been told to expect an update, which keeps a Node process from exiting.
@@ -42,6 +49,18 @@ impl Subscriptions {
 
     pub fn resume(&mut self, token: Token) {
         self.all.entry(token).and_modify(|subscription| subscription.is_paused = false);
+    }
+
+    pub fn expect_reply(&mut self, token: Token, number: u32) {
+        self.all.entry(token).and_modify(|subscription| subscription.next_reply = Some(number));
+    }
+
+    pub fn receive(&mut self, token: Token, reply: Vec<u8>) {
+        let Some(subscription) = self.all.get_mut(&token) else { return };
+        if let Some(number) = subscription.next_reply.take() {
+            subscription.questions.take_reply(number, reply);
+            subscription.is_waiting = false;
+        }
     }
 }
 
@@ -84,7 +103,8 @@ impl Dispatcher {
         sql: &str,
         parameters: Vec<Value>,
     ) -> Result<()> {
-        let live = self.sessions[&0].connection.live(sql, parameters, delivery.idle_limit)?;
+        let questions = Arc::new(Questions::new(self.database.budget().clone()));
+        let live = self.sessions[&0].connection.live_on(questions.clone(), sql, parameters, delivery.idle_limit)?;
         let subscription =
             Subscription { live, delivery, has_started: false, is_running: false, is_paused: false, is_expected: true };
         self.subscriptions.all.insert(token, subscription);
@@ -105,7 +125,7 @@ impl Dispatcher {
         let is_queued = !subscription.has_started
             && self.calls.iter().any(is_write_before)
             && !self.is_anyone_waiting_for_a_transaction();
-        if subscription.is_paused || is_queued { None } else { subscription.live.due_in() }
+        if subscription.is_paused || subscription.is_waiting || is_queued { None } else { subscription.live.due_in() }
     }
 
     pub(super) fn subscriptions_due_in(&self) -> Option<Duration> {
@@ -161,6 +181,8 @@ impl Dispatcher {
         let mut answer = Answer::new(token, subscription.delivery, self.database.budget());
         let outcome = subscription.live.step(slice).and_then(|step| {
             (subscription.has_started, subscription.is_running) = (true, matches!(step, LiveStep::Working));
+            subscription.is_waiting = matches!(step, LiveStep::Waiting);
+            subscription.questions.send(&answer.frame, &mut self.post);
             if let LiveStep::Changed(update) = &step {
                 subscription.write_update(update, &mut answer, &mut self.post)?;
                 subscription.is_paused = true;

@@ -158,6 +158,8 @@ impl Dispatcher {
         if let Some(call) = self.calls.get_mut(&token) {
             call.receive(chunk, &mut self.post);
             self.wake_waiting();
+        } else {
+            self.subscriptions.receive(token, chunk);
         }
     }
 
@@ -310,6 +312,7 @@ impl Dispatcher {
                 }
             }
             Request::Reply(number) => {
+                self.subscriptions.expect_reply(token, number);
                 self.calls.get_mut(&token).into_iter().for_each(|call| call.next_reply = Some(number))
             }
             Request::Cancel => {

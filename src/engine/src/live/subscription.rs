@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_exec::Usage;
+use basalt_formats::Host;
 use basalt_plan::logical::Node;
 use basalt_storage::Catalog;
 use basalt_stream::{Changes, Delta, OrderColumn, Snapshot, Update};
@@ -22,6 +23,8 @@ use crate::{Connection, Engine, Statement};
 pub enum LiveStep {
     /// The slice ended. Step again.
     Working,
+    /// The query needs bytes of a file from the host. Step again once they have come.
+    Waiting,
     /// The last update is still the result.
     Current,
     Changed(Update),
@@ -40,6 +43,7 @@ struct Watcher {
     /// As it was when the subscription was made.
     configuration: Configuration,
     context: TaskContext,
+    host: Arc<dyn Host>,
     statement: Statement,
     parameters: Vec<Value>,
     refresh: Duration,
@@ -66,7 +70,12 @@ impl Connection {
     /// # Ok::<(), basalt::Error>(())
     /// ```
     pub fn live(&self, sql: &str, parameters: Vec<Value>, refresh: Duration) -> Result<Live> {
+        self.live_on(self.database().host(), sql, parameters, refresh)
+    }
+
+    pub(crate) fn live_on(&self, host: Arc<dyn Host>, sql: &str, parameters: Vec<Value>, refresh: Duration) -> Result<Live> {
         let watcher = Watcher {
+            host,
             session: self.session.clone(),
             configuration: lock(&self.session.configuration).clone(),
             context: self.database().task_context(),
@@ -100,9 +109,12 @@ impl Live {
             None if self.watcher.is_some() => return Ok(LiveStep::Current),
             None => bail!(InvalidArgument, "this subscription has ended and cannot be stepped"),
         };
-        let JobState::Done((watcher, update)) = without_panic(|| job.step(slice))? else {
-            self.job = Some(job);
-            return Ok(LiveStep::Working);
+        let (watcher, update) = match without_panic(|| job.step(slice))? {
+            JobState::Done(outcome) => outcome,
+            state => {
+                self.job = Some(job);
+                return Ok(if matches!(state, JobState::Waiting) { LiveStep::Waiting } else { LiveStep::Working });
+            }
         };
         self.watcher = Some(watcher);
         Ok(update.map_or(LiveStep::Current, LiveStep::Changed))
@@ -140,7 +152,7 @@ impl Watcher {
     fn run(&self) -> Run {
         let mut run =
             Run::new(self.session.clone(), self.context.clone(), self.statement.clone(), self.parameters.clone());
-        run.configuration = self.configuration.clone();
+        (run.configuration, run.host) = (self.configuration.clone(), Some(self.host.clone()));
         run
     }
 

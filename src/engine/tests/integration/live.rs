@@ -40,7 +40,7 @@ impl Subscriber {
     fn rows(&mut self) -> Vec<String> {
         let update = loop {
             match self.live.step(Duration::ZERO).unwrap_or_else(|error| panic!("{error}\n{}", self.sql)) {
-                LiveStep::Working => {}
+                LiveStep::Working | LiveStep::Waiting => {}
                 LiveStep::Current => return self.batches.concat(),
                 LiveStep::Changed(update) => break update,
             }
