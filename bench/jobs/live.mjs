@@ -37,10 +37,14 @@ async function openPerspective(all, encode) {
   const table = await client.table({ id: "integer", region: "integer", amount: "float" }, { index: "id" });
   await table.update(encode(all));
   const view = await table.view({ group_by: ["region"], columns: ["amount"], aggregates: { amount: "sum" } });
+  const updates = mailbox();
+  await view.on_update(updates.callback);
   return {
     encode,
-    // Asking at once is quicker than waiting for `on_update` and asking then.
-    write: async (batch) => (await Promise.all([table.update(batch), view.to_columns()]))[1],
+    async write(batch) {
+      await Promise.all([updates.next(), table.update(batch)]);
+      return view.to_columns();
+    },
     // Its first row is the grand total.
     toPairs: ({ __ROW_PATH__, amount }) => __ROW_PATH__.map(([region], row) => [region, amount[row]]).slice(1),
   };
@@ -101,8 +105,10 @@ export async function run({ engine: name, rows, batchRows, rounds }) {
     const encoded = engine.encode?.(batch) ?? batch;
     const { value, ms } = await timed(() => engine.write(encoded));
     const pairs = (engine.toPairs ?? toPairs)(value);
-    const isRight = new Map(pairs).size === GROUPS && pairs.every(([region, total]) => totals[region] === total);
-    if (!isRight) throw new Error(`${name} gave wrong sums after batch ${round + 1}.`);
+    const right = new Map(pairs.filter(([region, total]) => totals[region] === total)).size;
+    if (right !== GROUPS || pairs.length !== GROUPS) {
+      throw new Error(`After batch ${round + 1}, ${name} gave ${pairs.length} sums, of which ${right} are right.`);
+    }
     times.push(ms);
   }
   await engine.close?.();

@@ -218,6 +218,15 @@ impl Table {
         key.with_end(|end| entry < end).then(|| id_of(entry))
     }
 
+    /// [`Table::find`] for each of the keys, which is quicker than one by one.
+    pub fn find_all(&self, index: usize, keys: &mut [Key]) -> Vec<Option<u64>> {
+        let mut found = Vec::with_capacity(keys.len());
+        self.indexes[index].seek_all(&Vec::from_iter(keys.iter().map(Key::start)), &mut found);
+        let id =
+            |(entry, key): (Option<Entry>, &mut Key)| entry.filter(|&entry| key.with_end(|end| entry < end)).map(id_of);
+        found.into_iter().zip(keys).map(id).collect()
+    }
+
     /// The positions in an index of the keys that start with `key`.
     pub fn positions_of(&self, index: usize, key: &mut Key) -> Range<u64> {
         let tree = &self.indexes[index];

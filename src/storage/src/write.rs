@@ -5,12 +5,12 @@
 
 use std::sync::Arc;
 
-use basalt_types::{Batch, Result, Selection, TaskContext, bail};
+use basalt_types::{Batch, Result, Selection, TaskContext, bail, ranges};
 
 use crate::marks::RowMarks;
 use crate::row::{take_field, write_field};
 use crate::table::{Primary, id_vector};
-use crate::tree::{Entry, Tree};
+use crate::tree::{Entry, TOGETHER, Tree};
 use crate::{ColumnDefinition, CopyPolicy, Key, NewPacks, Pacer, PackBuilder, ROW_ID, Schema, Table};
 
 /// In the units of a [`Pacer`].
@@ -236,21 +236,29 @@ async fn update_rows(
     let mut order = Vec::from_iter(0..columns.len());
     order.sort_unstable_by_key(|&index| columns[index]);
     let (mut pacer, mut bytes) = (Pacer::default(), Vec::with_capacity(128));
-    for (row, &id) in ids.iter().enumerate() {
-        let mut rest = tree.seek(Entry::first_with(id)).expect("the row exists").tail;
-        let mut passed = 0;
+    // New rows wait outside the budget, so wide ones go one at a time.
+    let is_wide = tree.bytes() > 4096 * tree.len() || values.bytes() > 4096 * ids.len() as u64;
+    for rows in ranges(0..ids.len(), if is_wide { 1 } else { TOGETHER }) {
+        // The old rows are found together, which also leaves the way to each in the cache.
+        let (ids, mut ends) = (&ids[rows.clone()], [0; TOGETHER + 1]);
         bytes.clear();
-        for &index in &order {
-            let kept = rest;
-            (passed..columns[index]).for_each(|_| _ = take_field(&mut rest));
-            bytes.extend_from_slice(&kept[..kept.len() - rest.len()]);
-            take_field(&mut rest);
-            write_field(&mut bytes, values.column(index), row);
-            passed = columns[index] + 1;
+        for ((row, old), end) in rows.zip(tree.find_all(ids)).zip(&mut ends[1..]) {
+            let (mut rest, mut passed) = (old.tail, 0);
+            for &index in &order {
+                let kept = rest;
+                (passed..columns[index]).for_each(|_| _ = take_field(&mut rest));
+                bytes.extend_from_slice(&kept[..kept.len() - rest.len()]);
+                take_field(&mut rest);
+                write_field(&mut bytes, values.column(index), row);
+                passed = columns[index] + 1;
+            }
+            bytes.extend_from_slice(rest);
+            *end = bytes.len();
         }
-        bytes.extend_from_slice(rest);
-        tree.replace(row_entry(id, &bytes)?, context)?;
-        pacer.advance(2 * TREE_EDIT + bytes.len()).await;
+        for (&id, row) in ids.iter().zip(ends.windows(2)) {
+            tree.replace(row_entry(id, &bytes[row[0]..row[1]])?, context)?;
+            pacer.advance(2 * TREE_EDIT + row[1] - row[0]).await;
+        }
     }
     Ok(())
 }

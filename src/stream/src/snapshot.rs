@@ -4,8 +4,10 @@
 //! changed are sent again.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use basalt_compute::hash::{hash_bytes, hash_word};
+use basalt_storage::Table;
 use basalt_types::task::pause;
 use basalt_types::{Batch, DataType, Reservation, Result, TaskContext};
 
@@ -28,9 +30,15 @@ pub struct Update {
     /// The rows that were added and those that were removed. `None` if there is no earlier result with these columns.
     pub changes: Option<[Vec<Batch>; 2]>,
     memory: Reservation,
+    _retired: Vec<Arc<Table>>,
 }
 
 impl Update {
+    /// Freeing the old versions of tables takes time, which the subscriber need not wait for.
+    pub fn holding(self, retired: Vec<Arc<Table>>) -> Self {
+        Self { _retired: retired, ..self }
+    }
+
     fn decode(&mut self, decoder: &Decoder, rows: Vec<&[u8]>) -> Result<Batch> {
         let batch = decoder.rows(rows)?;
         self.memory.grow(batch.bytes()).map(|()| batch)
@@ -207,7 +215,7 @@ impl Snapshot {
     async fn update(&mut self, net: &Bag) -> Result<Update> {
         let size = self.context.tuning.batch_rows;
         let memory = self.context.budget.reservation("sending a live result");
-        let (mut update, mut batches) = (Update { rows: Vec::new(), changes: None, memory }, 0);
+        let (mut update, mut batches) = (Update { rows: Vec::new(), changes: None, memory, _retired: Vec::new() }, 0);
         for page in &mut self.pages {
             let start = batches;
             if let Some(sent) = page.sent.clone() {

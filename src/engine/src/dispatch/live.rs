@@ -40,11 +40,17 @@ pub struct Subscriptions {
     /// The running ones take turns, with each other and with all other work.
     last_served: Token,
     had_last_turn: bool,
+    /// Dropped in the next turn, when they have left.
+    sent: Vec<Update>,
 }
 
 impl Subscriptions {
     pub fn len(&self) -> usize {
         self.all.len()
+    }
+
+    pub fn forget_sent(&mut self) {
+        self.sent.clear();
     }
 
     pub fn resume(&mut self, token: Token) {
@@ -105,8 +111,17 @@ impl Dispatcher {
     ) -> Result<()> {
         let questions = Arc::new(Questions::new(self.database.budget().clone()));
         let live = self.sessions[&0].connection.live_on(questions.clone(), sql, parameters, delivery.idle_limit)?;
-        let subscription =
-            Subscription { live, delivery, has_started: false, is_running: false, is_paused: false, is_expected: true };
+        let subscription = Subscription {
+            live,
+            delivery,
+            questions,
+            next_reply: None,
+            has_started: false,
+            is_waiting: false,
+            is_running: false,
+            is_paused: false,
+            is_expected: true,
+        };
         self.subscriptions.all.insert(token, subscription);
         Ok(())
     }
@@ -129,6 +144,9 @@ impl Dispatcher {
     }
 
     pub(super) fn subscriptions_due_in(&self) -> Option<Duration> {
+        if !self.subscriptions.sent.is_empty() {
+            return Some(Duration::ZERO);
+        }
         self.subscriptions
             .all
             .iter()
@@ -162,7 +180,7 @@ impl Dispatcher {
     /// Gives one that is running a slice, and says so, if it is their turn.
     pub(super) fn continue_subscription(&mut self) -> bool {
         let is_alone = self.running.is_empty() && self.upkeep.is_none();
-        let Subscriptions { all, last_served, had_last_turn } = &mut self.subscriptions;
+        let Subscriptions { all, last_served, had_last_turn, .. } = &mut self.subscriptions;
         let in_turn = all.range((Bound::Excluded(*last_served), Bound::Unbounded)).chain(&*all);
         let next = in_turn
             .filter(|_| is_alone || !*had_last_turn)
@@ -183,8 +201,9 @@ impl Dispatcher {
             (subscription.has_started, subscription.is_running) = (true, matches!(step, LiveStep::Working));
             subscription.is_waiting = matches!(step, LiveStep::Waiting);
             subscription.questions.send(&answer.frame, &mut self.post);
-            if let LiveStep::Changed(update) = &step {
-                subscription.write_update(update, &mut answer, &mut self.post)?;
+            if let LiveStep::Changed(update) = step {
+                subscription.write_update(&update, &mut answer, &mut self.post)?;
+                self.subscriptions.sent.push(update);
                 subscription.is_paused = true;
             }
             Ok(subscription.write_expectation(&mut answer.frame) || subscription.is_paused)

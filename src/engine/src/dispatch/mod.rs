@@ -201,6 +201,7 @@ impl Dispatcher {
     }
 
     fn serve_fresh(&mut self) {
+        self.subscriptions.forget_sent();
         let mut deadline = None;
         while let Some(token) = self.fresh.pop_front() {
             let started = (deadline.is_none() && !self.fresh.is_empty()).then(|| self.clock.now());

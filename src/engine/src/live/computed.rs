@@ -48,6 +48,11 @@ impl Reads {
         self.ages |= other.ages;
     }
 
+    /// Those that something still keeps alive.
+    pub(super) fn tables(&self) -> Vec<Arc<Table>> {
+        self.tables.iter().filter_map(|(_, table)| table.upgrade()).collect()
+    }
+
     /// The same tables, as another snapshot with the same schema has them.
     pub(super) fn move_to(&mut self, catalog: &Catalog) {
         self.schema_version = catalog.schema_version();

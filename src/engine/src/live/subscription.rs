@@ -73,7 +73,13 @@ impl Connection {
         self.live_on(self.database().host(), sql, parameters, refresh)
     }
 
-    pub(crate) fn live_on(&self, host: Arc<dyn Host>, sql: &str, parameters: Vec<Value>, refresh: Duration) -> Result<Live> {
+    pub(crate) fn live_on(
+        &self,
+        host: Arc<dyn Host>,
+        sql: &str,
+        parameters: Vec<Value>,
+        refresh: Duration,
+    ) -> Result<Live> {
         let watcher = Watcher {
             host,
             session: self.session.clone(),
@@ -173,9 +179,10 @@ impl Watcher {
             (standing.dataflow(), &mut self.shown, &mut self.reads)
         {
             let mut changes = Changes::new(snapshot.types(), &dataflow.layout().order, &self.context);
+            let retired = reads.tables();
             if standing.advance(&catalog, &mut |delta| changes.add(delta)).await {
                 reads.move_to(&catalog);
-                return snapshot.change(changes).await;
+                return Ok(snapshot.change(changes).await?.map(|update| update.holding(retired)));
             }
         }
         Box::pin(self.start(&catalog)).await

@@ -23,13 +23,44 @@ struct Wave {
     touched: BTreeSet<u64>,
 }
 
-/// The distinct rows that have any of these keys.
-fn holders_of(table: &Table, keys: &mut [(usize, Key)]) -> Vec<u64> {
-    let mut holders = Vec::new();
-    for id in keys.iter_mut().filter_map(|(index, key)| table.find(*index, key)) {
-        holders.extend((!holders.contains(&id)).then_some(id));
+/// The keys of the next few rows, which are looked up together.
+#[derive(Default)]
+struct Lookahead {
+    /// For each index: its number, each row's key, and the row of the table that has that key.
+    indexes: Vec<(usize, Vec<Key>, Vec<Option<u64>>)>,
+    /// Whether the table has been written to since.
+    is_stale: bool,
+}
+
+impl Lookahead {
+    const ROWS: usize = 128;
+
+    fn new(table: &Table, indexes: &[usize], rows: &Batch) -> Self {
+        let look_up = |&index: &usize| {
+            let columns = || table.schema.indexes[index].columns.iter().map(|&column| rows.column(column));
+            let mut keys = Vec::from_iter((0..rows.len()).map(|row| Key::of_row(columns(), row)));
+            let mut holders = table.find_all(index, &mut keys);
+            holders.iter_mut().zip(&keys).for_each(|(holder, key)| _ = holder.take_if(|_| key.has_null()));
+            (index, keys, holders)
+        };
+        Self { indexes: indexes.iter().map(look_up).collect(), is_stale: false }
     }
-    holders
+
+    /// Hands over those of a row's keys that can be taken.
+    fn keys(&mut self, row: usize) -> impl Iterator<Item = (usize, Key)> {
+        let keys = self.indexes.iter_mut().map(move |(index, keys, _)| (*index, std::mem::take(&mut keys[row])));
+        keys.filter(|(_, key)| !key.has_null())
+    }
+
+    /// The distinct rows that have any of the row's `keys`.
+    fn find_holders(&self, table: &Table, keys: &mut [(usize, Key)], row: usize, holders: &mut Vec<u64>) {
+        holders.clear();
+        let add = |id| holders.extend((!holders.contains(&id)).then_some(id));
+        match self.is_stale {
+            true => keys.iter_mut().filter_map(|(index, key)| table.find(*index, key)).for_each(add),
+            false => self.indexes.iter().filter_map(|(.., known)| known[row]).for_each(add),
+        }
+    }
 }
 
 impl RowWriter<'_> {
@@ -38,12 +69,15 @@ impl RowWriter<'_> {
         let schema = self.table(id).schema.clone();
         let moves_keys = matches!(&conflict.resolution, Resolution::Update { columns, .. }
             if schema.indexes.iter().any(|index| index.is_unique() && index.has_any(columns)));
+        let (mut ahead, mut keys, mut holders) = (Lookahead::default(), Vec::new(), Vec::new());
         for row in 0..rows.len() {
-            let key_in = |&index: &usize| {
-                (index, Key::of_row(schema.indexes[index].columns.iter().map(|&column| rows.column(column)), row))
-            };
-            let mut keys = Vec::from_iter(conflict.indexes.iter().map(key_in).filter(|(_, key)| !key.has_null()));
-            let mut holders = holders_of(self.table(id), &mut keys);
+            if row % Lookahead::ROWS == 0 {
+                let next = rows.slice(row..rows.len().min(row + Lookahead::ROWS));
+                ahead = Lookahead::new(self.table(id), &conflict.indexes, &next);
+            }
+            keys.clear();
+            keys.extend(ahead.keys(row % Lookahead::ROWS));
+            ahead.find_holders(self.table(id), &mut keys, row % Lookahead::ROWS, &mut holders);
             let depends = keys.iter().any(|key| wave.keys.contains(key))
                 || holders.iter().any(|holder| wave.touched.contains(holder))
                 || (moves_keys && !wave.holders.is_empty());
@@ -51,7 +85,8 @@ impl RowWriter<'_> {
             let overtakes = self.write.returning.is_some() && !holders.is_empty() && !wave.fresh.is_empty();
             if depends || overtakes {
                 self.apply(std::mem::take(&mut wave), &conflict.resolution, &rows).await?;
-                holders = holders_of(self.table(id), &mut keys);
+                ahead.is_stale = true;
+                ahead.find_holders(self.table(id), &mut keys, row % Lookahead::ROWS, &mut holders);
             }
             match conflict.resolution {
                 Resolution::Ignore if !holders.is_empty() => holders.clear(),
@@ -61,11 +96,11 @@ impl RowWriter<'_> {
                 }
                 _ => {
                     wave.fresh.push(row as u32);
-                    wave.keys.extend(keys);
+                    wave.keys.extend(keys.drain(..));
                 }
             }
             wave.touched.extend(&holders);
-            wave.holders.extend(holders);
+            wave.holders.extend(&holders);
             pacer.advance(128).await;
         }
         self.apply(wave, &conflict.resolution, &rows).await

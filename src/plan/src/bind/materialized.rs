@@ -49,8 +49,10 @@ impl<'a> Binder<'a> {
         let columns = self
             .columns_in(&shared, &View { name: name.clone(), column_names: column_names.clone(), sql: sql.clone() });
         let columns = columns.map_err(|mut error| {
-            error.message =
-                format!("{}. A materialized view outlasts temporary objects, so it cannot use them", error.message);
+            error.message = format!(
+                "{}. A materialized view outlasts temporary objects and files, so it cannot use them",
+                error.message
+            );
             error
         })?;
         let mut own = Settings { schema: split_name(&name).0.into_owned(), ..self.settings.clone() };

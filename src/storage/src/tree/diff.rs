@@ -28,6 +28,10 @@ impl<'a> Side<'a> {
         Some((child.len, matches!(child.node.content, Content::Inner { .. })))
     }
 
+    fn next_node(&self) -> Option<&'a Content> {
+        self.subtrees.last().filter(|_| self.entries.is_empty()).map(|&child| &child.node.content)
+    }
+
     fn open(&mut self) {
         match self.subtrees.pop().map(|child| &child.node.content) {
             Some(Content::Leaf(entries)) => self.entries.extend((0..entries.len()).rev().map(|at| entries.get(at))),
@@ -35,6 +39,32 @@ impl<'a> Side<'a> {
             None => {}
         }
     }
+}
+
+/// If both sides are at versions of one node, opens those and leaves out what they share.
+fn open_versions<'a>(before: &mut Side<'a>, after: &mut Side<'a>) -> bool {
+    match (before.next_node(), after.next_node()) {
+        (Some(Content::Leaf(old)), Some(Content::Leaf(new))) if old.heads()[0] == new.heads()[0] => {
+            let [first, last] = old.shared_ends(new);
+            for (side, leaf) in [(before, old), (after, new)] {
+                side.subtrees.pop();
+                side.entries.extend((first..leaf.len() - last).rev().map(|at| leaf.get(at)));
+            }
+        }
+        (
+            Some(Content::Inner { separators, children: old }),
+            Some(Content::Inner { separators: same, children: new }),
+        ) if Arc::ptr_eq(separators, same) && old.len() == new.len() => {
+            before.subtrees.pop();
+            after.subtrees.pop();
+            for (old, new) in old.iter().zip(new).rev().filter(|(old, new)| !Arc::ptr_eq(&old.node, &new.node)) {
+                before.subtrees.push(old);
+                after.subtrees.push(new);
+            }
+        }
+        _ => return false,
+    }
+    true
 }
 
 impl<'a> Diff<'a> {
@@ -64,6 +94,9 @@ impl<'a> Iterator for Diff<'a> {
             {
                 before.subtrees.pop();
                 after.subtrees.pop();
+                continue;
+            }
+            if open_versions(before, after) {
                 continue;
             }
             let heads = [before.next_head(), after.next_head()];

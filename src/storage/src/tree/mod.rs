@@ -17,6 +17,7 @@ mod chunks;
 mod diff;
 mod edit;
 mod entries;
+mod search;
 #[cfg(test)]
 mod tests;
 
@@ -30,6 +31,7 @@ pub(crate) use chunks::Chunk;
 pub(crate) use diff::Diff;
 use entries::Entries;
 pub(crate) use entries::Entry;
+pub(crate) use search::TOGETHER;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tree {
@@ -140,6 +142,11 @@ impl Tree {
 
     /// The entries with these heads, which must exist and be unique. Neighbours are found without another descent.
     pub fn find_all(&self, heads: &[u64]) -> Vec<Entry<'_>> {
+        if 4 * heads.windows(2).filter(|pair| pair[0] + 1 != pair[1]).count() > heads.len() {
+            let mut found = Vec::with_capacity(heads.len());
+            self.seek_all(&Vec::from_iter(heads.iter().map(|&head| Entry::first_with(head))), &mut found);
+            return found.into_iter().map(|entry| entry.expect("the entry exists")).collect();
+        }
         let mut last: Option<(&Entries, usize)> = None;
         let find = |&head: &u64| {
             let probe = Entry::first_with(head);
