@@ -23,7 +23,8 @@ async function openBasalt(all, options) {
   const { incremental } = await db.live(QUERY, [], (result) => results.callback(result.rows));
   if (!incremental) throw new Error("Basalt reruns the query.");
   return {
-    write: async (batch) => (await Promise.all([results.next(), db.load("sales", batch, { onConflict: "replace" })]))[0],
+    write: async (batch) =>
+      (await Promise.all([results.next(), db.load("sales", batch, { onConflict: "replace" })]))[0],
     close: () => db.close(),
   };
 }

@@ -72,7 +72,10 @@ for (const worker of [true, false]) {
       for (const write of ["UPDATE t SET w = NULL WHERE i = 77", "DELETE FROM t WHERE w = 'w3'", "DELETE FROM t"]) {
         await db.query(write);
         const [result, fresh] = [await feed.next(), await db.query(query, [], { rowMode: "array" })];
-        assert.deepEqual([result.rows, result.rowCount, result.column(1)], [fresh.rows, fresh.rowCount, fresh.column(1)]);
+        assert.deepEqual(
+          [result.rows, result.rowCount, result.column(1)],
+          [fresh.rows, fresh.rowCount, fresh.column(1)],
+        );
       }
       assert.deepEqual(first.rows, before);
     });

@@ -36,11 +36,11 @@ mod window;
 use std::sync::Arc;
 
 use basalt_compute::scalar::StatementContext;
-use basalt_plan::logical::Plan;
+use basalt_plan::logical::{Plan, SharedId};
 use basalt_storage::Catalog;
-use basalt_types::{Result, TaskContext};
+use basalt_types::{Batch, Result, TaskContext};
 
-pub use limit::rows_kept;
+pub use limit::{last_rows, rows_kept};
 pub use profile::Profiler;
 pub use router::{Router, Usage};
 pub use shortcut::Shortcut;
@@ -58,6 +58,22 @@ pub struct Environment {
 
 /// Does all the work that must come before the first row, and gives the rows as a stream.
 pub async fn execute(plan: &Plan, environment: Environment) -> Result<RowStream> {
-    let wanted = Vec::from_iter(plan.columns().iter().map(|column| column.id));
-    builder::Builder::new(environment).stream(plan, &wanted).await
+    stream_all(builder::Builder::new(environment), plan).await
+}
+
+/// Like [`execute`], for a plan whose `SharedScan`s of `id` read the given rows.
+pub async fn execute_over(
+    plan: &Plan,
+    (id, batches): (SharedId, &[Batch]),
+    environment: Environment,
+) -> Result<RowStream> {
+    let mut rows = rows::Rows::new(&environment.task.budget, "keeping a subquery's rows");
+    batches.iter().try_for_each(|batch| rows.push(batch))?;
+    let mut builder = builder::Builder::new(environment);
+    builder.shared.push((id, Arc::new(rows)));
+    stream_all(builder, plan).await
+}
+
+async fn stream_all(mut builder: builder::Builder, plan: &Plan) -> Result<RowStream> {
+    builder.stream(plan, &flow::ids_of(&plan.columns())).await
 }

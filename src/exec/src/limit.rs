@@ -62,7 +62,7 @@ pub fn rows_kept(limit: &Limit, statement: &Arc<StatementContext>) -> Result<Ran
 }
 
 /// How many of the last rows a limit keeps, if its count is negative. That cannot go with an offset.
-fn last_rows(limit: &Limit, statement: &Arc<StatementContext>) -> Result<Option<u64>> {
+pub fn last_rows(limit: &Limit, statement: &Arc<StatementContext>) -> Result<Option<u64>> {
     let Limit { count: Some(count), offset: None } = limit else { return Ok(None) };
     let count = evaluate_constant(count, statement)?.stored_integer();
     Ok(count.filter(|count| *count < 0).map(|count| count.unsigned_abs() as u64))

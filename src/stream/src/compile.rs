@@ -20,6 +20,7 @@ use crate::best::Holdings;
 use crate::dataflow::Source;
 use crate::encoded::OrderColumn;
 use crate::feed::Growth;
+use crate::fill::Fill;
 use crate::stateless::Compute;
 use crate::top::Top;
 use crate::{Operator, Reports, Stage};
@@ -135,6 +136,15 @@ impl<'a> Compiler<'a> {
                 let groups = self.add(Box::new(aggregate), &[input.stage], Layout { columns, order: Vec::new() });
                 if wants_order { self.sort(groups, &by_keys) } else { groups }
             }
+            Node::Fill(fill) => {
+                let input = self.flow(&plan.inputs[0], true)?;
+                let (descending, nulls_first) = (fill.descending, fill.descending);
+                let key = |column: &Column| SortKey { expr: column.to_expr(), descending, nulls_first };
+                let order = Vec::from_iter(columns[..=fill.keys.len()].iter().map(key));
+                let fill = Fill::new(&plan.node, input.layout, setup);
+                let filled = self.add(Box::new(fill), &[input.stage], Layout { columns, order: Vec::new() });
+                if wants_order { self.sort(filled, &order) } else { filled }
+            }
             Node::Join(join) => {
                 let (right, left) = (self.flow(&plan.inputs[1], false)?, self.flow(&plan.inputs[0], false)?);
                 let inputs = [&left.layout.columns[..], &right.layout.columns[..]];
@@ -210,11 +220,17 @@ impl<'a> Compiler<'a> {
         wants_order: bool,
     ) -> Result<Flow> {
         let input = self.flow(&plan.inputs[0], true)?;
-        let input =
+        let mut input =
             self.sort(input, &Vec::from_iter(groups.iter().cloned().map(ascending).chain(order.iter().cloned())));
         let mut output = input.layout.clone();
         output.order.retain(|_| wants_order);
-        let kept = basalt_exec::rows_kept(limit, &self.setup.statement)?;
+        let kept = match basalt_exec::last_rows(limit, &self.setup.statement)? {
+            Some(count) if matches!(plan.node, Node::Limit(_)) => {
+                input.layout.order.iter_mut().for_each(|column| *column = column.reversed());
+                0..count
+            }
+            _ => basalt_exec::rows_kept(limit, &self.setup.statement)?,
+        };
         Ok(self.add(Box::new(Top::new(input.layout, groups.len(), kept, &output, self.setup)), &[input.stage], output))
     }
 }

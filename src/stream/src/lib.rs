@@ -12,6 +12,7 @@ mod dataflow;
 mod delta;
 mod encoded;
 mod feed;
+mod fill;
 mod frontier;
 mod groups;
 mod join;

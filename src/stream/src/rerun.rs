@@ -65,7 +65,7 @@ impl<'a> Examiner<'a> {
                 _ => return Ok(true),
             },
             Node::Filter(_) | Node::Project(_) => return Ok(is_ordered),
-            Node::Sort(_) => return Ok(true),
+            Node::Sort(_) | Node::Fill(_) => return Ok(true),
             Node::UnionAll(_) => return Ok(false),
             Node::Limit(_) if is_ordered => return Ok(true),
             Node::GroupLimit { order, .. } if is_ordered || !order.is_empty() => return Ok(true),
@@ -93,6 +93,7 @@ impl<'a> Examiner<'a> {
                 }
             }
             Node::FileScan(_) => "it reads a file".into(),
+            Node::AsOfJoin(_) => "it has an ASOF join".into(),
             Node::Window(_) => "it has a window function".into(),
             Node::Unnest(_) => "it has UNNEST".into(),
             _ => "it has an operator that needs all of its input".into(),

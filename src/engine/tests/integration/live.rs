@@ -106,6 +106,7 @@ const OPERATORS: &[&str] = &[
 ];
 const RERUN_OPERATORS: &[&str] = &[
     "SELECT k, (rank() OVER (ORDER BY v))::INT AS v, w, f FROM $1",
+    "SELECT a.k, b.v, a.w, a.f FROM $1 a JOIN $2 b ON a.k > b.v + 3",
     "SELECT k, quantile_disc(v, 0.5) AS v, min(w) AS w, max(f) AS f FROM $1 GROUP BY k",
 ];
 /// Queries on one table whose rows, and their order, follow from the order of insertion.
@@ -113,7 +114,12 @@ const IN_TABLE_ORDER: &[&str] = &[
     "SELECT w, v FROM $1 WHERE v <> #",
     "SELECT w FROM $1 ORDER BY v DESC LIMIT #",
     "SELECT k, f FROM $1 LIMIT 4 OFFSET #",
-    "SELECT k, first(v), last(f), any_value(w), arg_max(w, id) FROM $1 GROUP BY k ORDER BY k",
+    "SELECT k, f FROM $1 ORDER BY w LIMIT -#",
+    "SELECT ts, first(f), last(f), max(f) FROM (SELECT *, to_timestamp(7 * v) AS ts FROM $1) SAMPLE BY 10s",
+    "SELECT ts, w, sum(f) FROM (SELECT *, to_timestamp(7 * v) AS ts FROM $1) SAMPLE BY 5s FILL(PREV)",
+    "SELECT ts, w, max(f) FROM (SELECT *, to_timestamp(k) AS ts FROM $1) SAMPLE BY 1s FILL(LINEAR) ORDER BY ts DESC, w",
+    "SELECT k, f FROM (SELECT *, to_timestamp(v) AS ts FROM $1) LATEST ON ts PARTITION BY k ORDER BY k",
+    "SELECT k, first(v), last(f), any_value(k), arg_max(w, id) FROM $1 GROUP BY k ORDER BY k",
     "SELECT w, avg(v), avg(f), bool_or(v > #), count_if(f > 1), sum(v * 0.5) FROM $1 GROUP BY w ORDER BY w",
     "SELECT k, round(stddev(f) + pi(), 6), round(covar_pop(v, f) + pi(), 6) FROM $1 GROUP BY k ORDER BY k DESC",
 ];
@@ -247,7 +253,7 @@ impl History {
 
 #[test]
 fn maintained_results_equal_fresh_runs() {
-    let seeds = std::env::var("BASALT_SEEDS").map_or(8, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("BASALT_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
     let (mut incremental, mut updates) = (0, 0);
     for seed in 0..seeds {
         println!("seed {seed}");

@@ -184,7 +184,7 @@ impl Entries {
 fn shared_bytes(left: &[u8], right: &[u8], from_end: bool) -> usize {
     const BLOCK: usize = 32;
     let words = |block: &[u8; BLOCK]| bytemuck::cast::<_, [u64; BLOCK / 8]>(*block);
-    let is_same = |(left, right): &(_, _)| {
+    let is_same = |(left, right): &(&[u8; BLOCK], &[u8; BLOCK])| {
         words(left).iter().zip(words(right)).fold(0, |all, (left, right)| all | (left ^ right)) == 0
     };
     if from_end {

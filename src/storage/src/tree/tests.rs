@@ -65,6 +65,9 @@ proptest! {
                 tree.insert(entry, &context)?;
             }
         }
+        let (probes, mut found) = (Vec::from_iter(edits.iter().map(|(head, tail)| Entry { head: *head, tail })), Vec::new());
+        tree.seek_all(&probes, &mut found);
+        assert_eq!(found, Vec::from_iter(probes.iter().map(|&probe| tree.seek(probe))));
         assert_eq!(all(&tree), Vec::from_iter(model));
     }
 }
