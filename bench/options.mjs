@@ -15,6 +15,8 @@ const PARTS = [
   "late",
   "shuffled",
   "gaps",
+  "files",
+  "large-files",
   "cancel",
   "startup",
   "points",

@@ -5,6 +5,7 @@ import { chromiumVersion } from "./hosts/chromium.mjs";
 import { parseOptions, USAGE } from "./options.mjs";
 import { ANALYTICS_PARTS, measureAnalytics } from "./parts/analytics.mjs";
 import { measureCancellation } from "./parts/cancel.mjs";
+import { measureLargeFiles, measureLoading } from "./parts/files.mjs";
 import { measureGaps } from "./parts/gaps.mjs";
 import { measureChurn, measureFreshness, measureLatency, measureRouting } from "./parts/hybrid.mjs";
 import { measureLive } from "./parts/live.mjs";
@@ -17,6 +18,8 @@ import { measureTpch } from "./parts/tpch.mjs";
 /** The parts that do not run once for each scale. */
 const SINGLE_PARTS = {
   gaps: measureGaps,
+  files: measureLoading,
+  "large-files": measureLargeFiles,
   cancel: measureCancellation,
   startup: measureStartup,
   points: measurePoints,

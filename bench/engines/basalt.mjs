@@ -11,6 +11,7 @@ export async function open({ threads } = {}) {
     db,
     execute: (sql) => db.exec(sql),
     load: (table, source) => db.load(table, source),
+    create: (table, source) => db.load(table, source),
     async query(sql) {
       const result = await db.query(sql);
       // Rows are built when first read, and that belongs in the time.

@@ -1,6 +1,6 @@
 import { DuckDBInstance, DuckDBTimestampValue, DuckDBTypeId } from "@duckdb/node-api";
 import { timeCell } from "../answers.mjs";
-import { copyStatement, MEMORY_QUERY } from "./duckdb-sql.mjs";
+import { copyStatement, createStatement, MEMORY_QUERY } from "./duckdb-sql.mjs";
 
 export async function open({ threads } = {}) {
   const instance = await DuckDBInstance.create(":memory:", threads ? { threads: String(threads) } : {});
@@ -8,6 +8,7 @@ export async function open({ threads } = {}) {
   return {
     execute: (sql) => connection.run(sql),
     load: (table, path) => connection.run(copyStatement(table, path)),
+    create: (table, path) => connection.run(createStatement(table, path)),
     // The whole result is computed and held in native memory, as in Basalt's native runner.
     query: (sql) => connection.run(sql),
     readRows: async (sql) => (await connection.runAndReadAll(sql)).getRowObjects(),

@@ -4,7 +4,7 @@
  */
 
 import { timeCell } from "../answers.mjs";
-import { copyStatement, MEMORY_QUERY } from "./duckdb-sql.mjs";
+import { copyStatement, createStatement, MEMORY_QUERY } from "./duckdb-sql.mjs";
 
 const IN_NODE = typeof window === "undefined";
 const DISTRIBUTION = new URL("../node_modules/@duckdb/duckdb-wasm/dist/", import.meta.url);
@@ -49,6 +49,15 @@ export async function open({ threads = 1 } = {}) {
       else await db.registerFileHandle(name, source, duckdb.DuckDBDataProtocol.BROWSER_FILEREADER, true);
       await connection.query(copyStatement(table, name));
     },
+    async create(table, source) {
+      if (!(source instanceof File)) {
+        return connection.insertArrowFromIPCStream(Array.isArray(source) ? await toArrow(source) : source, {
+          name: table,
+        });
+      }
+      await db.registerFileHandle(source.name, source, duckdb.DuckDBDataProtocol.BROWSER_FILEREADER, true);
+      await connection.query(createStatement(table, source.name));
+    },
     // An Arrow table: unlike Basalt, it is not charged for building rows.
     query: (sql) => connection.query(sql),
     readRows: async (sql) => (await connection.query(sql)).toArray().map((row) => row.toJSON()),
@@ -60,6 +69,13 @@ export async function open({ threads = 1 } = {}) {
     memory: async () => ({ tableBytes: answer(await connection.query(MEMORY_QUERY))[0][0] }),
     close: () => db.terminate(),
   };
+}
+
+/** DuckDB-Wasm takes objects as Arrow. */
+async function toArrow(objects) {
+  const { tableFromArrays, tableToIPC } = await import("../../target/bench/flechette.mjs");
+  const columns = Object.keys(objects[0]).map((name) => [name, objects.map((object) => object[name])]);
+  return tableToIPC(tableFromArrays(Object.fromEntries(columns)), { format: "stream" });
 }
 
 function answer(table) {

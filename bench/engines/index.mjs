@@ -3,6 +3,7 @@
  *
  *   execute(sql)          runs a script
  *   load(table, source)   appends a CSV with a header: a File in a page, a path in Node
+ *   create(table, source) makes a table, with detected types, from a file, Arrow bytes or objects
  *   query(sql)            what the benchmark times: from the call to the whole result on the caller's thread
  *   readRows(sql)         the result as plain objects; readColumns(sql), as an array for each column
  *   answer(result)        that result's rows: a number for a float, null, and exact text for everything else

@@ -104,7 +104,7 @@ test("a query fetches only its columns and row groups, and a repeat only checks 
   assert.ok(site.requests.every(({ headers }) => headers.authorization === "Bearer 1"));
   assert.match(await scalar(db, "EXPLAIN ANALYZE SELECT b FROM 't' WHERE a IN (1, 49999)"), /read 2 of 10 row groups/);
 
-  await db.register("t", `${site.url}/t`, { cacheBytes: file.length / 10 });
+  await db.register("t", `${site.url}/t`, { cacheBytes: file.length >> 3 });
   for (const _ of [1, 2]) assert.ok((await cost("SELECT count(DISTINCT b) FROM 't'", 50000)) > 0.3);
   assert.deepEqual(await leftovers(db), NOTHING_LEFT);
 });

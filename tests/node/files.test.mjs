@@ -52,27 +52,23 @@ test("an export of every type loads back unchanged, also in DuckDB", async (cont
   context.after(() => duckdb.close());
   await db.exec(`CREATE TABLE t AS ${typedRows(9)}`);
   await duckdb.run(`CREATE TABLE t AS ${typedRows(9)}`);
-  for (const [name, options] of [
-    ["t.csv", "(allow_quoted_nulls false)"],
-    ["t.json.gz", ""],
-    ["t.parquet", ""],
-  ]) {
+  // In JSON, the JSON value null is NULL. DuckDB reads its decimals as doubles, and takes a quoted empty field for NULL.
+  const cases = [
+    ["t.csv", "*", "*", "(allow_quoted_nulls false)"],
+    ["t.json.gz", "* EXCLUDE (c25)", "* EXCLUDE (c10, c14, c15, c25)", ""],
+    ["t.parquet", "*", "*", ""],
+  ];
+  for (const [name, ours, theirs, options] of cases) {
     const path = join(root, name);
-    // In JSON, the JSON value null is NULL; and DuckDB takes no quoted NULL where it keeps the empty string.
-    const [rows, columns] = ["FROM t WHERE c0 IS NOT NULL", name.includes("json") ? "* EXCLUDE (c25)" : "*"];
-    assert.equal((await db.query(`COPY t TO ?`, [path])).affectedRows, 9);
-    await db.exec(`CREATE OR REPLACE TABLE back AS FROM t LIMIT 0; COPY back FROM '${path}'`);
-    assert.deepEqual(await texts(db, `SELECT ${columns} FROM back`), await texts(db, `SELECT ${columns} FROM t`), name);
-    await db.query(`COPY (${options ? rows : "FROM t"}) TO ?`, [path]);
-    assert.equal(
-      (await duckdb.run(`CREATE OR REPLACE TABLE back AS FROM t LIMIT 0; COPY back FROM '${path}' ${options}`)).message,
-      undefined,
-    );
-    const [back, own] = [
-      await duckdb.run(`SELECT ${columns} FROM back`),
-      await duckdb.run(`SELECT ${columns} ${options ? rows : "FROM t"}`),
-    ];
-    assert.deepEqual(back, own, name);
+    const copyBack = (columns) =>
+      `CREATE OR REPLACE TABLE back AS SELECT ${columns} FROM t LIMIT 0; COPY back FROM '${path}'`;
+    assert.equal((await db.query(`COPY (SELECT ${ours} FROM t) TO ?`, [path])).affectedRows, 9);
+    await db.exec(copyBack(ours));
+    assert.deepEqual(await texts(db, "FROM back"), await texts(db, `SELECT ${ours} FROM t`), name);
+    const query = `SELECT ${theirs} FROM t WHERE c0 IS NOT NULL`;
+    await db.query(`COPY (${query}) TO ?`, [path]);
+    assert.equal((await duckdb.run(`${copyBack(theirs)} ${options}`)).message, undefined);
+    assert.deepEqual(await duckdb.run("FROM back"), await duckdb.run(query), name);
   }
 });
 

@@ -4,6 +4,7 @@ mod api;
 mod catalog;
 mod dumps;
 mod examples;
+mod files;
 mod hybrid;
 mod language;
 mod live;

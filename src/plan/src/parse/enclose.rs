@@ -80,6 +80,7 @@ fn change(behind: Look, ahead: Look) -> Result<Option<Change>> {
     // A column may be named `show` or `summarize`, so parentheses count only where they hold a query.
     let is_source = matches!(keyword(behind(2)), FROM | JOIN | AS) || matches!(behind(2), Token::Comma | Token::LParen);
     let has_subject = matches!(ahead(1), Token::Word(word) if !is_reserved(word.keyword) || word.keyword == TABLE)
+        || matches!(ahead(1), Token::SingleQuotedString(_))
         || starts_query(ahead(1));
     let has_subject = has_subject && !matches!(keyword(ahead(1)), BETWEEN | LIKE | ILIKE | NOT);
     let is_explained =
