@@ -55,6 +55,7 @@ export interface Waiter {
   call: Call;
   outcome: Outcome;
   outputs: Output[];
+  files: Files;
   isAnswered?: boolean;
   /** Set once the call has been asked to stop. */
   stop?: { error: unknown };
@@ -114,7 +115,7 @@ export class Connection<T extends Transport = Transport> {
     if (call.signal?.aborted) throw cancelled(call.signal);
     const token = ++this.lastToken;
     this.submit(token, call);
-    this.pending.set(token, { call, outcome, outputs: [] });
+    this.pending.set(token, { call, outcome, outputs: [], files: call.files ?? this.files.snapshot });
     this.setAwaited(token, true);
     if (call.signal) this.#signals.add(call.signal, token);
     return token;
@@ -256,7 +257,7 @@ export class Connection<T extends Transport = Transport> {
         call.bytesTaken?.();
         break;
       case Part.question:
-        waiter.errands ??= new Errands(call.files ?? this.files);
+        waiter.errands ??= new Errands(waiter.files);
         waiter.errands.take(reader, this, token);
         break;
       case Part.paused:

@@ -90,7 +90,10 @@ export function iterate<R>(cursor: Cursor<R>): AsyncIterableIterator<Result<R>> 
 type BytePages = AsyncIterableIterator<Result<{ bytes: Bytes }>>;
 
 /** A file whose chunks are a cursor's rows. `first` is a page that has been read already. */
-export function toByteStream(pages: BytePages, first?: IteratorResult<Result<{ bytes: Bytes }>>): ReadableStream<Bytes> {
+export function toByteStream(
+  pages: BytePages,
+  first?: IteratorResult<Result<{ bytes: Bytes }>>,
+): ReadableStream<Bytes> {
   return new ReadableStream<Bytes>(
     {
       async pull(controller) {

@@ -46,7 +46,7 @@ export async function openSource(
   if (source instanceof Uint8Array) return openBytes(source);
   if (source instanceof ArrayBuffer) return openBytes(new Uint8Array(source));
   // In Chromium, a file's stream costs less than half of what reading it in slices does.
-  if (source instanceof Blob) return gather(source.size, source.stream().getReader());
+  if (source instanceof Blob) return gather(source.size, source.stream().getReader(), true);
   if (source instanceof ReadableStream) return join(undefined, source.getReader());
   if (typeof source === "object" && source !== null && Symbol.asyncIterator in source) {
     const iterator = source[Symbol.asyncIterator]();
@@ -116,12 +116,17 @@ function relay(size: number | undefined, reader: PieceReader): Input {
 /** How long a chunk waits to be filled, so that a trickling source still shows progress and early errors. */
 const GATHER_MILLISECONDS = 100;
 
-/** Copies a stream's pieces, whatever their sizes, into chunks. */
-function gather(size: number | undefined, reader: PieceReader): Input {
+/** Copies a stream's pieces, whatever their sizes, into chunks. Large ones that `areOurs` go as they are. */
+function gather(size: number | undefined, reader: PieceReader, areOurs = false): Input {
   let piece: Uint8Array = new Uint8Array();
   return {
     size,
     async read() {
+      if (areOurs && piece.length === 0) {
+        const next = ((await nextPiece(reader)) ?? new Uint8Array()) as Bytes;
+        if (next.length >= CHUNK_BYTES / 16 && next.buffer.byteLength <= 2 * CHUNK_BYTES) return next;
+        piece = next;
+      }
       const chunk = new Uint8Array(CHUNK_BYTES);
       const deadline = performance.now() + GATHER_MILLISECONDS;
       let filled = 0;

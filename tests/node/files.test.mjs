@@ -72,6 +72,42 @@ test("an export of every type loads back unchanged, also in DuckDB", async (cont
   }
 });
 
+test("CSV that detection could misread loads back into a new table", async (context) => {
+  const db = await open(context);
+  const queries = [
+    `SELECT 'x' AS city, 5 AS "1", 7 AS "2"`,
+    "SELECT unnest([NULL, 'a;b', '', '# c', 'x,y', NULL]) AS \"[only]\"",
+    "SELECT unnest([' a', NULL, 'sep=;']) AS \"#\", unnest([1.5, NULL, 1e-300]::DOUBLE[]) AS n",
+    "SELECT TIMESTAMP_NS '2024-01-31 09:30:00.123456789' AS at, TIME '00:00:01' AS t, '00501' AS zip, '\r' AS cr",
+  ];
+  for (const query of queries) {
+    await db.load("t", await exported(db, query), { ifExists: "replace" });
+    assert.deepEqual((await db.query("FROM t")).rows, (await db.query(query)).rows);
+  }
+});
+
+test("a statement sees the files that were registered when it was made", async (context) => {
+  const db = await open(context);
+  const answers = ["1", "2"].map((value) => {
+    db.register("f", csv(`a\n${value}\n`).stream());
+    return scalar(db, "FROM 'f'");
+  });
+  db.unregister("f");
+  assert.deepEqual(await Promise.all(answers), [1, 2]);
+});
+
+test("what is kept up to date cannot read a file", async (context) => {
+  const db = await open(context);
+  await db.register("f", csv("a\n1\n"));
+  await assert.rejects(db.query("CREATE MATERIALIZED VIEW m AS FROM 'f'"), { code: "UNSUPPORTED" });
+  await assert.rejects(
+    db.live("FROM 'f'", [], () => {}),
+    { code: "UNSUPPORTED" },
+  );
+  await db.exec("CREATE VIEW v AS FROM 'f'; CREATE TABLE t (b INT)");
+  assert.equal(await scalar(db, "SELECT column_name FROM information_schema.columns WHERE table_name = 't'"), "b");
+});
+
 test("a registered file is a table in any statement, until it is unregistered", async (context) => {
   const db = await open(context);
   db.register("data/trips.csv", csv("city,fare\nOslo,1\nLima,2\nOslo,4\n"));

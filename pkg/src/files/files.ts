@@ -28,15 +28,25 @@ export function localOpener(source: unknown): (() => Promise<Ranged>) | undefine
 }
 
 export class Files {
-  readonly #registered = new Map<string, Opener>();
+  readonly #registered: Map<string, Opener>;
   readonly #paths: PathAccess;
   readonly #urls: UrlAccess;
   /** For the URLs that are not registered. */
-  readonly #cache = new RangeCache();
+  readonly #cache: RangeCache;
+  #snapshot: Files | undefined;
 
-  constructor({ allowPaths, allowUrls }: OpenOptions = {}) {
-    this.#paths = new PathAccess(allowPaths);
-    this.#urls = new UrlAccess(allowUrls);
+  constructor(from: OpenOptions | Files = {}) {
+    const isCopy = from instanceof Files;
+    this.#registered = new Map(isCopy ? from.#registered : []);
+    this.#paths = isCopy ? from.#paths : new PathAccess(from.allowPaths);
+    this.#urls = isCopy ? from.#urls : new UrlAccess(from.allowUrls);
+    this.#cache = isCopy ? from.#cache : new RangeCache();
+  }
+
+  /** For a call that is made now, and must not see what is registered or unregistered after it. */
+  get snapshot(): Files {
+    this.#snapshot ??= new Files(this);
+    return this.#snapshot;
   }
 
   /** The name is taken before this returns. */
@@ -59,10 +69,12 @@ export class Files {
   }
 
   add(name: string, opener: Opener): void {
+    this.#snapshot = undefined;
     this.#registered.set(name, opener);
   }
 
   unregister(name: string): boolean {
+    this.#snapshot = undefined;
     return this.#registered.delete(name);
   }
 

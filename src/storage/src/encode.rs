@@ -188,6 +188,10 @@ async fn code_text(
         let strings = step.texts().strings();
         let most_added = if strings.len() <= step.len() { strings.bytes() } else { step.texts().text_bytes() };
         reservation.resize(2 * (distinct.strings().text_bytes() as u64 + most_added) + 16 * rows as u64)?;
+        // Text that has hardly repeated so far would outgrow one table after another.
+        if distinct.len() > SMALL_DICTIONARY && 4 * distinct.len() > 3 * codes.len() {
+            distinct.make_room_for(rows);
+        }
         intern_rows(&step, rows, &mut known, &mut distinct, &mut codes);
         if distinct.len() > SMALL_DICTIONARY && !would_repeat(distinct.len(), rows) {
             reservation.resize(0)?;

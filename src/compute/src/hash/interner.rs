@@ -122,6 +122,9 @@ impl Interner {
         const LONGEST: usize = 23;
         const MASKS: [[u8; 24]; 2] = [[0xff; 24], [0; 24]];
         let is_worthwhile = |interner: &Self| interner.len() < 1 << (MEMO_BITS - 1);
+        if !is_worthwhile(self) && validity.is_none() {
+            return ids.extend(self.intern_all(texts));
+        }
         // No key has all bits set, as its last byte is its length.
         let mut memo =
             vec![([u64::MAX; 3], 0); if texts.len() >= 256 && is_worthwhile(self) { 1 << MEMO_BITS } else { 0 }];
@@ -179,15 +182,23 @@ impl Interner {
         self.strings.push(string);
         self.slots[position] = Slot { tag, id };
         if self.len() * 2 > self.slots.len() {
-            let larger = vec![VACANT; self.slots.len() * 2];
-            for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.id != VACANT.id) {
-                let mut position = self.home(slot.tag);
-                while self.slots[position].id != VACANT.id {
-                    position = (position + 1) & (self.slots.len() - 1);
-                }
-                self.slots[position] = slot;
-            }
+            self.make_room_for(self.slots.len());
         }
         id
+    }
+
+    /// Grows the table at once to hold this many strings in all.
+    pub fn make_room_for(&mut self, strings: usize) {
+        if 2 * strings <= self.slots.len() {
+            return;
+        }
+        let larger = vec![VACANT; (2 * strings).next_power_of_two()];
+        for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.id != VACANT.id) {
+            let mut position = self.home(slot.tag);
+            while self.slots[position].id != VACANT.id {
+                position = (position + 1) & (self.slots.len() - 1);
+            }
+            self.slots[position] = slot;
+        }
     }
 }

@@ -57,6 +57,7 @@ impl Layout {
                 (None, Some(table)) if names_match(&header_names, table.columns.iter().map(|column| &column.name)) => {
                     true
                 }
+                _ if sample.marks_a_name() => true,
                 (None, Some(table)) if options.names.is_empty() => !fits_by_position(&first, table, format),
                 _ => by_types().unwrap_or(options.names.is_empty() || table.is_none()),
             };

@@ -5,6 +5,7 @@ use basalt_types::{Budget, Reservation, Result};
 
 use super::records::{FieldFormat, Records};
 use super::scan::Syntax;
+use super::sniff::could_be_value;
 use crate::PURPOSE;
 use crate::infer::Evidence;
 
@@ -81,6 +82,23 @@ impl Sample {
         let mut fields = self.rows.iter().flat_map(|row| self.records.fields(row.record));
         fields.all(|field| self.records.raw(field).first() == Some(&self.syntax.quote))
             && self.rows.iter().take(2).flat_map(|row| self.values(row)).any(|value| Evidence::of(value).is_typed())
+    }
+
+    /// Whether the first row has something like a number in quotes that it has no need for, and that its column has
+    /// nowhere else. That is how a writer marks `2024` as a name.
+    pub fn marks_a_name(&self) -> bool {
+        let [first, body @ ..] = &self.rows[..] else { return false };
+        let is_marked = |text: &[u8]| matches!(text, [quote, value @ .., _] if *quote == self.syntax.quote && !value.contains(&self.syntax.delimiter) && could_be_value(value));
+        let mut marked =
+            self.records.fields(first.record).enumerate().filter(|(_, field)| is_marked(self.records.raw(*field)));
+        marked.next().is_some_and(|(column, _)| {
+            let below = || {
+                body.iter()
+                    .filter_map(|row| self.records.fields(row.record).nth(column))
+                    .map(|field| self.records.raw(field))
+            };
+            !below().any(is_marked) && below().any(|text| text.first().is_some_and(|&start| start != self.syntax.quote))
+        })
     }
 
     /// What `rows` say about the types of their first `width` columns.

@@ -213,11 +213,16 @@ pub fn looks_like_header(first: &[&[u8]], below: &[Evidence], format: &FieldForm
     if first.iter().zip(below).any(is_name) {
         return Some(true);
     }
-    let typed = Vec::from_iter(first.iter().filter(|value| Evidence::of(value).is_typed() || is_code(value)));
+    let typed = Vec::from_iter(first.iter().filter(|value| could_be_value(value)));
     let year = |value: &[u8]| parse_integer(value).filter(|year| value.len() == 4 && (1900..2100).contains(year));
     let are_years = typed.len() > 1
         && typed.windows(2).all(|pair| year(pair[0]).is_some_and(|first| year(pair[1]) == Some(first + 1)));
     (!typed.is_empty()).then_some(are_years)
+}
+
+/// Whether it would make a first row look like data.
+pub fn could_be_value(text: &[u8]) -> bool {
+    Evidence::of(text).is_typed() || is_code(text)
 }
 
 /// Digits with a leading zero.

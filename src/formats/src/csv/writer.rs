@@ -10,7 +10,7 @@ use basalt_types::task::{Work, work};
 use basalt_types::{Batch, Budget, DataType, Field, Result, TaskContext, Vector};
 
 use super::CsvOptions;
-use super::sniff::DELIMITERS;
+use super::sniff::{DELIMITERS, could_be_value};
 use crate::{BatchWriter, ExportOptions, Format};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -23,6 +23,13 @@ pub struct CsvWriter {
     /// What is still to be written before the first row.
     heading: Vec<u8>,
     budget: Budget,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Name,
+    Number,
+    Other,
 }
 
 struct Style {
@@ -51,7 +58,7 @@ impl CsvWriter {
         let mut heading = if style.is_for_spreadsheet { BYTE_ORDER_MARK.to_vec() } else { Vec::new() };
         if options.header != Some(false) {
             for field in fields {
-                style.write_value(field.name.as_bytes(), false, &mut heading);
+                style.write_value(field.name.as_bytes(), Role::Name, &mut heading);
                 heading.push(delimiter);
             }
             style.end_row(&mut heading);
@@ -81,7 +88,8 @@ impl CsvWriter {
             let is_blank = columns.iter().all(|column| !column.is_valid(row));
             for (index, (column, data_type)) in columns.iter().zip(&self.types).enumerate() {
                 if column.is_valid(row) {
-                    style.write_value(column.texts().get(row), data_type.is_numeric(), out);
+                    let role = if data_type.is_numeric() { Role::Number } else { Role::Other };
+                    style.write_value(column.texts().get(row), role, out);
                 } else if is_blank && blank_marker == Some(index) {
                     out.extend([style.quote; 2]);
                 } else {
@@ -97,10 +105,11 @@ impl CsvWriter {
 }
 
 impl Style {
-    fn write_value(&self, text: &[u8], is_number: bool, out: &mut Vec<u8>) {
-        let is_formula = self.is_for_spreadsheet && is_formula(text, is_number);
+    fn write_value(&self, text: &[u8], role: Role, out: &mut Vec<u8>) {
+        let is_formula = self.is_for_spreadsheet && is_formula(text, role == Role::Number);
         let could_mislead = match text {
             [] | [b' ' | b'#' | b'{' | b'[', ..] | [.., b' '] => true,
+            _ if role == Role::Name && could_be_value(text) => true,
             _ => text.starts_with(BYTE_ORDER_MARK) || text.starts_with(b"sep=") || text == self.null_text,
         };
         if !is_formula && !could_mislead && !text.iter().any(|&byte| self.forces_quotes[usize::from(byte)]) {

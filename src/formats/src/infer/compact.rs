@@ -206,12 +206,52 @@ impl Compact {
         let (values, scales, mut text) = (self.values.values(), scales.offsets_from(0), Vec::new());
         let convert = |(&value, &own_scale): (&i64, &u32)| match exact_powers.get(own_scale as usize) {
             Some(power) if value.abs() <= 1 << f64::MANTISSA_DIGITS => value as f64 / power,
-            _ => {
+            _ => long_double(value, own_scale).unwrap_or_else(|| {
                 text.clear();
                 Kind::Number.spell(value, own_scale as u8, &mut text);
                 parse_double(&text).expect("a number was written")
-            }
+            }),
         };
         values.iter().zip(scales.iter()).map(convert).collect()
+    }
+}
+
+/// The double nearest to `value / 10^scale`, for a value above 2^53. Dividing doubles is then at most one step off, and
+/// the exact remainder says which way. It is small, so wrapping arithmetic finds it. `None` where steps change in size.
+fn long_double(value: i64, scale: u32) -> Option<f64> {
+    const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+    const FIVES: [i64; 23] = {
+        let (mut powers, mut exponent) = ([1; 23], 1);
+        while exponent < powers.len() {
+            powers[exponent] = 5 * powers[exponent - 1];
+            exponent += 1;
+        }
+        powers
+    };
+    let (magnitude, divisor) = (value.abs(), *FIVES.get(scale as usize)?);
+    let bits = (magnitude as f64 / divisor as f64).to_bits();
+    let fraction = (bits & ((1 << FRACTION_BITS) - 1)) as i64;
+    let shift = (1023 + FRACTION_BITS).checked_sub((bits >> FRACTION_BITS) as u32).filter(|_| fraction > 1)?;
+    let remainder = (magnitude << shift).wrapping_sub((fraction | 1 << FRACTION_BITS).wrapping_mul(divisor));
+    let nearest = bits + u64::from(2 * remainder > divisor) - u64::from(2 * remainder < -divisor);
+    Some(f64::from_bits(nearest - (u64::from(scale) << FRACTION_BITS)).copysign(value as f64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::long_double;
+
+    #[test]
+    fn a_long_number_becomes_the_nearest_double() {
+        let (mut random, mut answered) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..200_000 {
+            let (most, scale) = (i64::MAX >> random.u32(..10), random.u32(..25));
+            let value = random.i64((1 << 53) + 1..=most) * if random.bool() { 1 } else { -1 };
+            if let Some(double) = long_double(value, scale) {
+                assert_eq!(Ok(double), format!("{value}e-{scale}").parse(), "{value}e-{scale}");
+                answered += 1;
+            }
+        }
+        assert!(answered > 150_000);
     }
 }

@@ -65,7 +65,8 @@ fn read_number(text: &[u8], span: Range<usize>) -> Option<(i64, u8)> {
     let word = word_at(text, start);
     let (magnitude, shape) = match len {
         1..=8 => read_word(word, len)?,
-        9..=32 => read_digits(&text[start..span.end])?,
+        9..=19 => read_words(text, start, len).or_else(|| read_digits(&text[start..span.end]))?,
+        20..=32 => read_digits(&text[start..span.end])?,
         _ => return None,
     };
     let whole_digits = len - usize::from(shape & SCALE) - usize::from(shape > 0);
@@ -93,9 +94,43 @@ fn read_word(word: u64, len: usize) -> Option<(i64, u8)> {
         digits = (digits & before_point) << 8 | digits & !before_point << 8;
         shape = number_shape(7 - at as u8 / 8, mark);
     }
+    Some((join_digits(digits) as i64, shape))
+}
+
+/// Like [`read_word`] for up to 19 bytes, if any mark is among the first seven or the last eight.
+#[inline(never)]
+fn read_words(text: &[u8], start: usize, len: usize) -> Option<(i64, u8)> {
+    let plain = |at: usize, count: usize| {
+        let digits = (word_at(text, start + at) ^ ZEROS).unbounded_shl(64 - 8 * count as u32);
+        (other_than_digits(digits) == 0).then(|| join_digits(digits))
+    };
+    // Up to eleven digits, between the two words that may have the mark.
+    let run = |at: usize| {
+        let (count, more) = ((len - 8).min(8), len.saturating_sub(16));
+        Some(plain(at, count)? * power_of_ten(more as u8) as u64 + plain(at + count, more)?)
+    };
+    let (value, shape) = match run(8) {
+        Some(rest) => {
+            let (first, shape) = read_word(word_at(text, start), 8)?;
+            (
+                first as u64 * power_of_ten(len as u8 - 8) as u64 + rest,
+                if shape == 0 { 0 } else { shape + len as u8 - 8 },
+            )
+        }
+        None => {
+            let (last, shape) = read_word(word_at(text, start + len - 8), 8)?;
+            (run(0)? * if shape == 0 { 100_000_000 } else { 10_000_000 } + last as u64, shape)
+        }
+    };
+    Some((value.try_into().ok()?, shape))
+}
+
+/// Turns eight digits, one in each byte, into their number.
+#[inline(always)]
+fn join_digits(digits: u64) -> u64 {
     let pairs = join_pairs(digits);
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some((((fours & 0xffff) * 10_000 + (fours >> 32)) as i64, shape))
+    (fours & 0xffff) * 10_000 + (fours >> 32)
 }
 
 #[inline(always)]
@@ -141,7 +176,7 @@ fn read_date(text: &[u8]) -> Option<i64> {
     Some(checked_date(pair(0) * 100 + pair(1), pair(2), pair(3))?.into())
 }
 
-#[inline]
+#[inline(always)]
 fn read_timestamp(text: &[u8]) -> Option<(i64, u8)> {
     let (date, rest) = text.split_at_checked(10)?;
     let &[separator @ (b' ' | b'T'), h1, h2, b':', m1, m2, b':', s1, s2, ref rest @ ..] = rest else { return None };
@@ -175,5 +210,25 @@ fn spell_timestamp(value: i64, shape: u8, out: &mut Vec<u8>) {
     }
     if shape & HAS_Z != 0 {
         out.push(b'Z');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reading_by_words_agrees_with_reading_by_bytes() {
+        let (mut random, mut answered) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..50_000 {
+            let len = random.usize(9..=19);
+            let mut text = Vec::from_iter((0..len + 8).map(|_| random.u8(b'0'..=b'9')));
+            (0..random.u8(..3)).for_each(|_| text[random.usize(..len)] = b"..,-e"[random.usize(..5)]);
+            if let Some(read) = read_words(&text, 0, len) {
+                assert_eq!(Some(read), read_digits(&text[..len]), "{}", text.escape_ascii());
+                answered += 1;
+            }
+        }
+        assert!(answered > 20_000);
     }
 }
