@@ -14,13 +14,8 @@ export interface Statement {
   readonly column: number;
 }
 
-type Lists = { [Key in keyof Statement]: Statement[Key][] };
-
 export async function splitScript(connection: Connection, script: string): Promise<Statement[]> {
   const sql = toFragment(script, []).text;
   const [output] = await connection.request({ request: Request.split, sql, write: (out: Writer) => out.text(sql) });
-  const lists = new Result<Lists>(output as Output, {}).rows[0] as Lists;
-  return lists.text.map(
-    (text, at) => ({ text, kind: lists.kind[at], line: lists.line[at], column: lists.column[at] }) as Statement,
-  );
+  return new Result<Statement>(output as Output, {}).rows;
 }

@@ -138,7 +138,7 @@ impl Answer {
         ));
     }
 
-    fn records(&mut self, columns: &[(&str, DataType, Vec<Value>)]) {
+    pub fn records(&mut self, columns: &[(&str, DataType, Vec<Value>)]) {
         let field =
             |(name, data_type, _): &(&str, DataType, _)| Field { name: (*name).into(), data_type: data_type.clone() };
         self.describe(&Vec::from_iter(columns.iter().map(field)));

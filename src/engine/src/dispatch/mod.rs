@@ -331,7 +331,10 @@ impl Dispatcher {
                 self.enqueue(token, Call::pipeline(setup, self.place(0)?, answer));
             }
             Request::Status => self.send_status(token),
-            Request::Split(script) => self.send_record(token, &split::split(script)?),
+            Request::Split(script) => {
+                let columns = split::split(script)?;
+                self.send_whole(token, &|answer| answer.records(&columns));
+            }
         }
         Ok(())
     }
@@ -441,8 +444,12 @@ impl Dispatcher {
     }
 
     fn send_record(&mut self, token: Token, values: &[(&str, DataType, Value)]) {
+        self.send_whole(token, &|answer| answer.record(values));
+    }
+
+    fn send_whole(&mut self, token: Token, write: &dyn Fn(&mut Answer)) {
         let mut answer = self.answer(token, Delivery::default());
-        answer.record(values);
+        write(&mut answer);
         answer.frame.part(Part::Done).u8(0);
         answer.send(&mut self.post);
     }

@@ -5,18 +5,18 @@ use basalt_types::{DataType, Position, Result, Value};
 
 use crate::task::without_panic;
 
-/// One list for each attribute, with an item for each statement.
-pub fn split(script: &str) -> Result<[(&'static str, DataType, Value); 4]> {
+/// The columns of a row for each statement.
+pub fn split(script: &str) -> Result<[(&'static str, DataType, Vec<Value>); 4]> {
     let statements = without_panic(|| basalt_plan::parse(script))?;
-    let list = |name, item: DataType, value: &dyn Fn(&ParsedStatement) -> Value| {
-        (name, DataType::list_of(item), Value::List(statements.iter().map(value).collect()))
+    let column = |name, data_type, value: &dyn Fn(&ParsedStatement) -> Value| {
+        (name, data_type, statements.iter().map(value).collect())
     };
     let start = |statement: &ParsedStatement| statement.position().unwrap_or(Position { line: 1, column: 1 });
     Ok([
-        list("text", DataType::Varchar, &|statement| Value::Text(statement.text().into())),
-        list("kind", DataType::Varchar, &|statement| Value::Text(kind(statement).into())),
-        list("line", DataType::Integer, &|statement| Value::Integer(start(statement).line.into())),
-        list("column", DataType::Integer, &|statement| Value::Integer(start(statement).column.into())),
+        column("text", DataType::Varchar, &|statement| Value::Text(statement.text().into())),
+        column("kind", DataType::Varchar, &|statement| Value::Text(kind(statement).into())),
+        column("line", DataType::Integer, &|statement| Value::Integer(start(statement).line.into())),
+        column("column", DataType::Integer, &|statement| Value::Integer(start(statement).column.into())),
     ])
 }
 
