@@ -10,7 +10,7 @@ const CONFIGURATIONS = [{ threads: 1 }, { worker: false, tuning: "tiny" }, { thr
 
 /** Records are separated by blank lines. Each has a header, SQL, and perhaps `----` and its expected lines. */
 function parseRecords(text) {
-  const blocks = text.split(/\n{2,}/).map((block) => block.replace(/^(#.*(\n|$))+/, "").trimEnd());
+  const blocks = text.split(/\n{2,}/).map((block) => block.replace(/^((#|skipif reopened).*(\n|$))+/, "").trimEnd());
   return blocks.filter(Boolean).map((block) => {
     const [header, ...lines] = block.split("\n");
     const divider = lines.includes("----") ? lines.indexOf("----") : lines.length;

@@ -1,8 +1,10 @@
 //! The way of a statement's or a load's changes into the state that others see.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use basalt_storage::{Catalog, ChangeRecord, Encoded, History, Version, encode_commit};
 use basalt_types::task::end_slice;
-use basalt_types::{Result, TaskContext};
+use basalt_types::{ErrorCode, Result, TaskContext};
 
 use crate::Database;
 use crate::journal::{Journal, Receipt};
@@ -14,6 +16,8 @@ impl Database {
     pub(crate) async fn commit(&self, mut writer: Writer, context: &TaskContext, output: &Output) -> Result<()> {
         let before = writer.base();
         self.before_publish(&before, &mut writer.catalog, context).await?;
+        // It would keep the blocks of a dropped table from being freed.
+        drop(before);
         writer.commit(context, output).await
     }
 
@@ -41,8 +45,23 @@ impl Writer {
             output.note_commit();
             return Ok(());
         }
-        let receipt = Box::pin(self.submit(None, context)).await?;
-        state.journal.acknowledge(receipt, output).await
+        Box::pin(self.commit_recorded(&state.journal, context, output)).await
+    }
+
+    async fn commit_recorded(self, journal: &Journal, context: &TaskContext, output: &Output) -> Result<()> {
+        let size = |catalog: &Catalog| catalog.tables().map(|table| table.rows() + 1).sum::<u64>();
+        let makes_room = journal.was_full.load(Relaxed) && size(&self.catalog) < size(&self.base());
+        let outcome = async { journal.acknowledge(self.submit(None, context).await?, output).await }.await;
+        match &outcome {
+            Err(error) if error.code == ErrorCode::StorageFull => {
+                journal.was_full.store(true, Relaxed);
+                _ = journal.make_room(context).await;
+            }
+            // Whoever deletes to make room expects it to be there for the next statement.
+            Ok(()) if makes_room => journal.was_full.store(journal.make_room(context).await.is_err(), Relaxed),
+            _ => {}
+        }
+        outcome
     }
 
     /// For a state that has no files, such as a transaction's.

@@ -11,6 +11,7 @@
 //! was building on them.
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, TryLockError};
 
 use basalt_storage::{Begin, Catalog, ChangeRecord, CommitId, Disk, Logged, Owner, Seal, Version, split_commits};
@@ -32,6 +33,8 @@ pub(crate) struct Journal {
     disk: Mutex<Option<Disk>>,
     ledger: Mutex<Ledger>,
     listener: Option<Listener>,
+    /// Whether a commit has failed for lack of room, and no room has been made since.
+    pub was_full: AtomicBool,
 }
 
 #[derive(Default)]
@@ -115,7 +118,7 @@ impl Journal {
     /// Keeps about `recent_bytes` of commits for replicas that are a little behind.
     pub fn new(committed: Version, (epoch, recent_bytes): (u64, u64), listener: Option<Listener>) -> Self {
         let ledger = Mutex::new(Ledger { committed, epoch, most_recent_bytes: recent_bytes, ..Ledger::default() });
-        Self { disk: Mutex::default(), ledger, listener }
+        Self { ledger, listener, ..Self::default() }
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {

@@ -140,7 +140,8 @@ impl Database {
                 journal.store_whole(version, Some(seal), &context).await?;
                 output.note_commit();
                 // The key has been changed, whatever becomes of the old blocks.
-                _ = database.tidy(true, &context).await;
+                _ = journal.tidy(&context).await;
+                journal.disk().iter().for_each(|disk| _ = disk.erase_old_blocks());
                 Ok(())
             })
         })
@@ -149,20 +150,7 @@ impl Database {
     /// Moves the log into the data file, and leaves both as short as they can be. Nothing is lost without it, and it
     /// happens by itself as [upkeep](Database::upkeep).
     pub fn checkpoint(&self) -> Task {
-        self.job(|database, context, _| work(async move { database.tidy(false, &context).await }))
-    }
-
-    async fn tidy(&self, erases: bool, context: &TaskContext) -> Result<()> {
-        let (journal, mut rounds) = (self.journal(), 0);
-        journal.flush();
-        while rounds < MOST_TIDYING_ROUNDS && journal.disk().as_ref().is_some_and(|disk| !disk.is_tidy()) {
-            let begun = journal.disk().as_mut().and_then(|disk| journal.begin(disk, Reason::Request));
-            match begun {
-                Some(begun) => rounds += usize::from(journal.complete(begun, context).await?),
-                None => pause().await,
-            }
-        }
-        journal.disk().as_mut().map_or(Ok(()), |disk| disk.trim(erases))
+        self.job(|database, context, _| work(async move { database.journal().tidy(&context).await }))
     }
 
     pub(crate) fn is_checkpoint_due(&self) -> bool {
@@ -181,6 +169,29 @@ impl Database {
 }
 
 impl Journal {
+    /// For a disk that is full.
+    pub(crate) async fn make_room(&self, context: &TaskContext) -> Result<()> {
+        let outcome = self.tidy(context).await;
+        self.disk().iter_mut().for_each(Disk::keep_spare);
+        outcome
+    }
+
+    async fn tidy(&self, context: &TaskContext) -> Result<()> {
+        let mut rounds = 0;
+        self.flush();
+        loop {
+            self.disk().iter_mut().for_each(Disk::trim);
+            if rounds == MOST_TIDYING_ROUNDS || self.disk().as_ref().is_none_or(Disk::is_tidy) {
+                return Ok(());
+            }
+            let begun = self.disk().as_mut().and_then(|disk| self.begin(disk, Reason::Request));
+            match begun {
+                Some(begun) => rounds += usize::from(self.complete(begun, context).await?),
+                None => pause().await,
+            }
+        }
+    }
+
     /// The lock on `disk` keeps the log and the committed version in step.
     fn begin(&self, disk: &mut Disk, reason: Reason) -> Option<(Checkpoint, Version)> {
         Some((disk.begin_checkpoint(reason, None)?, self.ledger().committed.clone()))

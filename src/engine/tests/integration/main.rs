@@ -16,6 +16,7 @@ mod plans;
 mod reference;
 mod series;
 mod sql;
+mod stored;
 mod streams;
 mod support;
 mod tasks;

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use basalt::{Connection, Tuning};
-use sqllogictest::{DB, DBOutput, DefaultColumnType, Normalizer, Runner};
+use sqllogictest::{AsyncDB, DB, DBOutput, DefaultColumnType, MakeConnection, Normalizer, Runner};
 
+use crate::stored::reopening::Reopening;
 use crate::support::{assert_memory_returns_to, connect};
 
 #[test]
@@ -37,15 +38,28 @@ fn column_copies_of_rows() {
     replay_all(3, Tuning::tiny(), "SET default_storage_engine = row; SET use_secondary_engine = FORCED");
 }
 
+#[test]
+fn reopened_after_each_write() {
+    replay_files(|file| {
+        let mut runner = Runner::new(|| async { Ok(Reopening::new()) });
+        runner.add_label("reopened");
+        run_file(file, &mut runner)
+    });
+}
+
 fn replay_all(threads: usize, tuning: Tuning, settings: &str) {
+    replay_files(|file| replay(file, connect(threads, tuning.clone()), settings));
+}
+
+/// `replay` describes each record that fails.
+fn replay_files(replay: impl Fn(&Path) -> Vec<String>) {
     let wanted = std::env::var("BASALT_SQL").unwrap_or_default();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/sql").canonicalize().unwrap();
     let mut files = test_files(&root);
     files.retain(|file| file.strip_prefix(&root).unwrap().to_string_lossy().contains(&wanted));
     assert!(!files.is_empty(), "no path under tests/sql contains {wanted:?}");
     files.sort();
-    let failures =
-        Vec::from_iter(files.iter().flat_map(|file| replay(file, connect(threads, tuning.clone()), settings)));
+    let failures = Vec::from_iter(files.iter().flat_map(|file| replay(file)));
     assert!(failures.is_empty(), "{}\n{} records failed", failures.join("\n"), failures.len());
 }
 
@@ -56,20 +70,23 @@ fn test_files(path: &Path) -> Vec<PathBuf> {
     Vec::from_iter(path.extension().is_some_and(|extension| extension == "slt").then(|| path.to_owned()))
 }
 
-/// Describes each record that fails.
-fn replay(file: &Path, connection: Connection, settings: &str) -> Vec<String> {
+fn run_file<D: AsyncDB>(file: &Path, runner: &mut Runner<D, impl MakeConnection<Conn = D>>) -> Vec<String> {
     let records = match sqllogictest::parse_file(file) {
         Ok(records) => records,
         Err(error) => return vec![error.to_string()],
     };
+    runner.with_validator(same_lines);
+    let failures = records.into_iter().filter_map(|record| runner.run(record).err());
+    failures.map(|error| error.display(false).to_string()).collect()
+}
+
+fn replay(file: &Path, connection: Connection, settings: &str) -> Vec<String> {
     let mut runner = Runner::new(|| async {
         let session = connection.database().connect();
         session.execute_script(settings)?;
         Ok(Session(session))
     });
-    runner.with_validator(same_lines);
-    let failures = records.into_iter().filter_map(|record| runner.run(record).err());
-    let failures = failures.map(|error| error.display(false).to_string()).collect();
+    let failures = run_file(file, &mut runner);
     assert_no_leak(&connection);
     failures
 }
@@ -90,11 +107,11 @@ fn same_lines(normalize: Normalizer, actual: &[Vec<String>], expected: &[String]
     lines.eq(expected.iter().map(normalize))
 }
 
-struct Session(Connection);
+pub struct Session(pub Connection);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {}", .0.code.name(), .0.message)]
-struct CodedError(#[from] basalt::Error);
+pub struct CodedError(#[from] basalt::Error);
 
 impl DB for Session {
     type Error = CodedError;

@@ -110,9 +110,9 @@ impl History {
             Some(previous) => self.contains(CommitId { sequence: begin.sequence, ..previous }),
             None => self.contains(theirs.last()),
         };
-        let may_be_ahead = begin.previous.is_some_and(|previous| {
-            previous.database == own.database && (previous.sequence > own.sequence || self.contains(previous))
-        });
+        // A stream that is behind has a gap only if several of its commits were merged, and those bring their epochs.
+        let may_be_ahead =
+            begin.previous.is_some_and(|previous| previous.sequence > own.sequence || begin.epochs.is_some());
         match begin.previous {
             _ if is_known => Ok(false),
             Some(previous) if is_blank || (may_be_ahead && theirs.contains(own)) => bail!(

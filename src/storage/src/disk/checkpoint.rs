@@ -125,10 +125,7 @@ impl Disk {
         }
         self.repair()?;
         let seal = checkpoint.seal.clone();
-        let carried = std::mem::take(&mut self.carried);
-        let write_root = || self.data.write([&checkpoint.root[..], &carried].concat(), &seal);
-        // On a full disk, this is the checkpoint that frees what has just been dropped.
-        let root = write_root().or_else(|error| if self.log.release_spare() { write_root() } else { Err(error) })?;
+        let root = self.data.write([&checkpoint.root[..], &std::mem::take(&mut self.carried)].concat(), &seal)?;
         self.data.file.flush()?;
         let header = Header::new(self.header.id, self.header.generation + 1, Some(root.reference), &seal);
         let mut extents = std::mem::take(&mut checkpoint.extents);

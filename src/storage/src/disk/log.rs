@@ -120,10 +120,14 @@ impl Log {
 
     fn extend_past(&mut self, end: u64) -> Result<()> {
         if self.size < end + self.spare {
-            let size = end + 2 * self.spare;
-            self.file.write_zeros(self.size..size).inspect_err(|_| _ = self.file.shorten(self.size))?;
-            self.size = size;
+            self.extend_to(end + 2 * self.spare).or_else(|_| self.extend_to(end + self.spare))?;
         }
+        Ok(())
+    }
+
+    fn extend_to(&mut self, size: u64) -> Result<()> {
+        self.file.write_zeros(self.size..size).inspect_err(|_| _ = self.file.shorten(self.size))?;
+        self.size = size;
         Ok(())
     }
 
@@ -144,18 +148,22 @@ impl Log {
         Ok(())
     }
 
-    /// Lets another file have the spare bytes. Says whether there were any.
-    pub fn release_spare(&mut self) -> bool {
+    /// Lets another file have the spare bytes.
+    pub fn release_spare(&mut self) {
         let end = self.end + if self.end > FRAMES_START { HEAD_BYTES as u64 } else { 0 };
-        let has_spare = self.size > end;
         self.size = self.size.min(end);
-        self.file.shorten(end).is_ok() && has_spare
+        _ = self.file.shorten(end);
+    }
+
+    /// As far as there is room.
+    pub fn keep_spare(&mut self) {
+        _ = self.extend_past(self.end);
     }
 
     /// Starts anew after a checkpoint. Frames of other generations count for nothing, so a failure does no harm.
     pub fn restart(&mut self, generation: u32) {
         (self.generation, self.end, self.has_debris) = (generation, FRAMES_START, false);
         self.release_spare();
-        _ = self.extend_past(FRAMES_START);
+        self.keep_spare();
     }
 }

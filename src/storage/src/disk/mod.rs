@@ -200,10 +200,19 @@ impl Disk {
         self.weight == 0 && !self.is_wasteful()
     }
 
-    /// Leaves the files as short as they can be. With `erases`, nothing is left in them of earlier checkpoints.
-    pub fn trim(&mut self, erases: bool) -> Result<()> {
+    /// Leaves the files as short as they can be, without even the room that is kept for a full disk.
+    pub fn trim(&mut self) {
         self.log.release_spare();
         self.data.trim();
-        if erases { self.data.erase_holes() } else { Ok(()) }
+    }
+
+    /// Takes that room again.
+    pub fn keep_spare(&mut self) {
+        self.log.keep_spare();
+    }
+
+    /// Overwrites what is left of earlier checkpoints.
+    pub fn erase_old_blocks(&self) -> Result<()> {
+        self.data.erase_holes()
     }
 }
