@@ -176,6 +176,10 @@ impl Session {
     ) -> Result<()> {
         let clock = &*context.clock;
         match (control, destination.transaction) {
+            (Control::Checkpoint, _) => {
+                drop(ticket);
+                self.database.journal().tidy(context).await
+            }
             (Control::Begin { .. }, Some(_)) => {
                 bail!(Transaction, "a transaction is open already. End it first, or use a SAVEPOINT")
             }
@@ -219,7 +223,8 @@ impl Session {
                 }
                 open.savepoints.truncate(place + usize::from(rolls_back));
             }
-            Control::Begin { .. } | Control::Commit | Control::Rollback => {
+            Control::Begin { .. } | Control::Checkpoint => unreachable!("these need no transaction"),
+            Control::Commit | Control::Rollback => {
                 let mut writer = guard.take().and_then(|open| open.writer).filter(|_| *control == Control::Commit);
                 writer.iter_mut().for_each(|writer| writer.catalog = inner.catalog.clone());
                 drop(guard);

@@ -176,7 +176,7 @@ impl Journal {
         outcome
     }
 
-    async fn tidy(&self, context: &TaskContext) -> Result<()> {
+    pub(crate) async fn tidy(&self, context: &TaskContext) -> Result<()> {
         let mut rounds = 0;
         self.flush();
         loop {

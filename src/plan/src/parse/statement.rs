@@ -86,7 +86,7 @@ pub struct Create {
 }
 
 /// First words of statements that are SQL, but not Basalt's. Any other word is a syntax error.
-const OTHER_STATEMENTS: &str = "ANALYZE ATTACH CALL CHECKPOINT COMMENT DEALLOCATE DETACH EXECUTE \
+const OTHER_STATEMENTS: &str = "ANALYZE ATTACH CALL COMMENT DEALLOCATE DETACH EXECUTE \
     EXPORT GRANT IMPORT INSTALL LOAD LOCK MERGE PIVOT PRAGMA PREPARE REVOKE UNLOCK UNPIVOT VACUUM";
 
 /// Reads one whole statement, whose text is `text`.

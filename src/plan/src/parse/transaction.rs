@@ -1,4 +1,4 @@
-//! The statements that begin, end and divide a transaction.
+//! The statements that begin, end and divide a transaction, and CHECKPOINT.
 
 use basalt_storage::fold_name;
 use basalt_types::Result;
@@ -18,10 +18,14 @@ pub enum Control {
     Savepoint(String),
     RollbackTo(String),
     Release(String),
+    Checkpoint,
 }
 
 /// `None`, with nothing read, for a statement of another kind.
 pub fn parse(parser: &mut Parser) -> Result<Option<Control>> {
+    if parse_word(parser, "CHECKPOINT") {
+        return Ok(Some(Control::Checkpoint));
+    }
     let Some(verb) = parser.parse_one_of_keywords(&[BEGIN, START, COMMIT, END, ROLLBACK, ABORT, SAVEPOINT, RELEASE])
     else {
         return Ok(None);

@@ -86,8 +86,8 @@ fn only_what_is_used_is_read_and_only_what_changed_is_written() {
     connection
         .execute_script("UPDATE wide SET small = 0 WHERE i = 7; UPDATE keyed SET note = '' WHERE id = 7")
         .unwrap();
-    connection.database().checkpoint().wait().unwrap();
-    assert!(disk.medium().bytes_written < 400_000);
+    connection.execute("CHECKPOINT", &[]).unwrap();
+    assert!(disk.medium().current[1].len() < 100 && disk.medium().bytes_written < 400_000);
     let sums = "SELECT (SELECT sum(small) FROM wide), (SELECT sum(length(note)) FROM keyed)";
     assert_eq!(lines(&open_full_size(&disk), sums), ["19799993 2999900"]);
 }
@@ -131,8 +131,8 @@ fn a_full_disk_is_emptied_by_dropping_a_table() {
     connection.execute_script("CREATE TABLE big AS FROM range(500000); CREATE TABLE notes (body VARCHAR)").unwrap();
     let size = disk.medium().size();
     disk.medium().capacity = Some(size);
-    let insert = || connection.execute("INSERT INTO notes VALUES (repeat('x', 10000))", &[]);
-    let acknowledged = (0..100).take_while(|_| insert().is_ok()).count();
+    let insert = || connection.execute("INSERT INTO notes VALUES (repeat(uuid()::VARCHAR, 300))", &[]);
+    let acknowledged = (0..100).filter(|_| insert().is_ok()).count();
     assert_eq!(insert().unwrap_err().code, ErrorCode::StorageFull);
     assert_eq!(connection.execute("CREATE TABLE copy AS FROM big", &[]).unwrap_err().code, ErrorCode::StorageFull);
     connection.execute("DROP TABLE big", &[]).unwrap();

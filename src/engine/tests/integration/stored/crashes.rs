@@ -8,7 +8,7 @@ use basalt::{Connection, Database, ErrorCode, Restore, Result, Step, Storage, Ta
 use fastrand::Rng;
 
 use super::simulated::{Image, SimulatedDisk};
-use super::{backup, dump, key, open, restore, tiny, workload};
+use super::{backup, drain, dump, key, open, restore, tiny, workload};
 use crate::support::{finish, start};
 
 const STEPS_PER_SEED: usize = 40;
@@ -26,6 +26,7 @@ struct Simulation {
     allowed: Vec<Vec<String>>,
     /// Whether a failed write could not be undone, and no other has succeeded since.
     is_in_doubt: bool,
+    last_recovered: (Vec<Vec<u8>>, Vec<String>),
     crashes: usize,
     failures: usize,
 }
@@ -54,6 +55,7 @@ impl Simulation {
             keys,
             allowed,
             is_in_doubt: false,
+            last_recovered: Default::default(),
             crashes: 0,
             failures: 0,
         }
@@ -146,10 +148,10 @@ impl Simulation {
     fn step(&mut self) {
         let (size, fault) = (self.disk.medium().size(), self.rng.u8(..24));
         match fault {
-            0 => self.disk.medium().capacity = Some(size + self.rng.usize(..3000)),
-            1..=6 => self.disk.medium().capacity = None,
-            7 | 8 => self.disk.medium().faults = self.rng.u64(1..8) << self.rng.u32(..8),
-            9 => self.disk.medium().faults = self.rng.u64(1..8) << self.rng.u32(..60),
+            0 | 1 => self.disk.medium().capacity = Some(size + self.rng.usize(..1000)),
+            2..=6 => self.disk.medium().capacity = None,
+            7..=9 => self.disk.medium().faults = self.rng.u64(1..8) << self.rng.u32(..8),
+            10 => self.disk.medium().faults = self.rng.u64(1..8) << self.rng.u32(..60),
             _ => {}
         }
         match self.rng.u8(..40) {
@@ -173,11 +175,18 @@ impl Simulation {
         }
     }
 
-    fn recover(&self, image: Image) -> Vec<String> {
+    fn recover(&mut self, image: Image) -> Vec<String> {
         let disk = SimulatedDisk::with(image);
         let mut tries = self.keys.iter().map(|&key| open(&disk, key));
         let opened = tries.find(|opened| !opened.as_ref().is_err_and(|error| error.code == ErrorCode::WrongKey));
-        let recovered = opened.expect("a key fits").and_then(|connection| dump(&connection));
+        let recovered = opened.expect("a key fits").and_then(|connection| {
+            // A snapshot has every stored byte, and is much quicker to take than a dump.
+            let snapshot = drain(&mut connection.database().changes(None))?;
+            if self.last_recovered.0 != snapshot {
+                self.last_recovered = (snapshot, dump(&connection)?);
+            }
+            Ok(self.last_recovered.1.clone())
+        });
         recovered.unwrap_or_else(|error| panic!("seed {}: {error}", self.seed))
     }
 

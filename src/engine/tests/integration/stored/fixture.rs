@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use basalt::{Connection, Database, Encryption, FORMAT_VERSION, Files, Restore, Secret, Storage};
 
 use super::simulated::SimulatedDisk;
-use super::{backup, dump, open, open_with, restore, tiny};
-use crate::support::{advance, lines};
+use super::{backup, drain, dump, open, open_with, restore, tiny};
+use crate::support::lines;
 
 fn folder(version: u32) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../tests/formats/{version}"))
@@ -29,8 +29,7 @@ fn write(folder: &Path, [checkpointed, logged]: [&str; 2]) {
         let unused = if name.ends_with("log") { bytes.iter().rev().take_while(|&&byte| byte == 0).count() } else { 0 };
         fs::write(folder.join(name), &bytes[..bytes.len() - unused]).unwrap();
     });
-    let Ok(basalt::Step::Rows(frames)) = advance(&mut connection.database().changes(None)) else { panic!("no frame") };
-    fs::write(folder.join("changes"), frames.column(0).texts().get(0)).unwrap();
+    fs::write(folder.join("changes"), drain(&mut connection.database().changes(None)).unwrap().concat()).unwrap();
     connection.database().change_key(passphrase()).wait().unwrap();
     fs::write(folder.join("encrypted.backup"), backup(&connection).unwrap()).unwrap();
 }

@@ -12,9 +12,9 @@ mod workload;
 
 use std::path::PathBuf;
 
-use basalt::{Connection, Database, Encryption, Options, Restore, Result, Secret, Storage, Tuning};
+use basalt::{Connection, Database, Encryption, Options, Restore, Result, Secret, Step, Storage, Task, Tuning};
 
-use crate::support::lines;
+use crate::support::{advance, lines};
 use simulated::SimulatedDisk;
 
 pub fn tiny() -> Options {
@@ -45,6 +45,15 @@ pub fn restore(file: &[u8], storage: Storage, restore: Restore) -> Result<Connec
     let database = Database::open(tiny());
     let (task, feed) = database.restore(storage, restore);
     task.read_from(&feed, file).map(|()| database.connect())
+}
+
+/// The frames that a stream has ready.
+pub fn drain(changes: &mut Task) -> Result<Vec<Vec<u8>>> {
+    let mut frames = Vec::new();
+    while let Step::Rows(batch) = advance(changes)? {
+        frames.extend(batch.column(0).texts().iter().map(<[u8]>::to_vec));
+    }
+    Ok(frames)
 }
 
 /// The columns and rows of every table and view, and the indexes.

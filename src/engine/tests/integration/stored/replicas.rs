@@ -2,22 +2,13 @@ use basalt::{Connection, Database, ErrorCode, Restore, Result, Step, Storage, Ta
 use fastrand::Rng;
 
 use super::simulated::SimulatedDisk;
-use super::{backup, dump, open, restore, tiny, workload};
+use super::{backup, drain, dump, open, restore, tiny, workload};
 use crate::support::{advance, lines};
 
 fn in_memory(script: &str) -> Connection {
     let connection = Database::open(tiny()).connect();
     connection.execute_script(script).unwrap();
     connection
-}
-
-/// The frames that a stream has ready.
-fn drain(changes: &mut Task) -> Result<Vec<Vec<u8>>> {
-    let mut frames = Vec::new();
-    while let Step::Rows(batch) = advance(changes)? {
-        frames.extend(batch.column(0).texts().iter().map(<[u8]>::to_vec));
-    }
-    Ok(frames)
 }
 
 fn changes_for(replica: &Connection, primary: &Connection) -> Task {
