@@ -29,6 +29,8 @@ const PARTS = [
   "interval",
   "flat",
   "live",
+  "reopen",
+  "commits",
 ];
 const HOSTS = ["chromium", "node", "firefox"];
 const MOST_QUERIES = 100;

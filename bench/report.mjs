@@ -14,6 +14,7 @@ const orDash = (format) => (value) => (Number.isFinite(value) ? format(value) : 
 
 export const milliseconds = orDash((ms) => ms.toFixed(ms < 10 ? 2 : ms < 100 ? 1 : 0));
 export const megabytes = orDash((bytes) => (bytes / 1e6).toFixed(bytes < 1e7 ? 2 : 0));
+export const whole = (number) => Math.round(number).toLocaleString("en");
 export const ratio = orDash((value) => `${value.toFixed(2)}x`);
 
 export function threadCount(threads) {

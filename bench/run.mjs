@@ -12,6 +12,7 @@ import { measureLive } from "./parts/live.mjs";
 import { measureGrowth, measurePoints } from "./parts/points.mjs";
 import { printProfiles } from "./parts/profile.mjs";
 import { measureStartup } from "./parts/startup.mjs";
+import { measureCommits, measureReopening } from "./parts/stored.mjs";
 import { measureIntervalJoin, measureLongJoin, measureSkew } from "./parts/streams.mjs";
 import { measureTpch } from "./parts/tpch.mjs";
 
@@ -32,6 +33,8 @@ const SINGLE_PARTS = {
   interval: measureIntervalJoin,
   flat: measureLongJoin,
   live: measureLive,
+  reopen: measureReopening,
+  commits: measureCommits,
 };
 
 /** The chosen measurements by name. Each gives `{ data, markdown, failures? }`. */

@@ -1,8 +1,8 @@
 import { Database } from "../../pkg/dist/index.js";
 import { timeCell } from "../answers.mjs";
 
-export async function open({ threads } = {}) {
-  const db = await Database.open({ threads });
+export async function open({ threads, path, key } = {}) {
+  const db = await Database.open({ threads, path, key });
   if (threads && db.info.threads !== threads) {
     await db.close();
     throw new Error(`Basalt runs on ${db.info.threads} of the ${threads} threads asked for. ${db.info.reason}`);

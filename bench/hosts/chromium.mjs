@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { build } from "esbuild";
-import { launch, serve } from "../../tests/support/browser.mjs";
+import { launch, launchWithProfile, serve } from "../../tests/support/browser.mjs";
 import { DUCKDB_WASM_DIRECTORY, WORK_DIRECTORY } from "../paths.mjs";
 
 export const DUCKDB_CLIENT = join(WORK_DIRECTORY, "duckdb-browser.mjs");
@@ -18,11 +18,14 @@ export async function chromiumVersion() {
   return version;
 }
 
-/** Runs a job in an isolated page of a new browser. The paths in `settings.files` reach it as picked `File`s. */
-export async function runInChromium(job, settings) {
+/**
+ * Runs a job in an isolated page of a new browser. The paths in `settings.files` reach it as picked `File`s. Jobs that
+ * are given one `site`, a profile's directory and a server, share its storage.
+ */
+export async function runInChromium(job, settings, site) {
   if (settings.engine === "duckdb-wasm") await bundleDuckdbClient();
-  const browser = await launch();
-  const server = await serve();
+  const browser = await (site ? launchWithProfile(site.profile) : launch());
+  const server = site?.server ?? (await serve());
   try {
     const page = await browser.newPage();
     page.on("pageerror", (error) => console.error(error));
@@ -33,7 +36,7 @@ export async function runInChromium(job, settings) {
     return JSON.parse(await page.evaluate(runInPage, { job, settings }));
   } finally {
     await browser.close();
-    await server.close();
+    if (!site) await server.close();
   }
 }
 

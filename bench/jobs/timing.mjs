@@ -11,8 +11,8 @@ export function sleep(ms) {
 }
 
 /** Opens an engine, declares the schema and loads each `{ table, source }`, one after another. */
-export async function openLoaded({ engine: name, threads, schema, files }) {
-  const engine = await openEngine(name, { threads });
+export async function openLoaded({ engine: name, threads, path, key, schema, files }) {
+  const engine = await openEngine(name, { threads, path, key });
   await engine.execute(schema);
   const { ms } = await timed(async () => {
     for (const { table, source } of files) await engine.load(table, source);

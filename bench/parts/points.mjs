@@ -1,11 +1,9 @@
 import { runInChromium } from "../hosts/chromium.mjs";
-import { announce, median, ratio, table } from "../report.mjs";
+import { announce, median, ratio, table, whole } from "../report.mjs";
 
 const ONE_BY_ONE = [{ prepared: false }, { prepared: true }];
 const TOGETHER = ONE_BY_ONE.map((style) => ({ ...style, together: true }));
 const SIZES = [10_000, 100_000, 1_000_000, 5_000_000];
-
-const whole = (number) => Math.round(number).toLocaleString("en");
 
 export async function measurePoints() {
   const run = (engine, count, styles) => {

@@ -1,0 +1,94 @@
+/** Backups and replicas, through the package. */
+
+import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
+import { test } from "node:test";
+import { Database } from "../../pkg/dist/index.js";
+import { arrays, leftovers, open, scalar, sleep } from "../support/database.mjs";
+import { newPath } from "../support/stored.mjs";
+
+const TABLE = "CREATE TABLE t AS SELECT i, md5(i::TEXT) AS secret FROM range(50000) r(i)";
+const count = (db) => scalar(db, "SELECT count(*) FROM t");
+const bytesOf = async (stream) => new Uint8Array(await new Response(stream).arrayBuffer());
+
+async function countIn(opening) {
+  const db = await opening;
+  return count(db).finally(() => db.close());
+}
+
+async function caughtUp(replica, primary) {
+  while ((await replica.position()) !== (await primary.position())) await sleep(5);
+}
+
+test("a backup holds what came before its call, whatever is written while it is read", async (context) => {
+  const db = await open(context, { path: newPath() });
+  db.send(TABLE);
+  const backup = db.backup();
+  await db.query("DELETE FROM t WHERE i > 0");
+  const file = newPath();
+  await writeFile(file, backup);
+  assert.deepEqual([await countIn(Database.restore(file)), await count(db)], [50_000, 1]);
+  await db.backup().cancel();
+  assert.equal((await leftovers(db, (await db.status()).memoryUsed)).tasks, 0);
+});
+
+test("a restore verifies the backup, and overwrites only when told to", async (context) => {
+  const source = await open(context, { key: "of the backup" });
+  await source.exec(TABLE);
+  const bytes = await bytesOf(source.backup());
+  const path = newPath();
+  await countIn(Database.open({ path, migrations: ["CREATE TABLE t AS SELECT 1 AS i"] }));
+  const options = { path, backupKey: "of the backup", overwrite: true };
+  const flipped = bytes.with(bytes.length >> 1, bytes[bytes.length >> 1] ^ 1);
+  await assert.rejects(Database.restore(bytes, { ...options, overwrite: false }), { code: "ALREADY_EXISTS" });
+  await assert.rejects(Database.restore(bytes, { ...options, backupKey: "another" }), { code: "WRONG_KEY" });
+  for (const damaged of [flipped, bytes.subarray(0, -1), new Uint8Array()]) {
+    await assert.rejects(Database.restore(damaged, options), { code: "CORRUPT" });
+  }
+  await assert.rejects(Database.restore(newPath(), options), { code: "IO" });
+  assert.equal(await countIn(Database.open({ path })), 1);
+  assert.equal(await countIn(Database.restore(bytes, { ...options, key: "new" })), 50_000);
+  assert.equal(await countIn(Database.open({ path, key: "new" })), 50_000);
+});
+
+test("a replica follows each commit, refuses writes, and resumes after reopening", async (context) => {
+  const [primary, path] = [await open(context), newPath()];
+  await primary.exec(TABLE);
+  const first = await Database.open({ path });
+  const stop = new AbortController();
+  const following = first.follow(primary.changes({ after: await first.position() }), { signal: stop.signal });
+  await caughtUp(first, primary);
+  await primary.query("DELETE FROM t WHERE i >= 2");
+  await caughtUp(first, primary);
+  assert.equal(await count(first), 2);
+  await assert.rejects(first.query("DELETE FROM t"), { code: "READ_ONLY" });
+  stop.abort();
+  await assert.rejects(following, { code: "CANCELLED" });
+  await first.close();
+
+  await primary.query("INSERT INTO t VALUES (7, 'while it was away')");
+  const replica = await open(context, { path });
+  const resumed = replica.follow(primary.changes({ after: await replica.position() }));
+  await caughtUp(replica, primary);
+  assert.deepEqual(await arrays(replica, "SELECT i FROM t ORDER BY i"), [[0], [1], [7]]);
+  await Promise.all([primary.close(), assert.rejects(resumed, { code: "CLOSED" })]);
+  await replica.promote();
+  assert.equal((await replica.query("DELETE FROM t")).affectedRows, 3);
+});
+
+test("a gap and a foreign history are refused", async (context) => {
+  const [primary, stranger, replica] = await Promise.all([1, 2, 3].map(() => open(context)));
+  await Promise.all([primary.exec(TABLE), stranger.exec("CREATE TABLE t (i INT)")]);
+  const stop = new AbortController();
+  const following = replica.follow(primary.changes(), { signal: stop.signal });
+  await caughtUp(replica, primary);
+  stop.abort();
+  await assert.rejects(following, { code: "CANCELLED" });
+  await primary.query("DELETE FROM t WHERE i = 0");
+  const late = primary.changes({ after: await primary.position() });
+  await primary.query("DELETE FROM t WHERE i = 1");
+  await assert.rejects(replica.follow(late), { code: "REPLICATION_GAP" });
+  await assert.rejects(replica.follow(stranger.changes()), { code: "FOREIGN_HISTORY" });
+  await assert.rejects(bytesOf(stranger.changes({ after: await replica.position() })), { code: "FOREIGN_HISTORY" });
+  assert.equal(await count(replica), 50_000);
+});

@@ -1,0 +1,135 @@
+/** A database in a directory: reopening, its lock, keys, migrations, traps and a full disk. */
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { readdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { Database } from "../../pkg/dist/index.js";
+import { arrays, ENDLESS, failureOf, open, scalar, sleep } from "../support/database.mjs";
+import { newPath, startProcess } from "../support/stored.mjs";
+
+const KEY = new Uint8Array(32).fill(7);
+const NOTES = "CREATE TABLE notes (id INT PRIMARY KEY, body TEXT); INSERT INTO notes VALUES (1, 'first')";
+
+async function create(options, script = NOTES) {
+  const db = await Database.open(options);
+  await db.exec(script);
+  await db.close();
+}
+
+for (const worker of [true, false]) {
+  test(`commits are there after reopening, with worker: ${worker}`, async (context) => {
+    const path = join(newPath(), "nested");
+    const db = await Database.open({ path, worker });
+    assert.deepEqual([db.info.path, db.info.isOwner, db.info.persisted], [path, true, true]);
+    await db.exec(`${NOTES}; CREATE TEMP TABLE scratch (a INT)`);
+    await db.load("wide", { n: Int32Array.from({ length: 100_000 }, (_, at) => at) });
+    db.send("INSERT INTO notes VALUES (2, 'sent')");
+    db.send("BEGIN");
+    db.send("INSERT INTO notes VALUES (3, 'never committed')");
+    await db.close();
+    assert.deepEqual((await readdir(path)).sort(), ["basalt.data", "basalt.log"]);
+    const again = await open(context, { path: pathToFileURL(path), worker });
+    assert.deepEqual(await arrays(again, "SELECT body FROM notes ORDER BY id"), [["first"], ["sent"]]);
+    assert.equal(await scalar(again, "SELECT sum(n) FROM wide"), 4_999_950_000);
+    await assert.rejects(again.query("FROM scratch"), { code: "UNKNOWN_TABLE" });
+  });
+}
+
+test("a path that cannot hold a database is an error, never a database in memory", async () => {
+  const path = newPath();
+  await writeFile(path, "a file");
+  await assert.rejects(Database.open({ path }), { code: "IO" });
+  await assert.rejects(Database.open({ path: "" }), { code: "INVALID_ARGUMENT" });
+});
+
+test("a second opener is refused, and a dead one's lock does not block", async (context) => {
+  const path = newPath();
+  const script = `const db = await Database.open({ path: "${path}" }); await db.exec("${NOTES}"); console.log("open");`;
+  const child = startProcess(context, `${script} process.stdin.resume();`);
+  await child.nextLine();
+  await assert.rejects(Database.open({ path }), { code: "LOCKED", message: new RegExp(`process ${child.pid}\\b`) });
+  await assert.rejects(Database.delete(path), { code: "LOCKED" });
+  await child.kill();
+  const attempts = await Promise.allSettled([1, 2, 3].map(() => open(context, { path })));
+  assert.deepEqual(attempts.map(({ reason }) => reason?.code ?? "open").sort(), ["LOCKED", "LOCKED", "open"]);
+  assert.equal(await scalar(attempts.find(({ value }) => value).value, "SELECT body FROM notes"), "first");
+});
+
+test("an idle stored database lets Node exit, and can then be deleted", async (context) => {
+  const path = newPath();
+  const child = startProcess(context, `await (await Database.open({ path: "${path}" })).exec("${NOTES}")`);
+  assert.deepEqual(await child.closed, [0, null]);
+  assert.deepEqual([await Database.delete(path), await Database.delete(path), existsSync(path)], [true, false, false]);
+});
+
+test("a key hides the data, must be right, and can be changed", async (context) => {
+  const path = newPath();
+  await create({ path, key: "caf\u00e9" });
+  for (const name of await readdir(path))
+    assert.doesNotMatch(await readFile(join(path, name), "latin1"), /notes|first/);
+  for (const key of [undefined, "tea", KEY]) await assert.rejects(Database.open({ path, key }), { code: "WRONG_KEY" });
+  const db = await Database.open({ path, key: "cafe\u0301" });
+  await db.changeKey(KEY);
+  await db.close();
+  await assert.rejects(Database.open({ path, key: "caf\u00e9" }), { code: "WRONG_KEY" });
+  assert.equal(await scalar(await open(context, { path, key: KEY }), "SELECT body FROM notes"), "first");
+  const { code, message } = await failureOf(Database.open({ path, key: 123456 }));
+  assert.deepEqual([code, message.includes("123456")], ["INVALID_ARGUMENT", false]);
+});
+
+test("each migration is applied once, whole or not at all", async (context) => {
+  const path = newPath();
+  const second = "INSERT INTO notes VALUES (2, 'second')";
+  await create({ path, migrations: [NOTES] }, "");
+  const failing = Database.open({ path, migrations: [NOTES, second, "DELETE FROM notes; SELECT nothing"] });
+  await assert.rejects(failing, { code: "UNKNOWN_COLUMN", message: /^Migration 3 failed/ });
+  await assert.rejects(Database.open({ path, migrations: [NOTES] }), { code: "VERSION_MISMATCH" });
+  const db = await open(context, { path, migrations: [NOTES, second, "ALTER TABLE notes ADD done BOOLEAN"] });
+  assert.deepEqual(await arrays(db, "SELECT count(*), count(done) FROM notes"), [[2, 0]]);
+  assert.equal(await scalar(await open(context, { migrations: [NOTES, second] }), "SELECT count(*) FROM notes"), 2);
+});
+
+test("when its worker dies, a database reopens with its commits, settings and prepared statements", async (context) => {
+  const workers = [];
+  const record = (worker) => workers.push(worker);
+  process.on("worker", record);
+  context.after(() => process.off("worker", record));
+  const db = await open(context, { path: newPath(), key: KEY, threads: 1 });
+  await db.exec(`${NOTES}; SET integer_division = true`);
+  await db.changeKey("changed since opening");
+  const prepared = await db.prepare("SELECT count(*) / 2 AS half FROM notes");
+  const running = failureOf(db.query(ENDLESS));
+  const transaction = db.transaction(async (tx) => {
+    await tx.query("INSERT INTO notes VALUES (2, 'rolled back')");
+    await workers.at(-1).terminate();
+    await tx.query("INSERT INTO notes VALUES (3, 'too late')");
+  });
+  await assert.rejects(transaction, { code: "TRANSACTION", message: /rolled back/ });
+  assert.deepEqual([(await running).code, (await running).cause.code], ["OUTCOME_UNKNOWN", "WORKER_DIED"]);
+  assert.deepEqual((await prepared.query()).rows, [{ half: 0 }]);
+
+  await db.exec("BEGIN; DELETE FROM notes");
+  await workers.at(-1).terminate();
+  await sleep(10);
+  await assert.rejects(db.query("INSERT INTO notes VALUES (4, 'not by itself')"), { code: "TRANSACTION" });
+  await db.query("ROLLBACK");
+  assert.deepEqual(await arrays(db, "SELECT id FROM notes"), [[1]]);
+});
+
+test("a commit that the disk has no room for fails alone", async (context) => {
+  const path = newPath();
+  const script = `
+    process.on("SIGXFSZ", () => {});
+    const db = await Database.open({ path: "${path}" });
+    await db.exec("${NOTES}");
+    const large = "INSERT INTO notes SELECT i + 10, md5(i::TEXT) || md5((-i)::TEXT) FROM range(200000) r(i)";
+    console.log(await db.query(large).catch((error) => error.code));
+    await db.query("INSERT INTO notes VALUES (2, 'small')");`;
+  const child = startProcess(context, script, "-f 8192");
+  assert.equal(await child.nextLine(), "STORAGE_FULL");
+  assert.deepEqual(await child.closed, [0, null]);
+  assert.deepEqual(await arrays(await open(context, { path }), "SELECT id FROM notes ORDER BY id"), [[1], [2]]);
+});
