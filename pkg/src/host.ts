@@ -14,7 +14,8 @@ export interface WorkerHandle {
 
 export interface WorkerEvents {
   message(message: FromWorker): void;
-  death(reason: string): void;
+  /** A worker that `neverRan` cannot have left a lock taken. */
+  death(reason: string, neverRan?: boolean): void;
 }
 
 export function spawnWorker(events: WorkerEvents): WorkerHandle {
@@ -31,7 +32,8 @@ function spawnWebWorker(events: WorkerEvents): WorkerHandle {
   worker.onmessageerror = () => events.death("one of its messages could not be read");
   worker.onerror = (event) => {
     event.preventDefault();
-    events.death(event.message ?? "worker.js did not load; serve it beside the script that imports Basalt");
+    if (event.message !== undefined) events.death(event.message);
+    else events.death("worker.js did not load; serve it beside the script that imports Basalt", true);
   };
   return {
     post: (message, transfer = []) => worker.postMessage(message, transfer),

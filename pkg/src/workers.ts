@@ -120,12 +120,16 @@ export class Workers implements LocalTransport {
 
   #startHelper(invitation: ToWorker): Promise<void> {
     return new Promise((resolve) => {
+      const doWithout = (reason: string) => {
+        this.info = { threads: this.info.threads - 1, reason: `A worker could not be started: ${reason}` };
+        resolve();
+      };
+      const death = (reason: string, neverRan?: boolean) => (neverRan ? doWithout(reason) : this.#die(reason));
       let helper: WorkerHandle;
       try {
-        helper = spawnWorker({ message: () => resolve(), death: (reason) => this.#die(reason) });
+        helper = spawnWorker({ message: () => resolve(), death });
       } catch (error) {
-        this.info = { threads: this.info.threads - 1, reason: `The host refused a worker: ${messageOf(error)}` };
-        return resolve();
+        return doWithout(messageOf(error));
       }
       this.#helpers.push(helper);
       helper.keepAlive(false);

@@ -2,6 +2,7 @@
 
 import type { BasaltError } from "../errors.js";
 import type { Bytes } from "../messages.js";
+import { node } from "../node.js";
 import type { OpenOptions } from "../options.js";
 import { barrierCall } from "../run.js";
 import type { Info, Listener, Transport } from "../workers.js";
@@ -16,8 +17,9 @@ import type { Claim, Site, SiteEvents } from "./site.js";
 const YOUNG_MILLISECONDS = 5000;
 /** After this many such deaths in a row, a standing call may be the cause, and all are ended. */
 const YOUNG_DEATHS = 3;
-/** The causes after which another engine is sought. Any other failure to reach one ends the database. */
-const PASSING = ["MOVED", "UNAVAILABLE", "LOCKED"];
+/** The causes after which another engine is sought. In a browser, one may fail to start only for want of a network. */
+const PASSING = ["UNAVAILABLE", "LOCKED", ...(node ? [] : ["WORKER_DIED", "OPEN_FAILED"])];
+const RETRY_MILLISECONDS = 1000;
 
 export type StoredConnection = ResumingConnection<Stored>;
 
@@ -159,10 +161,13 @@ export class Stored implements Transport {
         return await this.#connect();
       } catch (error) {
         const cause = error as BasaltError;
-        if (!PASSING.includes(cause.code)) {
+        if (PASSING.includes(cause.code)) {
+          this.#connection().giveUp(cause);
+          await sleep(RETRY_MILLISECONDS);
+        } else if (cause.code !== "MOVED") {
           void this.terminate();
           this.#listener.death(cause);
-        } else if (cause.code !== "MOVED") this.#connection().giveUp(cause);
+        }
       }
     }
     return undefined;

@@ -8,6 +8,7 @@
 
 import type { Connection } from "../connection.js";
 import { BasaltError, closed } from "../errors.js";
+import { compileEngine } from "../host.js";
 import type { LocalTransport } from "../workers.js";
 import { FILE_NAMES, kindOf, opfsDirectory, storageError, whenReleased } from "./files.js";
 import { Follower, moved } from "./follower.js";
@@ -42,6 +43,8 @@ export class Tabs implements Site {
   #release: Release | undefined;
   #link: Link | undefined;
   #own: Link<LocalTransport> | undefined;
+  /** An engine that has not been opened. It is fetched early, since the network may be gone when our turn comes. */
+  #spare: Link<LocalTransport> | undefined;
   #seat: Seat | undefined;
   #asleep: { until: Promise<void>; wake(): void } | undefined;
 
@@ -89,7 +92,7 @@ export class Tabs implements Site {
     this.#closed.abort();
     this.#lobby.close();
     this.#wake();
-    await this.#withdraw(closed());
+    await Promise.all([this.#withdraw(closed()), this.#spare?.end(closed())]);
   }
 
   async #checkPersistence(): Promise<void> {
@@ -101,6 +104,8 @@ export class Tabs implements Site {
     this.#link = link;
     this.info.isOwner = false;
     this.#joinLine();
+    this.#spare ??= ownLink(options);
+    compileEngine().catch(() => {});
     await link.setup.open(options);
     this.#seat = link.transport.seat;
     return link;
@@ -123,7 +128,8 @@ export class Tabs implements Site {
 
   async #lead(claim: Claim): Promise<Link> {
     const { path } = this.info;
-    const link = ownLink(claim.options);
+    const link = this.#spare?.isLost === false ? this.#spare : ownLink(claim.options);
+    this.#spare = undefined;
     this.#link = this.#own = link;
     this.info.isOwner = true;
     const [reign, ownChannel] = [crypto.randomUUID(), crypto.randomUUID()];
