@@ -108,6 +108,12 @@ test("what is kept up to date cannot read a file", async (context) => {
   assert.equal(await scalar(db, "SELECT column_name FROM information_schema.columns WHERE table_name = 't'"), "b");
 });
 
+test("JSON under a comment is not taken for CSV", async (context) => {
+  const db = await open(context);
+  await assert.rejects(db.load("t", csv('// saved today\n[{"a": 1}]\n')), { code: "INVALID_FILE", message: /line 1/ });
+  assert.equal((await db.load("t", csv("# saved today\n[id],[name]\n1,x\n"))).fields[1].name, "[name]");
+});
+
 test("a registered file is a table in any statement, until it is unregistered", async (context) => {
   const db = await open(context);
   db.register("data/trips.csv", csv("city,fare\nOslo,1\nLima,2\nOslo,4\n"));

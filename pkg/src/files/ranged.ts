@@ -15,7 +15,18 @@ export function changedMeanwhile(name: string): BasaltError {
 }
 
 export function rangedBlob(blob: Blob): Ranged {
-  return { size: blob.size, read: async (start, end) => new Uint8Array(await blob.slice(start, end).arrayBuffer()) };
+  // In Chromium, a file's stream costs about half of what `arrayBuffer` does.
+  async function read(start: number, end: number): Promise<Bytes> {
+    const [reader, bytes] = [blob.slice(start, end).stream().getReader(), new Uint8Array(end - start)];
+    for (let filled = 0; filled < bytes.length; ) {
+      const { value } = await reader.read();
+      if (!value) throw changedMeanwhile((blob as File).name);
+      bytes.set(value, filled);
+      filled += value.length;
+    }
+    return bytes;
+  }
+  return { size: blob.size, read };
 }
 
 export function rangedBytes(bytes: Uint8Array): Ranged {

@@ -73,7 +73,12 @@ impl Format {
 
 /// Tells JSON from CSV that starts like `[id],[name]` or `{3F2504E0-…},x`.
 fn starts_json(text: &[u8]) -> bool {
-    let [opening @ (b'{' | b'['), rest @ ..] = text.trim_ascii_start() else { return false };
+    let mut text = text.trim_ascii_start();
+    // JSON has no comments or fences. Its reader says so, while that of CSV would load the lines as text.
+    while [&b"//"[..], b"/*", b"```", b"#"].iter().any(|start| text.starts_with(start)) {
+        text = memchr::memchr(b'\n', text).map_or(&[], |end| text[end..].trim_ascii_start());
+    }
+    let [opening @ (b'{' | b'['), rest @ ..] = text else { return false };
     let rest = rest.trim_ascii_start();
     let (word, after) = rest.split_at(rest.iter().position(|byte| b",]".contains(byte)).unwrap_or(rest.len()));
     let is_scalar = |word: &[u8]| {

@@ -10,6 +10,7 @@ use crate::text_source::INVALID_BYTE;
 
 /// The first values of a column, by which it is judged to be mostly typed.
 const JUDGED_VALUES: usize = 20;
+const LONGEST_NEAR_MISS: usize = 40;
 const MOST_NOTES: usize = 100;
 
 /// What was made of the first lines.
@@ -41,12 +42,20 @@ pub async fn on_text_column(
             (0..values.len()).map(move |row| if values.is_valid(row) { values.texts().get(row) } else { &[] })
         })
     };
-    let (mut judged, mut typed) = (0, 0);
+    let (mut judged, mut typed) = (Vec::new(), 0);
     for value in values().take(10 * JUDGED_VALUES).filter(|value| !value.is_empty()).take(JUDGED_VALUES) {
-        (judged, typed) = (judged + 1, typed + usize::from(Evidence::of(value).is_typed()));
+        typed += usize::from(Evidence::of(value).is_typed());
+        judged.push(value);
         pacer.advance(0).await;
     }
-    (2 * typed > judged).then_some(())?;
+    if 2 * typed <= judged.len() {
+        let reason = near_miss(&judged)?;
+        return Some(format!(
+            "Column {} stays text: values such as {} {reason}.",
+            shown(name.as_bytes()),
+            shown(judged[0])
+        ));
+    }
     let mut evidence = Evidence::default();
     for (row, value) in (1u64..).zip(values()) {
         evidence.observe(value);
@@ -57,6 +66,31 @@ pub async fn on_text_column(
         pacer.advance(0).await;
     }
     None
+}
+
+/// Why values that people read as numbers or dates are neither.
+fn near_miss(values: &[&[u8]]) -> Option<&'static str> {
+    let is_amount = |value: &&[u8]| {
+        let bare = String::from_utf8_lossy(value).replace(['$', '€', '£', '¥', '₹', '%', '(', ')', '\u{a0}'], " ");
+        Evidence::of(bare.replace("- ", "-").as_bytes()).is_typed()
+    };
+    let has_short_year = |value: &&[u8]| {
+        let date = value.split(|&byte| byte == b' ').next().unwrap_or_default();
+        let (start, year) = date.split_at(date.len().saturating_sub(2));
+        let is_padded = || !start.ends_with(b".") || start.len() == "31.01.".len();
+        let has_three_parts = start.iter().filter(|byte| b"/-.".contains(byte)).count() == 2;
+        has_three_parts && is_padded() && Evidence::of(&[start, b"20", year].concat()).is_typed()
+    };
+    if values.is_empty() || values.iter().any(|value| value.len() > LONGEST_NEAR_MISS) {
+        None
+    } else if values.iter().all(has_short_year) {
+        Some("have years of two digits. Set dateFormat, such as \"%d/%m/%y\"")
+    } else {
+        values
+            .iter()
+            .all(is_amount)
+            .then_some("have a sign of currency or percent, or brackets. Remove those with replace()")
+    }
 }
 
 /// A spreadsheet's row of totals would count everything twice.

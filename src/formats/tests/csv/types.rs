@@ -145,3 +145,12 @@ fn the_value_that_makes_a_column_text_is_named() {
     assert!(stays_text("10001|00501|94110").notes.is_empty());
     assert!(stays_text("red|1|green").notes.is_empty());
 }
+
+#[test]
+fn text_that_reads_like_numbers_or_dates_gets_a_note() {
+    stays_text("$1,234.50|-$7.25|$3").notes("currency");
+    stays_text("12%|7.5 %").notes("percent");
+    stays_text("1/31/24|2/1/24 9:30").notes("dateFormat");
+    stays_text("31.01.24|01.02.24").notes("dateFormat");
+    assert!(stays_text("1.2.10|1.3.11").notes.is_empty());
+}
