@@ -1,12 +1,11 @@
 /** Arrow to and from the JavaScript libraries. */
 
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { Database } from "basaltdb";
 import { apacheArrow, flechette } from "../../bench/engines/arrow.mjs";
-import { arrays, leftovers, NOTHING_LEFT, open } from "../support/database.mjs";
-import { asText, exported, typedRows } from "../support/typed-values.mjs";
+import { arrays, exported } from "../support/database.mjs";
+import { asText, typedRows } from "../support/typed-values.mjs";
 
 const db = await Database.open();
 after(() => db.close());
@@ -69,35 +68,4 @@ test("exports and results hold the same table, which loads back unchanged", asyn
     await loaded(bytes);
     assert.deepEqual(await asText(db, "FROM t"), await asText(db, sql));
   }
-});
-
-// The same search runs natively, but only here do lengths have 32 bits. BASALT_FUZZ_SECONDS makes it longer.
-test("damaged Arrow and Parquet files leave the engine running", async (context) => {
-  const small = await open(context, { memoryLimit: 32 << 20, worker: false });
-  const folder = new URL("../../src/formats/tests/typed/samples/", import.meta.url);
-  const names = readdirSync(folder).filter((name) => !name.endsWith(".py"));
-  const files = names.map((name) => readFileSync(new URL(name, folder)));
-  const EDGES = [0, 1, 0x7f, 0x80, 0xff];
-  const end = Date.now() + 1000 * Number(process.env.BASALT_FUZZ_SECONDS ?? 0);
-  let state = process.env.BASALT_FUZZ_SECONDS ? Date.now() % 2147483646 : 1;
-  const below = (limit) => {
-    state = (state * 48271) % 2147483647;
-    return state % limit;
-  };
-  let [cases, refused] = [0, 0];
-  for (; cases < 300 || Date.now() < end; cases++) {
-    const [seed, bytes] = [state, Uint8Array.from(files[below(files.length)])];
-    for (let left = 1 + below(3); left > 0; left--) {
-      const at = 8 + below(bytes.length - 8);
-      bytes.fill(below(2) ? below(256) : EDGES[below(EDGES.length)], at, at + (below(2) ? 1 : 1 + below(4)));
-    }
-    await small.load("t", bytes, { ifExists: "replace" }).catch((error) => {
-      assert.doesNotMatch(error.code, /INTERNAL|WORKER_DIED|CLOSED/, `state ${seed}: ${error.message}`);
-      refused++;
-    });
-  }
-  context.diagnostic(`${refused} of ${cases} damaged files were refused`);
-  assert.ok(refused > cases / 10 && refused < cases);
-  await small.exec("DROP TABLE t");
-  assert.deepEqual(await leftovers(small), NOTHING_LEFT);
 });

@@ -8,8 +8,8 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { Database } from "basaltdb";
 import { open as openDuckDb } from "../../bench/engines/duckdb-native.mjs";
-import { arrays } from "../support/database.mjs";
-import { asText, exported, TYPED_VALUES, typedRows } from "../support/typed-values.mjs";
+import { arrays, exported } from "../support/database.mjs";
+import { asText, TYPED_VALUES, typedRows } from "../support/typed-values.mjs";
 
 const [db, duck] = [await Database.open(), await openDuckDb({ threads: 1 })];
 const folder = await mkdtemp(join(tmpdir(), "basalt-parquet-"));

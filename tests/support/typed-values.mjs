@@ -46,7 +46,3 @@ export async function asText(db, sql) {
   const { fields, rows } = await db.query(sql, [], { asText: true, rowMode: "array" });
   return { fields, rows };
 }
-
-export async function exported(db, sql, options) {
-  return new Uint8Array(await new Response(await db.export(sql, options)).arrayBuffer());
-}
