@@ -67,6 +67,7 @@ async function joinSkewed(db, { routing, joiners, count, matches }) {
     }
   });
   expect(`The ${routing} join`, await firstRow(db, "FROM near"), matches);
+  // The groups differ by which input is written first, so each is judged by itself.
   const [busiest] = await firstRow(
     db,
     "SELECT max(work) / avg(work) FROM system.joiners GROUP BY side ORDER BY 1 DESC",

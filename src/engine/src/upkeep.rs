@@ -62,7 +62,7 @@ impl Database {
         self.refresh_due_in().filter(Duration::is_zero)?;
         let (database, context) = (self.clone(), self.task_context());
         let refresh = work(async move {
-            database.follow_idle_streams().await?;
+            database.follow_idle_streams().await;
             database.refresh_copies().await.map(|()| Summary::default())
         });
         Some(Task::new(&context, Arc::default(), refresh))

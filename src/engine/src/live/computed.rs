@@ -110,7 +110,7 @@ impl Database {
         }
         let mut run = self.run_for_view(view, context)?;
         let mut prepared = run.prepare_on_data(catalog).await?;
-        run.read_parts(&mut prepared, catalog)?;
+        run.read_parts(&mut prepared, &[], catalog)?;
         let query = prepared.query()?;
         let packs = encode_rows(run.input(&prepared, query, catalog).await?, view, context).await?;
         let mut reads = Reads::of(&query.plan, catalog);

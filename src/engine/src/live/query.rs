@@ -44,7 +44,7 @@ impl Standing {
     pub async fn new(mut run: Run, catalog: &Catalog) -> Result<Self> {
         let parameters = run.parameters.clone();
         let mut prepared = run.prepare_on_pivots(catalog).await?;
-        run.read_parts(&mut prepared, catalog)?;
+        run.read_parts(&mut prepared, &parameters, catalog)?;
         let extended = prepared.with_system_tables.take();
         let seen = extended.as_ref().unwrap_or(catalog);
         let mut rerun_reason = rerun_reason(&prepared.query()?.plan, seen);

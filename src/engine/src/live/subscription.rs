@@ -15,6 +15,7 @@ use super::Reads;
 use super::query::Standing;
 use crate::run::Run;
 use crate::session::{Configuration, Session};
+use crate::streams::Watched;
 use crate::task::without_panic;
 use crate::{Connection, Engine, Statement};
 
@@ -48,6 +49,8 @@ struct Watcher {
     parameters: Vec<Value>,
     refresh: Duration,
     standing: Option<Standing>,
+    /// Present if the query reads a stream.
+    streams: Option<Watched>,
     /// What the last result was computed from, and when.
     reads: Option<(Reads, Duration)>,
     shown: Option<(Arc<[Field]>, Snapshot)>,
@@ -89,6 +92,7 @@ impl Connection {
             parameters,
             refresh,
             standing: None,
+            streams: None,
             reads: None,
             shown: None,
             usage: Usage::default(),
@@ -147,8 +151,10 @@ impl Watcher {
     }
 
     fn due_in(&self) -> Option<Duration> {
+        let committed = self.session.committed();
+        let current = if let Some(streams) = &self.streams { streams.current(committed) } else { Some(committed) };
         match &self.reads {
-            Some((reads, at)) if reads.are_those_of(&self.session.committed()) => {
+            Some((reads, at)) if current.is_some_and(|catalog| reads.are_those_of(&catalog)) => {
                 reads.ages.then(|| at.saturating_add(self.refresh).saturating_sub(self.context.clock.now()))
             }
             _ => Some(Duration::ZERO),
@@ -163,7 +169,13 @@ impl Watcher {
     }
 
     async fn catch_up(&mut self) -> Result<Option<Update>> {
-        let catalog = self.session.committed();
+        let mut catalog = self.session.committed();
+        if self.standing.is_none() {
+            self.streams = Watched::open(self.run(), &catalog)?;
+        }
+        if let Some(streams) = &mut self.streams {
+            catalog = Box::pin(streams.advance(catalog)).await?;
+        }
         if !self.standing.as_ref().is_some_and(|standing| standing.is_planned_for(&catalog)) {
             let planned = Box::pin(Standing::new(self.run(), &catalog)).await?;
             match &mut self.standing {
@@ -205,7 +217,8 @@ impl Watcher {
 
     async fn rerun(&mut self, catalog: &Catalog) -> Result<Option<Update>> {
         let mut run = self.run();
-        let prepared = run.prepare_on_data(catalog).await?;
+        let mut prepared = run.prepare_on_data(catalog).await?;
+        run.read_parts(&mut prepared, &self.parameters, catalog)?;
         let query = prepared.query()?;
         let by_place = OrderColumn::ascending(DataType::BigInt);
         let (mut whole, mut count) = (Changes::new(&types_of(&query.fields), &[by_place], &self.context), 0);

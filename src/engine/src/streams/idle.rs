@@ -80,17 +80,17 @@ impl Idle {
 }
 
 impl Database {
-    /// Commits what follows from a stream having fallen idle, although nobody writes.
-    pub(crate) async fn follow_idle_streams(&self) -> Result<()> {
+    /// Commits what follows from a stream having fallen idle, although nobody writes. If that fails, the next write
+    /// tries again and reports it.
+    pub(crate) async fn follow_idle_streams(&self) {
         let (idle, context) = (&self.streams().idle, self.task_context());
         if !idle.is_due(&*context.clock) {
-            return Ok(());
+            return;
         }
         *lock(&idle.due) = Some(context.clock.now() + RETRY);
-        let Some(writer) = self.state().write_if_free() else { return Ok(()) };
+        let Some(writer) = self.state().write_if_free() else { return };
         *lock(&idle.due) = Some(Duration::ZERO);
-        let outcome = self.commit(writer, &context, &Output::default()).await;
+        _ = self.commit(writer, &context, &Output::default()).await;
         lock(&idle.due).take_if(|due| due.is_zero());
-        outcome
     }
 }

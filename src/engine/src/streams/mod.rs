@@ -4,9 +4,11 @@
 
 mod idle;
 mod plan;
+mod reader;
 mod subscription;
 mod system;
 mod view;
+mod watched;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -19,9 +21,10 @@ use basalt_types::{Result, TaskContext};
 use crate::Database;
 use idle::Idle;
 pub(crate) use plan::is_kept_by_streams;
-use subscription::Reader;
+use reader::Reader;
 pub(crate) use system::tables as system_tables;
 use view::FedView;
+pub(crate) use watched::Watched;
 
 #[derive(Default)]
 pub(crate) struct Streams {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use basalt_plan::logical::Column;
 use basalt_plan::{Action, BoundStatement, Query, Settings, view_columns};
-use basalt_storage::{Catalog, INTERNAL_PREFIX, Table, TableId};
+use basalt_storage::{Catalog, ColumnDefinition, INTERNAL_PREFIX, Table, TableId};
 use basalt_stream::{Setup, Split, split};
-use basalt_types::{Budget, Error, Field, Result, bail, error};
+use basalt_types::{Budget, Error, Field, Result, Value, bail, error};
 
 use crate::planner::{Planned, scanned_table};
 use crate::run::{Prepared, Run};
@@ -31,16 +31,10 @@ pub(crate) fn is_kept_by_streams(view: &Table, catalog: &Catalog) -> bool {
         || (view.schema.view_option(START).is_some() && !catalog.contains(&part_name(view.id, 0)))
 }
 
-/// For a result that is worked out from what its tables hold.
-fn refuse_streams(prepared: &Prepared, catalog: &Catalog) -> Result<()> {
-    if let Some(stream) = prepared.planned.tables(catalog).find(|table| table.schema.forgets()) {
-        bail!(
-            InvalidQuery,
-            "\"{}\" is a stream, which does not keep its rows. Use db.subscribe, or db.live on a materialized view of it",
-            stream.name
-        );
+impl Prepared {
+    pub(super) fn forgetting_stream<'a>(&'a self, catalog: &'a Catalog) -> Option<&'a Arc<Table>> {
+        self.planned.tables(catalog).find(|table| table.schema.forgets())
     }
-    Ok(())
 }
 
 pub(super) fn state_limit(settings: &Settings, budget: &Budget) -> u64 {
@@ -52,14 +46,12 @@ pub(super) fn would_change() -> Error {
 }
 
 pub(super) fn fits(table: &Table, columns: &[Column]) -> Result<()> {
-    let same = |(own, wanted): (&basalt_storage::ColumnDefinition, basalt_storage::ColumnDefinition)| {
-        own.data_type == wanted.data_type
-    };
+    let same = |(own, wanted): (&ColumnDefinition, ColumnDefinition)| own.data_type == wanted.data_type;
     let is_same = table.columns.len() == columns.len() && table.columns.iter().zip(definitions(columns)?).all(same);
     if is_same { Ok(()) } else { Err(would_change()) }
 }
 
-pub(super) fn definitions(columns: &[Column]) -> Result<Vec<basalt_storage::ColumnDefinition>> {
+pub(super) fn definitions(columns: &[Column]) -> Result<Vec<ColumnDefinition>> {
     let field = |(at, column): (usize, &Column)| Field { name: format!("c{at}"), data_type: column.data_type.clone() };
     view_columns("", &Vec::from_iter(columns.iter().enumerate().map(field)), &[])
 }
@@ -69,7 +61,7 @@ impl Run {
     pub(super) fn over_streams(
         &self,
         prepared: &Prepared,
-        parameters: &[basalt_types::Value],
+        parameters: &[Value],
         catalog: &Catalog,
     ) -> Result<Option<Query>> {
         let catalog = prepared.with_system_tables.as_ref().unwrap_or(catalog);
@@ -78,7 +70,8 @@ impl Run {
         }
         let parsed = &self.statement.shape.parsed;
         if parsed.may_pivot() {
-            return refuse_streams(prepared, catalog).map(|()| None);
+            let Some(stream) = prepared.forgetting_stream(catalog) else { return Ok(None) };
+            bail!(InvalidQuery, "A PIVOT of the stream \"{}\" must list its values with IN", stream.name);
         }
         let bound = basalt_plan::bind(parsed, catalog, parameters, &self.configuration.settings)?;
         let Action::Query(mut query) = bound.action else { return Ok(None) };
@@ -86,11 +79,21 @@ impl Run {
         Ok(Some(query))
     }
 
-    /// Makes the query of a view of streams read the view's parts instead. Other queries have none.
-    pub(crate) fn read_parts(&self, prepared: &mut Prepared, catalog: &Catalog) -> Result<()> {
-        let Some((view, _)) = self.view else { return refuse_streams(prepared, catalog) };
-        let Some(mut query) = self.over_streams(prepared, &[], catalog)? else { return Ok(()) };
-        let mut part = |number, _: &[Column]| Ok(catalog.table(&part_name(view, number)).ok_or_else(would_change)?.id);
+    /// Makes a view's or a live query's plan read its parts in place of streams. `parameters` are as for
+    /// [`Run::over_streams`].
+    pub(crate) fn read_parts(&self, prepared: &mut Prepared, parameters: &[Value], catalog: &Catalog) -> Result<()> {
+        let view = self.view.as_ref().map(|(id, _)| *id);
+        if view.is_none() && prepared.forgetting_stream(catalog).is_none() {
+            return Ok(());
+        }
+        let Some(mut query) = self.over_streams(prepared, parameters, catalog)? else { return Ok(()) };
+        let mut part = |number, _: &[Column]| {
+            let table = match view {
+                Some(view) => catalog.table(&part_name(view, number)),
+                None => catalog.table_by_id(super::watched::private_part(number)),
+            };
+            Ok(table.ok_or_else(would_change)?.id)
+        };
         let cut = split((&query.plan, &mut query.ids), view, (catalog, &prepared.statement), &mut part)?;
         if let Some(Split { rest: Some(plan), .. }) = cut {
             let tables = Vec::from_iter(plan.walk().filter_map(scanned_table).filter_map(|id| catalog.table_by_id(id)));

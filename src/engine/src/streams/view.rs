@@ -126,7 +126,7 @@ impl Database {
         };
         let cut = match run.over_streams(&prepared, &[], &planned_on)? {
             Some(mut query) => {
-                split((&query.plan, &mut query.ids), view.id, (&planned_on, &prepared.statement), &mut part)?
+                split((&query.plan, &mut query.ids), Some(view.id), (&planned_on, &prepared.statement), &mut part)?
             }
             None => None,
         };
@@ -227,8 +227,9 @@ impl FedView {
         after: &mut Catalog,
         context: &TaskContext,
     ) -> Result<()> {
+        let before = Vec::from_iter(before.into_iter().flat_map(streams_of).cloned());
         for keeper in &mut self.keepers {
-            keeper.advance(before, after).await?;
+            keeper.advance(&before, after).await?;
         }
         for &(table, column, span) in &self.retention {
             let mut table = Table::clone(after.table_by_id(table).expect("a view has its tables"));

@@ -215,7 +215,7 @@ fn no_joiner_has_much_more_than_its_share_of_skewed_keys() {
                 .execute_script(&format!("INSERT INTO {name} SELECT {key}, i FROM range({start}, {start} + 4000) r(i)"))
                 .unwrap();
         }
-        lines(&connection, "SELECT max(work) / avg(work) FROM system.joiners GROUP BY side ORDER BY 1 DESC")[0]
+        lines(&connection, "SELECT max(w) / avg(w) FROM (SELECT sum(work) AS w FROM system.joiners GROUP BY joiner)")[0]
             .parse::<f64>()
             .unwrap()
     };

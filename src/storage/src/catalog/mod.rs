@@ -134,6 +134,12 @@ impl Catalog {
         Ok(table)
     }
 
+    /// With tables that have no name and are in no other snapshot. Their ids ascend, and are above all others.
+    pub fn with_unnamed(mut self, tables: &[Arc<Table>]) -> Self {
+        Arc::make_mut(&mut self.tables).extend_from_slice(tables);
+        self
+    }
+
     /// Puts a later version of a table in its place.
     pub fn replace_table(&mut self, table: Table) -> Result<()> {
         let position = self.position(table.id).ok_or_else(|| self.unknown_table(&table.name))?;

@@ -1,7 +1,9 @@
 //! Adds the rows of a feed to its table, and merges that table's rows whenever they have doubled.
 
+use std::sync::Arc;
+
 use basalt_plan::logical::Plan;
-use basalt_storage::{Catalog, PackBuilder, TableId};
+use basalt_storage::{Catalog, PackBuilder, Table, TableId};
 use basalt_types::Result;
 use basalt_types::task::pause;
 
@@ -23,11 +25,10 @@ impl Keeper {
         Ok(Self { feed, table: part.table, merge: part.merge.clone(), merged_rows: 0, setup })
     }
 
-    /// With no `before`, it reads its streams from their beginning.
-    pub async fn advance(&mut self, before: Option<&Catalog>, catalog: &mut Catalog) -> Result<()> {
+    /// `before` is as for [`Feed::rows`].
+    pub async fn advance(&mut self, before: &[Arc<Table>], catalog: &mut Catalog) -> Result<()> {
         let (after, context) = (catalog.clone(), &self.setup.context);
-        let before = before.map_or_else(Vec::new, |before| self.feed.versions(before));
-        let (mut rows, mut is_done) = (self.feed.rows(&before, &after), false);
+        let (mut rows, mut is_done) = (self.feed.rows(before, &after), false);
         while !is_done {
             let (mut builder, mut count) = (None, 0);
             while count < context.tuning.pack_rows * context.threads() && !is_done {

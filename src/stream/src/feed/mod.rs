@@ -68,7 +68,7 @@ impl Feed {
             bail!(
                 InvalidQuery,
                 "This query is not one over streams whose rows only grow: a filter, UNION ALL or join, where an outer \
-                 join has a time bound and watermarks. Use db.live, on a materialized view if the query reads a stream"
+                 join has a time bound and watermarks. Use db.live"
             );
         }
         if let Some(reason) = crate::rerun::unrepeatable(plan) {
@@ -96,10 +96,6 @@ impl Feed {
         self.streams().filter_map(|id| catalog.table_by_id(id).cloned()).collect()
     }
 
-    pub fn has_news(&self, seen: &[Arc<Table>], catalog: &Catalog) -> bool {
-        progress(seen) != progress(&self.versions(catalog))
-    }
-
     /// With none, as if no row had come.
     fn set_marks(&self, streams: &[Arc<Table>]) {
         for (id, mark) in &self.marks {
@@ -115,6 +111,8 @@ impl Feed {
         let sent = queue.clone();
         let step = work(async move {
             let streams = self.versions(after);
+            let before =
+                &Vec::from_iter(self.streams().filter_map(|id| before.iter().find(|own| own.id == id).cloned()));
             if progress(before) == progress(&streams) {
                 self.set_marks(&streams);
                 return Ok(());

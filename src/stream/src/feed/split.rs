@@ -36,17 +36,18 @@ struct Cutter<'a, 'b> {
     parts: Vec<Part>,
 }
 
-/// `None` if tables keep all that the plan reads, so that it is maintained like any other.
+/// `None` if tables keep all that the plan reads, so that it is maintained like any other. `view` is the table for the
+/// result, if it has one.
 pub fn split(
     (plan, ids): (&Plan, &mut Ids),
-    view: TableId,
+    view: Option<TableId>,
     (catalog, statement): (&Catalog, &Arc<StatementContext>),
     tables: &mut Tables,
 ) -> Result<Option<Split>> {
     let growth = Survey { catalog, statement, marks: Default::default() }.growth(plan);
     if !growth.forgets {
         return Ok(None);
-    } else if growth.times.is_some() {
+    } else if let Some(view) = view.filter(|_| growth.times.is_some()) {
         return Ok(Some(Split { parts: vec![Part { plan: plan.clone(), table: view, merge: None }], rest: None }));
     }
     let mut cutter = Cutter { ids, tables, parts: Vec::new() };
@@ -109,6 +110,7 @@ impl Split {
             Node::Project(outputs) | Node::Aggregate { keys: outputs, .. } => {
                 self.trace(&plan.inputs[0], outputs.get(position)?.1.as_column()?)
             }
+            Node::Fill(fill) => self.trace(&plan.inputs[0], fill.outputs().nth(position)?.1.as_column()?),
             Node::UnionAll(_) => {
                 let branches = plan.inputs.iter().map(|input| self.trace(input, input.columns()[position].id));
                 Some(branches.collect::<Option<Vec<_>>>()?.concat())

@@ -19,6 +19,8 @@ struct List {
     removed: u32,
     /// Where the order breaks, while rows are being added.
     disorder: u32,
+    /// Where the last probe's range began and ended. The next one is most often about the same.
+    last_range: [u32; 2],
 }
 
 #[derive(Default)]
@@ -70,7 +72,7 @@ impl Index {
                 make_room(&mut self.lists, 1, memory)?;
                 let mut slots = Vec::with_capacity(4);
                 slots.push(std::mem::replace(head, LIST | self.lists.len() as u32));
-                self.lists.push(List { slots, removed: 0, disorder: 0 });
+                self.lists.push(List { slots, removed: 0, disorder: 0, last_range: [0; 2] });
             }
             let list = &mut self.lists[(*head & !LIST) as usize];
             let is_later = |last: &u32| times[*last as usize] > times[slot as usize];
@@ -98,6 +100,29 @@ impl Index {
         }
     }
 
+    /// Like [`Index::slots`], but only those whose times are in `range`.
+    #[inline]
+    pub fn slots_within(&mut self, key: u32, times: &[i64], range: RangeInclusive<i64>) -> &[u32] {
+        let time = |slot: &u32| times[*slot as usize];
+        match self.heads.get(key as usize) {
+            None | Some(&NOTHING) => &[],
+            Some(head) if head & LIST == 0 => &std::slice::from_ref(head)[..usize::from(range.contains(&time(head)))],
+            Some(head) => {
+                let List { slots, last_range: [start, end], .. } = &mut self.lists[(head & !LIST) as usize];
+                let start = seek(slots, start, |slot| time(slot) < *range.start());
+                &slots[start..seek(slots, end, |slot| time(slot) <= *range.end()).max(start)]
+            }
+        }
+    }
+
+    pub fn drop_removed(&mut self, hash: i64, weights: &[i64]) {
+        if let Some(head) =
+            self.heads.get(self.keys.find(hash) as usize).filter(|&&head| head != NOTHING && head & LIST != 0)
+        {
+            self.lists[(head & !LIST) as usize].drop_removed(weights);
+        }
+    }
+
     pub fn slots_of(&self, hash: i64) -> &[u32] {
         self.slots(self.keys.find(hash))
     }
@@ -112,13 +137,17 @@ impl Index {
         let list = &mut self.lists[(*head & !LIST) as usize];
         list.removed += 1;
         if 2 * list.removed as usize > list.slots.len() {
-            list.slots.retain(|&slot| weights[slot as usize] != 0);
-            list.removed = 0;
+            list.drop_removed(weights);
         }
     }
 }
 
 impl List {
+    fn drop_removed(&mut self, weights: &[i64]) {
+        self.slots.retain(|&slot| weights[slot as usize] != 0);
+        self.removed = 0;
+    }
+
     /// Sorts only the end of the list that the late arrivals reach into.
     fn restore_order(&mut self, times: &[i64]) {
         let time = |slot: &u32| times[*slot as usize];
@@ -129,13 +158,20 @@ impl List {
     }
 }
 
-/// The part of a key's slots whose times are in `range`.
-#[inline]
-pub(super) fn within<'a>(slots: &'a [u32], times: &[i64], range: RangeInclusive<i64>) -> &'a [u32] {
-    let time = |slot: &u32| times[*slot as usize];
-    let slots = &slots[slots.partition_point(|slot| time(slot) < *range.start())..];
-    match slots.last() {
-        Some(last) if time(last) > *range.end() => &slots[..slots.partition_point(|slot| time(slot) <= *range.end())],
-        _ => slots,
+/// The partition point of `slots`, looked for first near the last one.
+#[inline(always)]
+fn seek(slots: &[u32], last: &mut u32, is_before: impl Fn(&u32) -> bool) -> usize {
+    const NEAR: usize = 3;
+    let mut at = slots.len().min(*last as usize);
+    if at > 0 && !is_before(&slots[at - 1]) {
+        at = slots[..at - 1].partition_point(is_before);
+    } else {
+        let steps = slots[at..].iter().take(NEAR).take_while(|slot| is_before(slot)).count();
+        at += steps;
+        if steps == NEAR {
+            at += slots[at..].partition_point(is_before);
+        }
     }
+    *last = at as u32;
+    at
 }

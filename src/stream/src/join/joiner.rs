@@ -7,7 +7,6 @@ use basalt_types::task::{lock, pause, wait_for};
 use basalt_types::{Result, Selection, ranges};
 
 use super::bounds::Reach;
-use super::index::within;
 use super::report::Load;
 use super::shape::{Shape, pair};
 use super::store::{Rows, Store};
@@ -51,10 +50,15 @@ pub(super) struct Findings {
 }
 
 /// Candidates: for each, a place among the findings and a slot.
-#[derive(Default)]
 struct Pairs {
     places: Vec<u32>,
     slots: Vec<u32>,
+}
+
+impl Pairs {
+    fn with_capacity(pairs: usize) -> Self {
+        Self { places: Vec::with_capacity(pairs), slots: Vec::with_capacity(pairs) }
+    }
 }
 
 pub(super) struct Joiner {
@@ -77,7 +81,8 @@ impl Joiner {
     pub async fn probe(&mut self, probe: &Probe, rows: Vec<u32>) -> Result<Findings> {
         let counted = if probe.shape.counts_matches(probe.side) { rows.len() } else { 0 };
         let mut found = Findings { candidates: Vec::with_capacity(rows.len()), matches: vec![0; counted], rows };
-        let (step, mut pairs) = (self.store.step_rows(), Pairs::default());
+        let step = self.store.step_rows();
+        let mut pairs = Pairs::with_capacity(step);
         for part in ranges(0..found.rows.len(), step) {
             let hashes = Vec::from_iter(found.rows[part.clone()].iter().map(|&row| probe.rows.hashes[row as usize]));
             let keys = self.store.index.find_all(&hashes);
@@ -87,7 +92,9 @@ impl Joiner {
                 self.collect(probe, keys, (&mut found, &mut skipped), &mut pairs, step);
                 if pairs.slots.len() == step || (found.candidates.len() == found.rows.len() && !pairs.slots.is_empty())
                 {
-                    for delta in self.judge(probe, std::mem::take(&mut pairs), &mut found)? {
+                    for delta in
+                        self.judge(probe, std::mem::replace(&mut pairs, Pairs::with_capacity(step)), &mut found)?
+                    {
                         probe.outbox.send(delta).await;
                     }
                 }
@@ -101,7 +108,7 @@ impl Joiner {
     /// Goes on from where `found` ends, and from `skipped` slots into that row's, until there are `most` pairs.
     #[inline(never)]
     fn collect(
-        &self,
+        &mut self,
         probe: &Probe,
         keys: &[u32],
         (found, skipped): (&mut Findings, &mut usize),
@@ -110,10 +117,10 @@ impl Joiner {
     ) {
         let (times, first) = (&probe.rows.times[..], found.candidates.len());
         for ((place, &key), &row) in (first as u32..).zip(keys).zip(&found.rows[first..]) {
-            let mut slots = self.store.index.slots(key);
-            if !slots.is_empty() && !times.is_empty() {
-                slots = within(slots, &self.store.times, probe.reach.from(times[row as usize]));
-            }
+            let slots = match times.get(row as usize) {
+                Some(&time) => self.store.index.slots_within(key, &self.store.times, probe.reach.from(time)),
+                None => self.store.index.slots(key),
+            };
             let (rest, room) = (&slots[*skipped..], most - pairs.slots.len());
             let taken = &rest[..rest.len().min(room)];
             match *taken {

@@ -29,6 +29,7 @@ use std::sync::{Arc, Mutex};
 use basalt_compute::expr::Filter;
 use basalt_plan::logical::{Column, Join};
 use basalt_types::task::{Work, lock, pause, work};
+
 use basalt_types::{Result, Selection};
 
 pub(crate) use bounds::{Bounds, saturate};
@@ -88,6 +89,8 @@ struct StreamJoin {
     report: Arc<Mutex<Report>>,
     /// As they were at the last flush.
     horizons: [i64; 2],
+    /// The latest time that each input has had.
+    latest: [i64; 2],
     has_new_rows: bool,
 }
 
@@ -118,6 +121,7 @@ impl StreamJoin {
             batch_rows,
             report: reports.add(),
             horizons: [i64::MIN; 2],
+            latest: [i64::MIN; 2],
             has_new_rows: true,
         }
     }
@@ -137,8 +141,9 @@ impl StreamJoin {
         let (other, counts_matches) = (1 - side, self.shape.counts_matches(side));
         let is_large = rows.batch.len() as u64 * (1 + self.inputs[side].fan_out / PAIRS_PER_ROW) >= WORTH_WAKING;
         let probe = self.probe_of(side, &rows);
+        let latest = saturate(i128::from(self.latest[other]) - probe.reach.least);
         let mut duties =
-            orders(other, self.routes.to_probe(other, &rows.hashes), &|rows| Duty::Probe(probe.clone(), rows));
+            orders(other, self.routes.to_probe(other, &rows, latest), &|rows| Duty::Probe(probe.clone(), rows));
         if !counts_matches {
             duties.extend(self.orders_to_keep(side, &rows));
         }
@@ -174,7 +179,10 @@ impl StreamJoin {
             return Vec::new();
         }
         let (mut rows, horizon) = (rows.clone(), self.horizons[side]);
-        if horizon > i64::MIN && rows.times.iter().fold(false, |any, &time| any | (time < horizon)) {
+        let (earliest, latest) =
+            if rows.times.is_empty() { (i64::MAX, i64::MIN) } else { basalt_types::vector::bounds(&rows.times) };
+        self.latest[side] = self.latest[side].max(latest);
+        if earliest < horizon {
             // The other input is past these rows already, so they have met all their partners.
             let waits = |row: usize| self.keeping[side].awaits_expiry && rows.matches[row] == 0;
             let kept = |(row, (&time, &weight))| if time >= horizon || waits(row) { weight } else { 0 };

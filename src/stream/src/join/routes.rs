@@ -9,6 +9,7 @@ use std::sync::Arc;
 use basalt_compute::hash::KeyTable;
 
 use super::predictor::numbered;
+use super::store::Rows;
 
 pub(super) struct Route {
     pub hash: i64,
@@ -79,12 +80,14 @@ impl Routes {
         (0..self.joiners).map(|_| Vec::with_capacity(expected + expected / 4)).collect()
     }
 
-    /// Where rows look for their partners among the joiners of `side`.
+    /// Where rows look for their partners among the joiners of `side`. Those after the time `latest` have none yet.
     #[inline(never)]
-    pub fn to_probe(&self, side: usize, hashes: &[i64]) -> Shares {
+    pub fn to_probe(&self, side: usize, Rows { hashes, times, .. }: &Rows, latest: i64) -> Shares {
         let mut shares = self.empty_shares(hashes.len());
-        for (row, &hash) in (0..).zip(hashes) {
-            members(self.holders(side, hash)).for_each(|joiner| shares[joiner].push(row));
+        for (row, &hash) in (0..).zip(hashes.iter()) {
+            if times.get(row as usize).is_none_or(|&time| time <= latest) {
+                members(self.holders(side, hash)).for_each(|joiner| shares[joiner].push(row));
+            }
         }
         shares
     }

@@ -68,6 +68,7 @@ impl StreamJoin {
                     }
                     pause().await;
                 }
+                self.groups.joiner(side, holder).store.forget_taken(hash);
             }
         }
         Ok(())

@@ -12,7 +12,7 @@ use basalt_types::task::pause;
 use basalt_types::{Batch, Budget, Buffer, DataType, Reservation, Result, Selection, Vector, ranges};
 
 use super::cells::{Cells, extend, make_room};
-use super::index::{Index, assign, within};
+use super::index::{Index, assign};
 
 const PURPOSE: &str = "keeping the rows of a join";
 /// The most that is gathered at a time, unless one row is larger.
@@ -71,7 +71,7 @@ pub(super) struct Store {
     finder: Finder,
     /// Rows without a match, earliest first, if the layout asks for them.
     waiting: BinaryHeap<Reverse<(i64, u32)>>,
-    /// Whether any weight is other than 1.
+    /// Whether a probe may meet a weight other than 1.
     pub is_weighted: bool,
     /// Rows before this time can have no more matches.
     horizon: i64,
@@ -155,7 +155,7 @@ impl Store {
     }
 
     fn kill(&mut self, slot: usize) {
-        (self.weights[slot], self.is_weighted) = (0, true);
+        self.weights[slot] = 0;
         self.removed += usize::from(slot >= self.first_live);
         self.index.note_removal(self.hashes[slot], &self.weights);
     }
@@ -163,10 +163,15 @@ impl Store {
     /// At least the slots of the key's live rows.
     pub fn slots_of(&self, hash: i64) -> &[u32] {
         let slots = self.index.slots_of(hash);
-        if self.times.is_empty() { slots } else { within(slots, &self.times, self.horizon..=i64::MAX) }
+        &slots[slots.partition_point(|&slot| self.times.get(slot as usize).is_some_and(|&time| time < self.horizon))..]
     }
 
-    /// Removes the live rows among `slots`, and gives them.
+    /// Follows [`Store::take`] of all a key's rows.
+    pub fn forget_taken(&mut self, hash: i64) {
+        self.index.drop_removed(hash, &self.weights);
+    }
+
+    /// Removes the live rows among `slots`, and gives them. Unless they have expired, probes still find their slots.
     pub fn take(&mut self, slots: &[u32]) -> Option<Rows> {
         let live = Vec::from_iter(slots.iter().copied().filter(|&slot| self.is_live(slot as usize)));
         let slots = (!live.is_empty()).then(|| Selection::new(live))?;
@@ -202,6 +207,7 @@ impl Store {
                 copies -= taken;
                 self.weights[slot] -= taken;
                 if self.weights[slot] == 0 {
+                    self.is_weighted = true;
                     self.kill(slot);
                 }
             }
