@@ -9,7 +9,7 @@ use super::names::schema_part;
 use super::query::{column_exprs, no_from};
 use super::scope::{distinct_names, rename};
 use super::{Action, Binder, IfExists, ObjectKind, Query, Relation, refuse_materialized};
-use crate::parse::{Alteration, Create, Statement, is_write, unsupported};
+use crate::parse::{Alteration, Create, Statement, StreamClause, is_write, unsupported};
 
 fn values_of(names: &[Ident]) -> Vec<String> {
     names.iter().map(|name| name.value.clone()).collect()
@@ -101,7 +101,10 @@ impl<'a> Binder<'a> {
         if let Some(model) = like.map(|name| self.written_table(name)).transpose()? {
             let schema =
                 Schema { foreign_keys: Vec::new(), copy_policy: CopyPolicy::Automatic, ..Schema::clone(&model.schema) };
-            start = (model.columns.to_vec(), schema);
+            // A table keeps its rows, whatever it is modelled on.
+            let is_stream = alterations.iter().any(|one| matches!(one, Alteration::Stream(StreamClause::Forgets)));
+            let stream = schema.stream.clone().filter(|stream| is_stream || !stream.forgets);
+            start = (model.columns.to_vec(), Schema { stream, ..schema });
         }
         let definition = self.new_table(self.new_name(create)?, start, alterations)?;
         Ok(Action::CreateTable { definition, if_exists: create.if_exists, query: None })

@@ -32,6 +32,9 @@ use growth::{Need, Survey};
 /// For each stream, an insertion id.
 pub type Positions = BTreeMap<TableId, u64>;
 
+/// For each stream, its next insertion id and its watermark.
+type Progress = Vec<(TableId, u64, Option<i64>)>;
+
 /// The old rows that one feed cannot do without.
 #[derive(Clone, Default)]
 pub struct Needs(Vec<(TableId, u64, Need<usize>)>);
@@ -56,7 +59,7 @@ pub struct Feed {
     /// The first rows that it is to read.
     first: Positions,
     /// With how far each stream had come at its last step. Absent after one that did not end.
-    running: Option<(Dataflow, Vec<(TableId, u64, Option<i64>)>)>,
+    running: Option<(Dataflow, Progress)>,
 }
 
 impl Feed {
@@ -156,7 +159,7 @@ impl Feed {
     }
 }
 
-fn progress(streams: &[Arc<Table>]) -> Vec<(TableId, u64, Option<i64>)> {
+fn progress(streams: &[Arc<Table>]) -> Progress {
     streams.iter().map(|stream| (stream.id, stream.next_row_id(), stream.progress.watermark)).collect()
 }
 
