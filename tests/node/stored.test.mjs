@@ -133,3 +133,17 @@ test("a commit that the disk has no room for fails alone", async (context) => {
   assert.deepEqual(await child.closed, [0, null]);
   assert.deepEqual(await arrays(await open(context, { path }), "SELECT id FROM notes ORDER BY id"), [[1], [2]]);
 });
+
+test("commits that share a flush keep their order with the reads between them", async (context) => {
+  const db = await open(context, { path: newPath() });
+  await db.exec("CREATE TABLE t (n INT PRIMARY KEY)");
+  const counts = Array.from({ length: 30 }, (_, round) => {
+    for (const n of [0, 1, 2]) db.send("INSERT INTO t VALUES (?)", [4 * round + n]);
+    const script = `INSERT INTO t VALUES (${4 * round + 3}); SELECT count(*) AS n FROM t`;
+    return db.exec(script).then(([, { rows }]) => rows[0].n);
+  });
+  assert.deepEqual(
+    await Promise.all(counts),
+    counts.map((_, round) => 4 * round + 4),
+  );
+});

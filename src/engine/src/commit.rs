@@ -59,7 +59,7 @@ impl Writer {
             }
             // Whoever deletes to make room expects it to be there for the next statement.
             Ok(()) if makes_room => journal.was_full.store(journal.make_room(context).await.is_err(), Relaxed),
-            _ => {}
+            _ => journal.limit_log(context).await,
         }
         outcome
     }

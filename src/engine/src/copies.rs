@@ -140,6 +140,7 @@ impl Follower {
             let taken = self.take_all(&mut frames, &context).await;
             self.flush()?;
             taken?;
+            self.database.journal().limit_log(&context).await;
         }
         if frames.has_rest() || self.applying.is_some() {
             bail!(ReplicationGap, "the stream ends within a commit. Ask for the changes after the replica's position");

@@ -76,7 +76,7 @@ impl Database {
     pub fn restore(&self, Storage { files, key }: Storage, restore: Restore) -> (Task, Feed) {
         let (lock, feed) = (self.write_lock(), Feed::new());
         let input = feed.clone();
-        let task = self.job(|database, context, _| {
+        let task = self.job(|database, context, output| {
             work(async move {
                 let (_writer, _, site) = (lock.await?, database.unused()?, files.map(Site::new));
                 if !restore.overwrite && site.as_ref().is_some_and(|site| !site.is_vacant()) {
@@ -84,7 +84,10 @@ impl Database {
                 }
                 let mut version = crate::copies::read_backup(&input, restore.backup_key, &context).await?;
                 version.history.is_replica = false;
-                database.store(site, version, key, &context).await
+                database.store(site, version, key, &context).await?;
+                output.note_commit();
+                database.journal().clear_leftovers(&context).await;
+                Ok(())
             })
         });
         (task, feed)
@@ -139,9 +142,7 @@ impl Database {
                 let version = journal.ledger().committed.clone();
                 journal.store_whole(version, Some(seal), &context).await?;
                 output.note_commit();
-                // The key has been changed, whatever becomes of the old blocks.
-                _ = journal.tidy(&context).await;
-                journal.disk().iter().for_each(|disk| _ = disk.erase_old_blocks());
+                journal.clear_leftovers(&context).await;
                 Ok(())
             })
         })
@@ -159,9 +160,7 @@ impl Database {
 
     /// Its failure harms nobody: the log has all commits, and the next one brings another try.
     pub(crate) fn due_checkpoint(&self) -> Option<Task> {
-        let mut disk = self.journal().idle_disk()?;
-        let begun = self.journal().begin(disk.as_mut().filter(|disk| disk.is_checkpoint_due())?, Reason::Upkeep)?;
-        drop(disk);
+        let begun = self.journal().begin_if(Disk::is_checkpoint_due)?;
         Some(self.job(|database, context, _| {
             work(async move { database.journal().complete(begun, &context).await.map(drop).or(Ok(())) })
         }))
@@ -169,6 +168,23 @@ impl Database {
 }
 
 impl Journal {
+    /// After all has been written anew. That stands, whatever becomes of the old blocks.
+    async fn clear_leftovers(&self, context: &TaskContext) {
+        _ = self.tidy(context).await;
+        self.disk().iter_mut().for_each(Disk::erase_leftovers);
+    }
+
+    /// Keeps the log short where the host does no upkeep.
+    pub(crate) async fn limit_log(&self, context: &TaskContext) {
+        if let Some(begun) = self.begin_if(Disk::is_checkpoint_overdue) {
+            _ = Box::pin(self.complete(begun, context)).await;
+        }
+    }
+
+    fn begin_if(&self, is_due: fn(&Disk) -> bool) -> Option<(Checkpoint, Version)> {
+        self.begin(self.idle_disk()?.as_mut().filter(|disk| is_due(disk))?, Reason::Upkeep)
+    }
+
     /// For a disk that is full.
     pub(crate) async fn make_room(&self, context: &TaskContext) -> Result<()> {
         let outcome = self.tidy(context).await;

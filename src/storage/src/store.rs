@@ -151,14 +151,19 @@ impl ColumnStore {
     }
 
     /// The given columns of `rows` rows spread over the table, or of all rows if there are no more than that.
-    /// The same snapshot always gives the same rows, among which may be deleted ones.
+    /// There may be deleted rows among them. While the columns are still in the data file, few packs are drawn on.
     pub fn sample(&self, columns: &[usize], rows: usize) -> Result<Batch> {
-        let stored = self.packs().map(|pack| pack.len() as u64).sum();
-        let len = self.rows.min(rows as u64) as usize;
+        const MOST_PACKS_READ: usize = 128;
+        let is_unread = |pack: &Arc<Pack>| {
+            columns.iter().filter_map(|&column| pack.columns.get(column)).any(|stored| stored.in_memory().is_none())
+        };
+        let step = self.packs().filter(|pack| is_unread(pack)).count().div_ceil(MOST_PACKS_READ).max(1);
+        let stored = self.packs().step_by(step).map(|pack| pack.len() as u64).sum();
+        let len = self.rows.min(rows as u64).min(stored) as usize;
         let mut wanted = spread(stored, len).peekable();
         let mut parts = vec![Vec::new(); columns.len()];
         let mut start = 0;
-        for pack in self.packs() {
+        for pack in self.packs().step_by(step) {
             let end = start + pack.len() as u64;
             let within = std::iter::from_fn(|| wanted.next_if(|&row| row < end));
             let picked = Selection::new(Vec::from_iter(within.map(|row| (row - start) as u32)));

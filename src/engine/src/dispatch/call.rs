@@ -153,7 +153,12 @@ impl Call {
 
     /// Whether later calls must wait for this one.
     pub fn has_writes_left(&self) -> bool {
-        self.until_written > usize::from(self.is_past_its_commit())
+        self.until_written > usize::from(self.is_only_finishing())
+    }
+
+    /// Whether its last statement has committed. Reads after that one would have to see no later call's write.
+    fn is_only_finishing(&self) -> bool {
+        self.is_past_its_commit() && self.unstarted.is_empty()
     }
 
     /// Whether the statement that runs has committed, so that it is too late to cancel it.
@@ -331,7 +336,7 @@ impl Call {
     pub fn finish(self, outcome: Result<()>) -> Frame {
         let writes = self.writes;
         // The rest of the script would have ended the transaction, and later calls do not expect to be in it.
-        if outcome.is_err() && self.opened_transaction {
+        if outcome.is_err() && self.opened_transaction && !self.is_only_finishing() {
             self.place.connection.session.abandon_transaction();
         }
         let mut frame = self.into_answer().frame;

@@ -10,7 +10,7 @@ use basalt_types::{Result, TaskContext};
 
 use super::Disk;
 use super::data::{DataFile, Extent, Stored};
-use super::header::{COPIES, Header};
+use super::header::{COPIES, Header, Root};
 use super::seal::Seal;
 use crate::Pacer;
 use crate::codec::{Coded, Content, Piece, Tag, Version, commit_pieces, put_record};
@@ -127,7 +127,9 @@ impl Disk {
         let seal = checkpoint.seal.clone();
         let root = self.data.write([&checkpoint.root[..], &std::mem::take(&mut self.carried)].concat(), &seal)?;
         self.data.file.flush()?;
-        let header = Header::new(self.header.id, self.header.generation + 1, Some(root.reference), &seal);
+        self.has_leftovers |= !seal.is_same(&self.seal);
+        let named = Root { block: root.reference, has_leftovers: self.has_leftovers };
+        let header = Header::new(self.header.id, self.header.generation + 1, Some(named), &seal);
         let mut extents = std::mem::take(&mut checkpoint.extents);
         extents.push(root);
         if let Err(error) = header.write(&self.data.file, COPIES[1]) {

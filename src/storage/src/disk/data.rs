@@ -179,11 +179,10 @@ impl DataFile {
         }
     }
 
-    /// Overwrites what is left of old blocks.
-    pub fn erase_holes(&self) -> Result<()> {
-        for hole in lock(&self.room).space().holes() {
-            self.file.write_zeros(hole)?;
-        }
+    pub fn erase_free_space(&self) -> Result<()> {
+        let mut room = lock(&self.room);
+        room.space().holes().try_for_each(|hole| self.file.write_zeros(hole))?;
+        self.file.shorten(room.space().end)?;
         self.file.flush()
     }
 }

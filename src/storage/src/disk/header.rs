@@ -8,7 +8,7 @@ use basalt_types::{Budget, Error, Result, error};
 use super::data::Reference;
 use super::file::Named;
 use super::seal::{Encryption, Seal, crc};
-use crate::codec::{Coded, malformed, take};
+use crate::codec::{Coded, coded_struct, malformed, take};
 
 /// The version of the format of files, backups and streams of changes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -44,8 +44,18 @@ pub(super) enum Found {
     Header(Header, Option<u64>),
 }
 
+/// The part of a header that is sealed.
+pub(super) struct Root {
+    /// The block that lists all others.
+    pub block: Reference,
+    /// Whether free space may hold what was stored under another key, or by another database.
+    pub has_leftovers: bool,
+}
+
+coded_struct!(Root { block, has_leftovers });
+
 impl Header {
-    pub fn new(id: [u8; 8], generation: u32, root: Option<Reference>, seal: &Seal) -> Self {
+    pub fn new(id: [u8; 8], generation: u32, root: Option<Root>, seal: &Seal) -> Self {
         let fixed = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &id, &generation.to_le_bytes()].concat();
         let (mut bytes, mut content) = (fixed.clone(), Vec::new());
         root.put(&mut content);
@@ -84,11 +94,11 @@ impl Header {
         }
     }
 
-    /// The seal of the files, and the block that lists all others.
-    pub fn unlock(&self, key: Option<&Encryption>, budget: &Budget) -> Result<(Seal, Reference)> {
+    /// Also gives the seal of the files.
+    pub fn unlock(&self, key: Option<&Encryption>, budget: &Budget) -> Result<(Seal, Root)> {
         let (fixed, mut rest) = self.bytes.split_at(FIXED_BYTES);
         let (seal, content) = Seal::unlock((&mut rest, fixed), key, "database", budget)?;
-        let root: Option<Reference> = take(&mut &content[..])?;
+        let root: Option<Root> = take(&mut &content[..])?;
         Ok((seal, root.ok_or_else(malformed)?))
     }
 

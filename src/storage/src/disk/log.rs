@@ -43,8 +43,15 @@ impl Log {
         Self { file, id, generation, end: FRAMES_START, size: FRAMES_START, spare, has_debris: false }
     }
 
+    fn header(&self) -> Vec<u8> {
+        [*MAGIC, self.id].concat()
+    }
+
+    /// One that is there is left alone: a crash could tear it.
     pub fn write_header(&self) -> Result<()> {
-        self.file.write(0, &[*MAGIC, self.id].concat())?;
+        if self.file.read(0, self.file.size()?.min(FRAMES_START))? != self.header() {
+            self.file.write(0, &self.header())?;
+        }
         self.file.flush()
     }
 
@@ -75,7 +82,7 @@ impl Log {
         let size = self.file.size()?;
         let memory = budget.reserve_buffer("reading the log", size)?;
         let mut bytes = self.file.read(0, size)?;
-        if !bytes.starts_with(&[*MAGIC, self.id].concat()) {
+        if !bytes.starts_with(&self.header()) {
             return Err(self.file.damaged(format_args!("it is missing, has no sound header or is another database's")));
         }
         let (mut offset, mut kept) = (FRAMES_START as usize, 0);
@@ -153,6 +160,12 @@ impl Log {
         let end = self.end + if self.end > FRAMES_START { HEAD_BYTES as u64 } else { 0 };
         self.size = self.size.min(end);
         _ = self.file.shorten(end);
+    }
+
+    /// Makes sure that no frame of an earlier generation is left.
+    pub fn erase_old_frames(&mut self) -> Result<()> {
+        self.has_debris = true;
+        self.repair()
     }
 
     /// As far as there is room.

@@ -28,7 +28,7 @@ use file::Named;
 pub use file::{File, Files};
 pub use frames::{FrameReader, FrameWriter};
 pub use header::FORMAT_VERSION;
-use header::{BLOCKS_START, COPIES, Found, Header};
+use header::{BLOCKS_START, COPIES, Found, Header, Root};
 use log::Log;
 pub use seal::{Encryption, Seal, Secret};
 
@@ -52,6 +52,7 @@ pub struct Disk {
     lasting_waste: u64,
     /// Whether a checkpoint has been begun, but not finished, since the last commit.
     is_resting: bool,
+    has_leftovers: bool,
 }
 
 /// Files that have yet to be read or written.
@@ -77,9 +78,9 @@ impl Site {
     /// Writes to the files only once all is known to be well.
     pub async fn recover(self, key: Option<&Encryption>, context: &TaskContext) -> Result<Recovered> {
         let Found::Header(header, other_copy) = self.found? else { bail!(InvalidArgument, "there is no database") };
-        let (seal, root) = header.unlock(key, &context.budget)?;
+        let (seal, Root { block, has_leftovers }) = header.unlock(key, &context.budget)?;
         let mut disk = Disk::new((self.data, self.log), header, seal, context)?;
-        let root = disk.data.extent(root, &disk.seal);
+        let root = disk.data.extent(block, &disk.seal);
         let records = root.read("the list of tables")?;
         let mut applier = Applier::of_checkpoint(root);
         applier.apply(&records, context).await?;
@@ -97,6 +98,8 @@ impl Site {
         // A full disk must not keep the data from being read. The first write tries again.
         disk.repair().or_else(|error| if error.code == ErrorCode::StorageFull { Ok(()) } else { Err(error) })?;
         disk.data.trim();
+        disk.has_leftovers = has_leftovers;
+        disk.erase_leftovers();
         Ok((disk, applier.version, logged))
     }
 
@@ -120,6 +123,7 @@ impl Site {
         disk.extents.extend((old.len > 0).then(|| disk.data.extent(old, &disk.seal)));
         disk.data.survey(&disk.extents)?;
         disk.unsound_copy = other_copy.map(|offset| (offset, Vec::new()));
+        disk.has_leftovers = old.len > 0;
         disk.log.write_header()?;
         let mut checkpoint = disk.begin_checkpoint(Reason::Commit, None).expect("no other has begun");
         checkpoint.write(version, context).await?;
@@ -145,6 +149,7 @@ impl Disk {
             log_bytes,
             lasting_waste: 0,
             is_resting: false,
+            has_leftovers: false,
         })
     }
 
@@ -195,6 +200,11 @@ impl Disk {
         !self.is_resting && self.running.strong_count() == 0 && (self.weight > self.full_weight() || self.is_wasteful())
     }
 
+    /// Whether checkpoints have been due for so long that nobody seems to make them.
+    pub fn is_checkpoint_overdue(&self) -> bool {
+        self.weight > 4 * self.log_bytes && self.weight > 4 * self.full_weight() && self.is_checkpoint_due()
+    }
+
     /// Whether a checkpoint would change nothing.
     pub fn is_tidy(&self) -> bool {
         self.weight == 0 && !self.is_wasteful()
@@ -211,8 +221,12 @@ impl Disk {
         self.log.keep_spare();
     }
 
-    /// Overwrites what is left of earlier checkpoints.
-    pub fn erase_old_blocks(&self) -> Result<()> {
-        self.data.erase_holes()
+    /// Overwrites what was stored under another key, or by another database. If that fails, or a crash comes first, it
+    /// is done at the next opening.
+    pub fn erase_leftovers(&mut self) {
+        if self.has_leftovers {
+            let erased = self.repair().and_then(|()| self.data.erase_free_space());
+            self.has_leftovers = erased.and_then(|()| self.log.erase_old_frames()).is_err();
+        }
     }
 }

@@ -117,9 +117,14 @@ fn the_files_stay_small_under_endless_updates() {
     let disk = SimulatedDisk::default();
     let connection = open(&disk, 0).unwrap();
     connection.execute_script("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 0)").unwrap();
-    for _ in 0..2000 {
+    for _ in 0..1000 {
         connection.execute("UPDATE t SET n = n + 1", &[]).unwrap();
         assert!(disk.medium().size() < 16_000);
+    }
+    // Nobody does the upkeep here.
+    for _ in 0..1000 {
+        finish(start(&connection, "UPDATE t SET n = n + 1")).unwrap();
+        assert!(disk.medium().size() < 30_000);
     }
     assert_eq!(lines(&open(&disk, 0).unwrap(), "SELECT n FROM t"), ["2000"]);
 }

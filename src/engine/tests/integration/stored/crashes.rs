@@ -242,3 +242,14 @@ fn no_acknowledged_commit_is_lost_and_none_is_partial() {
     }
     println!("{crashes} power cuts and {failures} commits that the disk refused, up to seed {seed}");
 }
+
+#[test]
+#[should_panic = "seed 0"]
+fn the_simulation_notices_when_flushes_do_nothing() {
+    let mut simulation = Simulation::new(0);
+    simulation.disk.medium().ignores_flushes = true;
+    for sql in workload::SCHEMA {
+        simulation.commit(&[sql.into()]);
+        simulation.check();
+    }
+}

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use basalt::{Encryption, ErrorCode, Result, Secret};
+use basalt::{Encryption, ErrorCode, Restore, Result, Secret, Storage};
 
 use super::simulated::{Image, SimulatedDisk};
-use super::{backup, dump, key, open, open_with, tiny};
+use super::{backup, dump, key, open, open_with, restore, tiny};
 
 const SECRETS: [&str; 6] = ["patients", "diagnosis", "influenza", "Margarethe", "visits", "follow-up"];
 
@@ -127,6 +127,24 @@ fn a_new_key_leaves_nothing_that_the_old_one_could_read() {
         assert!(!after.windows(24).any(|piece| pieces.contains(piece)));
         assert!(new == 0 || !SECRETS.iter().any(|secret| has(&after, secret)));
     }
+}
+
+#[test]
+fn no_plain_text_outlasts_a_crash_while_a_key_is_set_or_an_encrypted_restore() {
+    let is_clean = |disk: &SimulatedDisk| !SECRETS.iter().any(|secret| has(&disk.image().concat(), secret));
+    let disk = SimulatedDisk::with(sample(0).0);
+    let connection = open(&disk, 0).unwrap();
+    let (plain, file) = (disk.image(), backup(&connection).unwrap());
+    disk.medium().rng = Some(fastrand::Rng::with_seed(1));
+    connection.database().change_key(key(1)).wait().unwrap();
+    let crashed = std::mem::take(&mut disk.medium().crashes).into_iter().map(SimulatedDisk::with);
+    let encrypted = Vec::from_iter(crashed.filter(|disk| open(disk, 1).is_ok()));
+    assert!(encrypted.len() > 3 && encrypted.iter().all(is_clean));
+
+    let disk = SimulatedDisk::with(plain);
+    let storage = Storage { files: Some(disk.files()), key: key(1) };
+    restore(&file, storage, Restore { backup_key: None, overwrite: true }).unwrap();
+    assert!(is_clean(&disk));
 }
 
 #[test]

@@ -57,6 +57,7 @@ pub struct Medium {
     /// If present, a power cut is tried after each write, truncation and flush.
     pub rng: Option<Rng>,
     pub crashes: Vec<Image>,
+    pub ignores_flushes: bool,
     pub flushes: usize,
     pub bytes_read: usize,
     pub bytes_written: usize,
@@ -88,7 +89,7 @@ impl Medium {
                 change.apply(&mut self.current[file]);
                 self.unflushed[file].push(change);
             }
-            None if fails => {}
+            None if fails || self.ignores_flushes => {}
             None => self.unflushed[file].drain(..).for_each(|change| change.apply(&mut self.durable[file])),
         }
         if let Some(mut rng) = self.rng.take() {
