@@ -58,3 +58,16 @@ export const NOTHING_LEFT = { tasks: 0, waiters: 0, bytes: 0 };
 export async function exported(db, sql, options) {
   return new Uint8Array(await new Response(await db.export(sql, options)).arrayBuffer());
 }
+
+/** Waits until `isReached` gives true, for ten seconds at most. */
+export async function until(isReached) {
+  for (let tries = 0; !(await isReached()); tries++) {
+    if (tries === 1000) throw new Error(`This never came true: ${isReached}`);
+    await sleep(10);
+  }
+}
+
+/** A pipeline's metrics by the names of its stations. */
+export function stations(pipeline) {
+  return Object.fromEntries(pipeline.metrics().map((metrics) => [metrics.station, metrics]));
+}
