@@ -17,6 +17,8 @@ const PARTS = [
   "gaps",
   "files",
   "large-files",
+  "logs",
+  "backpressure",
   "cancel",
   "startup",
   "points",

@@ -9,6 +9,7 @@ import { measureLargeFiles, measureLoading } from "./parts/files.mjs";
 import { measureGaps } from "./parts/gaps.mjs";
 import { measureChurn, measureFreshness, measureLatency, measureRouting } from "./parts/hybrid.mjs";
 import { measureLive } from "./parts/live.mjs";
+import { measureBackpressure, measureLogs } from "./parts/pipelines.mjs";
 import { measureGrowth, measurePoints } from "./parts/points.mjs";
 import { printProfiles } from "./parts/profile.mjs";
 import { measureStartup } from "./parts/startup.mjs";
@@ -21,6 +22,8 @@ const SINGLE_PARTS = {
   gaps: measureGaps,
   files: measureLoading,
   "large-files": measureLargeFiles,
+  logs: measureLogs,
+  backpressure: measureBackpressure,
   cancel: measureCancellation,
   startup: measureStartup,
   points: measurePoints,

@@ -41,7 +41,9 @@ export async function open({ threads = 1 } = {}) {
   await db.instantiate(binary, helper);
   if (helper) await db.open({ maximumThreads: threads });
   const connection = await db.connect();
+  const register = (file) => db.registerFileHandle(file.name, file, duckdb.DuckDBDataProtocol.BROWSER_FILEREADER, true);
   return {
+    register,
     execute: (sql) => connection.query(sql),
     async load(table, source) {
       const name = `${table}.csv`;
@@ -55,7 +57,7 @@ export async function open({ threads = 1 } = {}) {
           name: table,
         });
       }
-      await db.registerFileHandle(source.name, source, duckdb.DuckDBDataProtocol.BROWSER_FILEREADER, true);
+      await register(source);
       await connection.query(createStatement(table, source.name));
     },
     // An Arrow table: unlike Basalt, it is not charged for building rows.

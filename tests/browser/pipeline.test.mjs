@@ -28,12 +28,24 @@ test("a WebSocket, events and a compressed file feed one table, and gaps are cou
   const outcome = await page.evaluate(async (address) => {
     const source = new Blob(['{"n":100}\n']).stream().pipeThrough(new CompressionStream("gzip"));
     const inputs = [{ websocket: `ws://${address}/` }, { events: `http://${address}/` }, { source }];
-    const pipeline = db.pipeline({ input: inputs.map((input) => ({ ...input, format: "jsonl" })), output: { table: "t" } });
+    const pipeline = db.pipeline({
+      input: inputs.map((input) => ({ ...input, format: "jsonl" })),
+      output: { table: "t" },
+    });
     await t.until(() => t.stations(pipeline).output?.out === 7);
     await pipeline.stop();
-    return [await t.scalar(db, "SELECT list(n ORDER BY n) FROM t"), pipeline.metrics().slice(0, 3).map(({ gaps }) => gaps)];
+    return [
+      await t.scalar(db, "SELECT list(n ORDER BY n) FROM t"),
+      pipeline
+        .metrics()
+        .slice(0, 3)
+        .map(({ gaps }) => gaps),
+    ];
   }, address);
-  assert.deepEqual(outcome, [[1, 2, 3, 4, 10, 20, 100], [1, 1, 0]]);
+  assert.deepEqual(outcome, [
+    [1, 2, 3, 4, 10, 20, 100],
+    [1, 1, 0],
+  ]);
 });
 
 test("a WebSocket that outruns a stalled output fails the pipeline", async (context) => {

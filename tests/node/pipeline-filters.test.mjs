@@ -34,7 +34,7 @@ test("log lines become rows of a new table, and the others dead letters", async 
     output: { table: "errors" },
     deadLetter: "rejected_lines",
   });
-  assert.deepEqual(await pipeline.done, { rows: 2, failed: 2, committed: [{ input: "input", lines: 7, bytes: 192 }] });
+  assert.deepEqual(await pipeline.done, { rows: 2, failed: 2, committed: [{ input: "input", lines: 7, bytes: 191 }] });
   assert.deepEqual(await arrays(db, "FROM errors"), [
     [new Date("2024-03-04T09:15:00Z"), "10.0.0.7", 500],
     [new Date("2024-03-05T00:30:00Z"), "2001:db8::1", 404],
@@ -43,9 +43,13 @@ test("log lines become rows of a new table, and the others dead letters", async 
   assert.deepEqual(letters[0], [5, "grok", "garbage", 'the field "message" does not match the grok pattern']);
   assert.match(letters[1].join(), /^6,date,::1 .*not a time in the format/);
   const counts = pipeline.metrics().map((at) => [at.station, at.in, at.out, at.dropped, at.failed]);
-  const wanted = "input,7,7,0,0 multiline,7,5,0,0 grok,5,4,0,1 date,4,3,0,1 where,3,2,1,0 select,2,2,0,0 output,2,2,0,0 deadLetter,2,2,0,0";
+  const wanted =
+    "input,7,7,0,0 multiline,7,5,0,0 grok,5,4,0,1 date,4,3,0,1 where,3,2,1,0 select,2,2,0,0 output,2,2,0,0 deadLetter,2,2,0,0";
   assert.equal(counts.join(" "), wanted);
-  assert.deepEqual(await arrays(db, "SELECT station, rows_in, rows_out, dropped, failed FROM system.pipelines WHERE state = 'done'"), counts);
+  assert.deepEqual(
+    await arrays(db, "SELECT station, rows_in, rows_out, dropped, failed FROM system.pipelines WHERE state = 'done'"),
+    counts,
+  );
 });
 
 test("a log as people save it gives the same lines", async () => {
@@ -60,8 +64,15 @@ test("a log as people save it gives the same lines", async () => {
     ReadableStream.from(["ca", "fé\n", "\nb"]),
     ["café", "", "b\n"],
   ];
-  for (const source of sources) assert.deepEqual((await run(source)).rows.map((row) => row.message), ["café", "", "b"]);
-  assert.deepEqual(await run(Buffer.from("a\ncaf\xe9\n", "latin1")), { rows: [{ message: "a" }], letters: [["input", "caf\ufffd"]] });
+  for (const source of sources)
+    assert.deepEqual(
+      (await run(source)).rows.map((row) => row.message),
+      ["café", "", "b"],
+    );
+  assert.deepEqual(await run(Buffer.from("a\ncaf\xe9\n", "latin1")), {
+    rows: [{ message: "a" }],
+    letters: [["input", "caf\ufffd"]],
+  });
   const { rows, letters } = await run(text(`a\n${"x".repeat(17 << 20)}\nb`));
   assert.deepEqual([rows, letters.length], [[{ message: "a" }, { message: "b" }], 1]);
 });
@@ -70,7 +81,10 @@ test("multiline joins to the line before or after, each input by itself", async 
   const joined = async (input, multiline) => (await run(input, { multiline })).rows.map((row) => row.message);
   assert.deepEqual(await joined(["a\\", "b", "c"], { pattern: "\\\\$", what: "next" }), ["a\\\nb", "c"]);
   const stamped = ["2024-03-04 10:15:00 a", "b", "2024-03-04 10:15:01 c"];
-  assert.deepEqual(await joined(stamped, { pattern: "^%{TIMESTAMP_ISO8601}", negate: true }), [`${stamped[0]}\nb`, stamped[2]]);
+  assert.deepEqual(await joined(stamped, { pattern: "^%{TIMESTAMP_ISO8601}", negate: true }), [
+    `${stamped[0]}\nb`,
+    stamped[2],
+  ]);
   assert.deepEqual(await joined(["a", " 1", " 2"], { pattern: "^ ", maxLines: 2 }), ["a\n 1", " 2"]);
   assert.deepEqual((await joined([text("a\n 1"), text(" 2\nb")], { pattern: "^ " })).sort(), [" 2", "a\n 1", "b"]);
 });
@@ -81,7 +95,12 @@ test("grok tries its patterns in order, and date its formats", async () => {
   const lines = ["A1 at 2024-07-01 12:00:00,25", "1719828000.25", "01.07.2024 12:00", "2024-07-01T10:00:00Z"];
   const { rows } = await run(lines, { grok }, { date }, { select: "id, at" });
   const [early, late] = [new Date("2024-07-01T10:00:00Z"), new Date("2024-07-01T10:00:00.250Z")];
-  assert.deepEqual(rows.map(Object.values), [["A1", late], [null, late], [null, early], [null, early]]);
+  assert.deepEqual(rows.map(Object.values), [
+    ["A1", late],
+    [null, late],
+    [null, early],
+    [null, early],
+  ]);
   const past = new Date(Math.floor(Date.now() / 1000) * 1000 - 200 * 86_400_000);
   const [, day, month, , time] = past.toUTCString().split(" ");
   const syslog = await run([`${month} ${day} ${time}`], { date: { field: "message", formats: "%b %d %H:%M:%S" } });
@@ -92,28 +111,64 @@ test("JSON, CSV and pairs give fields, whose values keep their own types", async
   const jsonl = '{"a":1,"u":{"id":7}}\n\n{"a":"x","n":null}\n{"a":\n[1]\n{"big":9007199254740993}';
   assert.deepEqual(await run(text(jsonl, { format: "jsonl" })), {
     rows: [{ a: 1, u: { id: 7 } }, { a: "x", n: null }, { big: 9007199254740993n }],
-    letters: [["parse", '{"a":'], ["parse", "[1]"]],
+    letters: [
+      ["parse", '{"a":'],
+      ["parse", "[1]"],
+    ],
   });
-  assert.deepEqual(await run(text('zip;n;note\r\n00501;1.5;"a;\n""b"""\r\n1\r\n10001;;x', { format: "csv", types: { zip: "VARCHAR" } })), {
-    rows: [{ zip: "00501", n: 1.5, note: 'a;\n"b"' }, { zip: "10001", n: null, note: "x" }],
-    letters: [["parse", "1"]],
-  });
-  assert.deepEqual(await run(['warn: ms=12 msg="disk \\"a\\" full" id=007', "nothing"], { kv: true }, { select: "ms + 1 AS ms, msg, id" }), {
-    rows: [{ ms: 13, msg: 'disk "a" full', id: "007" }],
-    letters: [["kv", "nothing"]],
-  });
+  assert.deepEqual(
+    await run(
+      text('zip;n;note\r\n00501;1.5;"a;\n""b"""\r\n1\r\n10001;;x', { format: "csv", types: { zip: "VARCHAR" } }),
+    ),
+    {
+      rows: [
+        { zip: "00501", n: 1.5, note: 'a;\n"b"' },
+        { zip: "10001", n: null, note: "x" },
+      ],
+      letters: [["parse", "1"]],
+    },
+  );
+  assert.deepEqual(
+    await run(
+      ['warn: ms=12 msg="disk \\"a\\" full" id=007', "nothing"],
+      { kv: true },
+      { select: "ms + 1 AS ms, msg, id" },
+    ),
+    {
+      rows: [{ ms: 13, msg: 'disk "a" full', id: "007" }],
+      letters: [["kv", "nothing"]],
+    },
+  );
 });
 
 test("an expression sees a missing key as NULL, and a row fails alone", async () => {
   const lines = ['{"n":4,"u":{"id":"a"}}', '{"n":"four"}', "{}", '{"n":9223372036854775807}', '{"n":6,"message":"m"}'];
-  const { rows, letters } = await run(lines, { json: true }, { select: "n * 2 AS twice, u->>'id' AS id, nowhere.x AS x" }, { where: "twice IS DISTINCT FROM 12" });
-  assert.deepEqual(rows, [{ twice: 8, id: "a", x: null }, { twice: null, id: null, x: null }]);
-  assert.deepEqual(letters, [["select", lines[1]], ["select", lines[3]]]);
+  const { rows, letters } = await run(
+    lines,
+    { json: true },
+    { select: "n * 2 AS twice, u->>'id' AS id, nowhere.x AS x" },
+    { where: "twice IS DISTINCT FROM 12" },
+  );
+  assert.deepEqual(rows, [
+    { twice: 8, id: "a", x: null },
+    { twice: null, id: null, x: null },
+  ]);
+  assert.deepEqual(letters, [
+    ["select", lines[1]],
+    ["select", lines[3]],
+  ]);
 });
 
 test("objects keep their values through a function and into a table", async (context) => {
   const db = await open(context);
-  const row = { at: new Date(1234), big: 2n ** 60n + 1n, bytes: Uint8Array.of(0, 92, 255), text: "a\nb", ok: true, span: { months: 1, days: -2, micros: 3 } };
+  const row = {
+    at: new Date(1234),
+    big: 2n ** 60n + 1n,
+    bytes: Uint8Array.of(0, 92, 255),
+    text: "a\nb",
+    ok: true,
+    span: { months: 1, days: -2, micros: 3 },
+  };
   const pipeline = db.pipeline({
     input: [row, { ...row, ok: false }],
     filters: [async (rows) => rows.filter(({ ok }) => ok).map((row) => ({ ...row, half: 0.5 }))],
@@ -122,7 +177,10 @@ test("objects keep their values through a function and into a table", async (con
   await pipeline.done;
   assert.deepEqual((await db.query("FROM t")).rows, [{ ...row, half: 0.5 }]);
   assert.equal(stations(pipeline).function.dropped, 1);
-  assert.deepEqual((await run({ a: Int32Array.of(1, 2), b: ["x", "y"] })).rows, [{ a: 1, b: "x" }, { a: 2, b: "y" }]);
+  assert.deepEqual((await run({ a: Int32Array.of(1, 2), b: ["x", "y"] })).rows, [
+    { a: 1, b: "x" },
+    { a: 2, b: "y" },
+  ]);
 });
 
 test("a table that the pipeline creates grows with the data, at any batch size", async (context) => {
@@ -130,20 +188,36 @@ test("a table that the pipeline creates grows with the data, at any batch size",
   for (const batchRows of [1, 100]) {
     const input = [{ n: 1, later: null }, { n: 0.25, later: "x" }, { n: "007" }, { n: 2, later: 5 }];
     assert.equal((await db.pipeline({ input, output: { table: `t${batchRows}` }, batchRows }).done).failed, 1);
-    assert.deepEqual(await arrays(db, `FROM t${batchRows}`), [[1, null], [0.25, "x"], [2, "5"]]);
+    assert.deepEqual(await arrays(db, `FROM t${batchRows}`), [
+      [1, null],
+      [0.25, "x"],
+      [2, "5"],
+    ]);
   }
   assert.match(await scalar(db, "SELECT reason FROM dead_letters"), /"n" is text here/);
 });
 
 test("an existing table takes fields by name, with its defaults and keys, and loses nothing silently", async (context) => {
   const db = await open(context);
-  await db.exec("CREATE TABLE t (seq INT AUTO_INCREMENT PRIMARY KEY, id INT UNIQUE, state VARCHAR NOT NULL DEFAULT 'new')");
+  await db.exec(
+    "CREATE TABLE t (seq INT AUTO_INCREMENT PRIMARY KEY, id INT UNIQUE, state VARCHAR NOT NULL DEFAULT 'new')",
+  );
   const input = [{ ID: 1 }, { id: "2", state: "old" }, { id: 2.5 }, { id: 3, extra: 1 }, { id: 1, state: "again" }];
-  const pipeline = db.pipeline({ input, output: { table: "t", onConflict: "ignore" }, deadLetter: { table: "d", maxRows: 1 } });
+  const pipeline = db.pipeline({
+    input,
+    output: { table: "t", onConflict: "ignore" },
+    deadLetter: { table: "d", maxRows: 1 },
+  });
   await pipeline.done;
-  assert.deepEqual(await arrays(db, "FROM t"), [[1, 1, "new"], [2, 2, "old"]]);
+  assert.deepEqual(await arrays(db, "FROM t"), [
+    [1, 1, "new"],
+    [2, 2, "old"],
+  ]);
   const { output, deadLetter } = stations(pipeline);
-  assert.deepEqual([output.in, output.out, output.dropped, output.failed, deadLetter.out, deadLetter.dropped], [5, 2, 1, 2, 1, 1]);
+  assert.deepEqual(
+    [output.in, output.out, output.dropped, output.failed, deadLetter.out, deadLetter.dropped],
+    [5, 2, 1, 2, 1, 1],
+  );
   assert.match(await scalar(db, "SELECT reason FROM d"), /2.5 does not fit INTEGER/);
 });
 
@@ -175,7 +249,10 @@ test("a wrong configuration is refused before anything is read or created", asyn
     [{ orderd: false }, /"orderd" is not supported/],
   ];
   for (const [options, message] of cases) {
-    assert.match((await failureOf(db.pipeline({ input, output: { table: "fresh" }, ...options }).done)).message, message);
+    assert.match(
+      (await failureOf(db.pipeline({ input, output: { table: "fresh" }, ...options }).done)).message,
+      message,
+    );
   }
   assert.equal(await scalar(db, "SELECT count(*) FROM system.tables"), 1);
 });

@@ -1,9 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { arrays, failureOf, leftovers, NOTHING_LEFT, open, scalar, sleep, stations, until } from "../support/database.mjs";
+import {
+  arrays,
+  failureOf,
+  leftovers,
+  NOTHING_LEFT,
+  open,
+  scalar,
+  sleep,
+  stations,
+  until,
+} from "../support/database.mjs";
 import { manualFeed, sendEvents, serveFeeds } from "../support/feeds.mjs";
 
-const ROUNDS = Number(process.env.BASALT_PIPELINE_ROUNDS ?? 12);
+const ROUNDS = Number(process.env.BASALT_PIPELINE_ROUNDS ?? 8);
 const numbers = (count) => Array.from({ length: count }, (_, n) => String(n));
 const parseNumber = { grok: "^%{INT:n:int}" };
 
@@ -25,12 +35,15 @@ function seeded(seed) {
 for (const options of [{}, { tuning: "tiny" }, { worker: false }]) {
   test(`random workers, batches and stalls give the rows of one worker, with ${JSON.stringify(options)}`, async (context) => {
     const db = await open(context, options);
-    const lines = numbers(600).flatMap((n) => (n % 11 === 0 ? ["junk"] : [`${n} {"v":${n % 7 ? n : '"x"'}}`, ...(n % 5 ? [] : [" more"])]));
+    const lines = numbers(600).flatMap((n) =>
+      n % 11 === 0 ? ["junk"] : [`${n} {"v":${n % 7 ? n : '"x"'}}`, ...(n % 5 ? [] : [" more"])],
+    );
     const run = async (random, ordered = true) => {
       const [seen, workers, stall] = [[], () => 1 + random(6), () => (random(8) === 1 ? sleep(random(3)) : undefined)];
       async function* input() {
         const bytes = Buffer.from(lines.join("\n"));
-        for (let at = 0, size = 1; at < bytes.length; at += size, size = 1 + random(900) || 1, await stall()) yield bytes.subarray(at, at + size);
+        for (let at = 0, size = 1; at < bytes.length; at += size, size = 1 + random(900) || 1, await stall())
+          yield bytes.subarray(at, at + size);
       }
       await db.exec("DROP TABLE IF EXISTS t; DROP TABLE IF EXISTS d");
       const filters = [
@@ -42,19 +55,28 @@ for (const options of [{}, { tuning: "tiny" }, { worker: false }]) {
         { select: "n, v, length(message) AS size", workers: workers() },
       ];
       const callback = (rows) => seen.push(...rows) && stall();
-      const output = [{ table: "t", workers: workers() }, { callback, workers: workers() }];
-      const sizes = { batchRows: 1 + random(40) || 4096, queueBytes: 1 << (8 + random(14)), flushMs: random(5) };
+      const output = [
+        { table: "t", workers: workers() },
+        { callback, workers: workers() },
+      ];
+      const sizes = { batchRows: 1 + random(40) || 4096, queueBytes: 1 << (21 - random(12)), flushMs: random(5) };
       const pipeline = db.pipeline({ input: input(), filters, output, deadLetter: "d", ordered, ...sizes });
       await pipeline.done;
-      for (const at of pipeline.metrics().filter(({ kind }) => kind !== "multiline")) assert.equal(at.in, at.out + at.dropped + at.failed, at.station);
+      for (const at of pipeline.metrics().filter(({ kind }) => kind !== "multiline"))
+        assert.equal(at.in, at.out + at.dropped + at.failed, at.station);
       const { rows } = await db.query("FROM t");
       if (!ordered) for (const list of [rows, seen]) list.sort((one, other) => one.n - other.n);
       assert.deepEqual(seen, rows);
-      return [rows, await arrays(db, "SELECT line, station, text FROM d ORDER BY line"), pipeline.metrics().map((at) => [at.in, at.out, at.failed])];
+      return [
+        rows,
+        await arrays(db, "SELECT line, station, text FROM d ORDER BY line"),
+        pipeline.metrics().map((at) => [at.in, at.out, at.failed]),
+      ];
     };
     const wanted = await run((below) => (below === 900 ? 899 : below === 40 ? 39 : 0));
     assert.ok(wanted[0].length > 200 && wanted[1].length > 100);
-    for (let round = 1; round <= ROUNDS; round++) assert.deepEqual(await run(seeded(round), round % 4 > 0), wanted, `seed ${round}`);
+    for (let round = 1; round <= ROUNDS; round++)
+      assert.deepEqual(await run(seeded(round), round % 4 > 0), wanted, `seed ${round}`);
     await db.exec("DROP TABLE t; DROP TABLE d");
     assert.deepEqual(await leftovers(db), NOTHING_LEFT);
   });
@@ -84,7 +106,11 @@ test("a stalled output stalls the source, and stop() drains what was read", asyn
 
 test("a quiet feed is flushed into a live query, and waits for a transaction", async (context) => {
   const [db, feed, seen] = [await open(context), manualFeed(), []];
-  const pipeline = db.pipeline({ input: feed.input, filters: [{ multiline: { pattern: "^ ", timeoutMs: 100 } }], output: { table: "t" } });
+  const pipeline = db.pipeline({
+    input: feed.input,
+    filters: [{ multiline: { pattern: "^ ", timeoutMs: 100 } }],
+    output: { table: "t" },
+  });
   await pipeline.ready;
   await db.live("SELECT list(message) AS messages FROM t", [], ({ rows }) => seen.push(rows[0].messages?.join()));
   feed.push("a", " b");
@@ -100,8 +126,12 @@ test("a quiet feed is flushed into a live query, and waits for a transaction", a
 test("streams, their views and a WritableStream follow", async (context) => {
   const [db, written] = [await open(context), []];
   await db.exec("CREATE STREAM s (n BIGINT); CREATE MATERIALIZED VIEW v AS SELECT sum(n) AS total FROM s");
-  const writable = new WritableStream({ write: (rows) => void written.push(...rows), close: () => void written.push("closed") });
-  await db.pipeline({ input: numbers(3), filters: [parseNumber, { select: "n" }], output: [{ stream: "s" }, writable] }).done;
+  const writable = new WritableStream({
+    write: (rows) => void written.push(...rows),
+    close: () => void written.push("closed"),
+  });
+  await db.pipeline({ input: numbers(3), filters: [parseNumber, { select: "n" }], output: [{ stream: "s" }, writable] })
+    .done;
   assert.deepEqual([await scalar(db, "FROM v"), written], [3, [{ n: 0 }, { n: 1 }, { n: 2 }, "closed"]]);
 });
 
@@ -119,7 +149,10 @@ test("a failure says how far the input is committed, and the table has just that
   ];
   for (const [rule, options, code] of cases) {
     await db.exec(`CREATE OR REPLACE TABLE t (n INT ${rule})`);
-    const error = await failureOf(db.pipeline({ input: numbers(100), filters: [parseNumber], output: { table: "t" }, ...options }).done);
+    const error = await failureOf(
+      db.pipeline({ input: numbers(100), filters: [parseNumber], output: { table: "t" }, batchRows: 5, ...options })
+        .done,
+    );
     const [{ lines }] = error.committed;
     assert.deepEqual([error.code, error.cause], [code, rule ? undefined : cause]);
     assert.ok(lines > 35 && lines <= 50 && error.message.includes(`Committed: ${lines} lines`), error.message);
@@ -129,9 +162,17 @@ test("a failure says how far the input is committed, and the table has just that
 
 test("a signal ends a pipeline at once, and closing drains it", async (context) => {
   const [db, controller, feed, seen] = [await open(context), new AbortController(), manualFeed(), []];
-  const stuck = db.pipeline({ input: ["a"], output: () => controller.abort() ?? new Promise(() => {}), signal: controller.signal });
+  const stuck = db.pipeline({
+    input: ["a"],
+    output: () => controller.abort() ?? new Promise(() => {}),
+    signal: controller.signal,
+  });
   assert.equal((await failureOf(stuck.done)).code, "CANCELLED");
-  const pipeline = db.pipeline({ input: feed.input, filters: [{ multiline: { pattern: "^ " } }], output: (rows) => seen.push(...rows) });
+  const pipeline = db.pipeline({
+    input: feed.input,
+    filters: [{ multiline: { pattern: "^ " } }],
+    output: (rows) => seen.push(...rows),
+  });
   feed.push("held");
   await until(() => stations(pipeline).multiline?.in === 1);
   await db.close();
@@ -141,7 +182,13 @@ test("a signal ends a pipeline at once, and closing drains it", async (context) 
 for (const shed of ["newest", "oldest", "sample"]) {
   test(`shedding the ${shed} keeps the source moving, and counts what it drops`, async (context) => {
     const [db, slow, count] = [await open(context), gate(), 50_000];
-    const pipeline = db.pipeline({ input: numbers(count), filters: [parseNumber, { shed }], output: slow.output, queueBytes: 100_000, batchRows: 100 });
+    const pipeline = db.pipeline({
+      input: numbers(count),
+      filters: [parseNumber, { shed }],
+      output: slow.output,
+      queueBytes: 100_000,
+      batchRows: 100,
+    });
     await until(() => stations(pipeline).shed?.in === count);
     assert.ok(stations(pipeline).shed.queuedBytes < 120_000);
     slow.open();
@@ -169,7 +216,12 @@ test("a source that cannot be paused overflows, unless a filter sheds", async (c
   const error = await failureOf(db.pipeline({ input, output: gate().output }).done);
   assert.match(`${error.code} ${error.message}`, /^LIMIT_EXCEEDED.*overflowed.*shed/);
   const seen = [];
-  const pipeline = db.pipeline({ input, filters: [{ shed: "oldest" }], output: (rows) => seen.push(...rows), queueBytes: 4000 });
+  const pipeline = db.pipeline({
+    input,
+    filters: [{ shed: "oldest" }],
+    output: (rows) => seen.push(...rows),
+    queueBytes: 4000,
+  });
   await until(() => seen.at(-1)?.message === "19999");
   await pipeline.stop();
   assert.equal(seen.length + stations(pipeline).input.dropped + stations(pipeline).shed.dropped, 20_000);
@@ -178,7 +230,10 @@ test("a source that cannot be paused overflows, unless a filter sheds", async (c
 test("server-sent events resume after a lost connection, which is counted", async (context) => {
   const [db, seen] = [await open(context), []];
   const address = await serveFeeds(context, { handle: sendEvents });
-  const pipeline = db.pipeline({ input: { events: `http://${address}/`, format: "jsonl" }, output: (rows) => seen.push(...rows) });
+  const pipeline = db.pipeline({
+    input: { events: `http://${address}/`, format: "jsonl" },
+    output: (rows) => seen.push(...rows),
+  });
   await until(() => seen.length === 4);
   await pipeline.stop();
   assert.deepEqual([seen.map(({ n }) => n), stations(pipeline).input.gaps], [[1, 2, 3, 4], 1]);

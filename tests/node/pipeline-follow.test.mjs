@@ -15,7 +15,8 @@ async function logPath(context) {
   return join(folder, "app.log");
 }
 
-const follow = (db, path, input, options) => db.pipeline({ input: { path, follow: true, pollMs: 5, ...input }, output: { table: "t" }, flushMs: 0, ...options });
+const follow = (db, path, input, options) =>
+  db.pipeline({ input: { path, follow: true, pollMs: 5, ...input }, output: { table: "t" }, flushMs: 0, ...options });
 const contents = async (db) => (await arrays(db, "FROM t")).join(" ");
 
 test("a followed file may be yet to come, half written, rotated or truncated", async (context) => {

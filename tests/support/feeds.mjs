@@ -10,7 +10,9 @@ export async function serveFeeds(context, { connected, handle }) {
     const key = `${request.headers["sec-websocket-key"]}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`;
     const accept = createHash("sha1").update(key).digest("base64");
     socket.on("error", () => {});
-    socket.write(`HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: ${accept}\r\n\r\n`);
+    socket.write(
+      `HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: ${accept}\r\n\r\n`,
+    );
     const send = (text) => {
       const bytes = Buffer.from(text);
       const length = bytes.length < 126 ? [bytes.length] : [126, bytes.length >> 8, bytes.length & 255];
@@ -31,7 +33,9 @@ export async function serveFeeds(context, { connected, handle }) {
 export function sendEvents(request, response) {
   const last = Number(request.headers["last-event-id"] ?? 0);
   response.writeHead(200, { "Content-Type": "text/event-stream", "Access-Control-Allow-Origin": "*" });
-  response.write(`retry: 10\n: a comment\n\nevent: ping\ndata: {}\n\nid: ${last + 1}\r\ndata: {"n":\r\ndata: ${last + 1}}\r\n\r\n`);
+  response.write(
+    `retry: 10\n: a comment\n\nevent: ping\ndata: {}\n\nid: ${last + 1}\r\ndata: {"n":\r\ndata: ${last + 1}}\r\n\r\n`,
+  );
   response.write(`id: ${last + 2}\ndata:{"n":${last + 2}}\n\n`);
   if (last === 0) response.end('data: {"n":');
 }

@@ -155,8 +155,10 @@ function isColumns(value: Loose): boolean {
 /** An array holds rows or lines, unless each item is an input. A row with `path` and other keys is a row. */
 function isInput(value: unknown): boolean {
   if (!isPlain(value)) return typeof value === "object" && value !== null;
-  const fits = ([kind, rules]: [string, Record<string, Rule>]) =>
-    kind in value && Object.keys(value).every((key) => key in rules || key in INPUT);
+  const fits = ([kind, own]: [string, Record<string, Rule>]) => {
+    const rules: Record<string, Rule> = { ...own, ...INPUT };
+    return kind in value && Object.entries(defined(value)).every(([key, option]) => rules[key]?.accepts?.(option));
+  };
   return Object.entries(INPUTS).some(fits);
 }
 
@@ -218,7 +220,8 @@ export function readSetup(options: Types.PipelineOptions, threads: number): Setu
   } = options;
   if (input === undefined || listOf(output).length === 0)
     throw invalidArgument("A pipeline needs an input and an output.");
-  const isSeveral = Array.isArray(input) && input.length > 0 && input.every(isInput);
+  const isSeveral =
+    Array.isArray(input) && input.some(isInput) && input.every((one) => typeof one === "string" || isInput(one));
   const inputs = (isSeveral ? input : [input]).map(readInput);
   const outputs = listOf(output).map((one) => readOutput(one, threads));
   const steps = [...filters.map((filter) => readFilter(filter, threads)), ...outputs];

@@ -83,7 +83,7 @@ pub fn to_json(values: &Vector, from: &DataType, budget: &Budget) -> Result<Vect
 
 pub fn convert_all(values: &Vector, from: &DataType, to: &DataType, budget: &Budget) -> Result<Vector> {
     match from {
-        _ if values.is_all_null() => Ok(Vector::nulls(to, values.len())),
+        _ if values.is_all_null() || *to == DataType::Null => Ok(Vector::nulls(to, values.len())),
         DataType::Json => convert_json(values, to, budget),
         _ if from == to => Ok(values.clone()),
         DataType::Varchar if !to.is_nested() && *to != DataType::Json => {

@@ -112,9 +112,9 @@ impl Framer {
         Ok(parcel)
     }
 
-    /// Reads until there are `step` more bytes, or lines of another kind are next.
+    /// Reads until there are `step` more bytes, or more within a long line, or lines of another kind are next.
     fn fill(&mut self, step: usize) {
-        let wanted = if self.is_spent { self.text.len() + step } else { step };
+        let wanted = if self.is_spent { self.text.len() + step.max(self.text.len() / 2) } else { step };
         while self.text.len() < wanted {
             let (bytes, decoding) = match self.waiting.front() {
                 Some(Arrival::Bytes { bytes, file }) => {

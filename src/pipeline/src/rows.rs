@@ -17,6 +17,8 @@ pub struct Column {
     pub data_type: DataType,
     pub values: Vector,
     pub need: Need,
+    /// Whether other rows may give it another type. If that is JSON, each value has its own.
+    pub has_open_type: bool,
 }
 
 /// What it means if a table has no column for a field.
@@ -32,7 +34,15 @@ pub enum Need {
 
 impl Column {
     pub fn new(name: &str, data_type: DataType, values: Vector) -> Self {
-        Self { name: name.into(), data_type, values, need: Need::Column }
+        Self { name: name.into(), data_type, values, need: Need::Column, has_open_type: false }
+    }
+
+    pub fn loose(name: &str, json: Vector) -> Self {
+        Self { has_open_type: true, ..Self::new(name, DataType::Json, json) }
+    }
+
+    pub fn is_loose(&self) -> bool {
+        self.has_open_type && self.data_type == DataType::Json
     }
 
     /// Neither NULL nor JSON's null.

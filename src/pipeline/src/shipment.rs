@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use basalt_storage::{ColumnDefinition, EncodedColumn, NewPacks, Pacer};
-use basalt_types::{Budget, DataType, Result, TaskContext, Value, Vector};
+use basalt_types::{DataType, Result, TaskContext, Value, Vector, ranges};
 
 use crate::parcel::{Parcel, Position};
 
@@ -35,7 +35,7 @@ pub fn dead_letter_columns() -> Vec<ColumnDefinition> {
 }
 
 impl Shipment {
-    pub(crate) async fn encode(&mut self, budget: &Budget) -> Result<()> {
+    pub(crate) async fn encode(&mut self, context: &TaskContext) -> Result<()> {
         for table in 0..self.parcels[0].fitted.len() {
             let columns = self.parcels[0].fitted[table].columns.clone();
             let mut parts = vec![Vec::new(); columns.len()];
@@ -44,7 +44,7 @@ impl Shipment {
             {
                 parts.iter_mut().zip(fitted.values.drain(..)).for_each(|(parts, values)| parts.push(values));
             }
-            self.consignments.push(encode(columns, parts, self.is_full, budget).await?);
+            self.consignments.push(encode(columns, parts, self.is_full, context).await?);
         }
         self.parcels.iter_mut().try_for_each(Parcel::account)
     }
@@ -90,7 +90,7 @@ impl Shipment {
             Vec::from_iter((!values.is_empty()).then(|| Vector::from_values(values, &column.data_type)))
         };
         let parts = values.iter().zip(columns.iter()).map(vector).collect();
-        encode(columns, parts, false, &context.budget).await
+        encode(columns, parts, false, context).await
     }
 }
 
@@ -99,16 +99,18 @@ async fn encode(
     columns: Arc<[ColumnDefinition]>,
     parts: Vec<Vec<Vector>>,
     is_full: bool,
-    budget: &Budget,
+    context: &TaskContext,
 ) -> Result<Consignment> {
-    let (mut encoded, mut packs, mut pacer) = (Vec::new(), NewPacks::default(), Pacer::default());
-    for (parts, column) in parts.into_iter().zip(columns.iter()) {
-        if !parts.is_empty() {
-            encoded.push(EncodedColumn::new(&parts, &column.data_type, budget, &mut pacer).await?);
+    let (rows, mut packs, mut pacer) =
+        (parts.iter().take(1).flatten().map(Vector::len).sum(), NewPacks::default(), Pacer::default());
+    for pack in ranges(0..rows, context.tuning.pack_rows) {
+        let mut encoded = Vec::with_capacity(columns.len());
+        for (parts, column) in parts.iter().zip(columns.iter()) {
+            // Only a single parcel can have more rows than a pack.
+            let parts = if pack.len() == rows { parts } else { &vec![parts[0].slice(pack.clone())] };
+            encoded.push(EncodedColumn::new(parts, &column.data_type, &context.budget, &mut pacer).await?);
         }
-    }
-    if !encoded.is_empty() {
-        packs.push(encoded, is_full);
+        packs.push(encoded, is_full && pack.len() > context.tuning.pack_rows / 2);
     }
     Ok(Consignment { columns, packs })
 }

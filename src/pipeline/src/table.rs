@@ -53,12 +53,15 @@ impl Target {
                 let meant = basalt_types::nearest_name(&field.name, &mut unfilled().map(|column| &*column.name));
                 let is_misspelled =
                     field.need == Need::Capture && meant.is_some_and(|meant| meant.len() <= field.name.len() + 1);
-                if field.need == Need::Column || is_misspelled || unfilled().count() == columns.len() {
+                if field.need == Need::Column
+                    || is_misspelled
+                    || (field.need == Need::Capture || rows.columns.len() == 1) && unfilled().count() == columns.len()
+                {
                     return Err(self.no_column(&field.name).suggest(&field.name, meant));
                 }
                 continue;
             };
-            if !rows.has_open_types && field.data_type != column.data_type {
+            if !field.has_open_type && field.data_type != column.data_type {
                 let (from, to) = (&field.data_type, &column.data_type);
                 let cast = Sql::list(&format!("CAST(CAST(NULL AS {from}) AS {to})"))?.evaluate(
                     &Rows::default(),
@@ -132,10 +135,10 @@ impl Target {
         let (mut current, mut beyond_double) = (lock(&self.columns), lock(&self.beyond_double));
         let mut columns = current.to_vec();
         for field in &rows.columns {
-            let is_loose = rows.has_open_types && field.data_type == DataType::Json;
+            let is_loose = field.is_loose();
             let first = (0..rows.len).find(|&row| field.has_value(row));
             let data_type = match first {
-                _ if !rows.has_open_types => field.data_type.clone(),
+                _ if !field.has_open_type => field.data_type.clone(),
                 Some(row) if is_loose => Sort::of(&field.values, row).data_type(&field.values),
                 Some(_) if field.data_type.is_integer() && !field.data_type.may_be_wide() => DataType::BigInt,
                 Some(_) => field.data_type.clone(),
@@ -149,7 +152,7 @@ impl Target {
                 columns.push(ColumnDefinition::new(&field.name, data_type.clone()));
             }
             let column = &mut columns[position].data_type;
-            if !column.is_numeric() || !rows.has_open_types {
+            if !column.is_numeric() || !field.has_open_type {
                 continue;
             }
             let numbers = if is_loose { Sort::Number.data_type(&field.values) } else { data_type };

@@ -19,7 +19,7 @@ pub fn decode(lines: &Vector, decoding: &Decoding, failures: &mut Failures, budg
             let records = salvage((0..lines.len() as u32).collect(), failures, &mut split)?;
             for (index, name) in names.iter().enumerate() {
                 let parts = Vec::from_iter(records.iter().map(|(rows, columns)| (&rows[..], loosen(&columns[index]))));
-                rows.columns.push(Column::new(name, DataType::Json, scatter(&parts, lines.len(), &DataType::Json)));
+                rows.columns.push(Column::loose(name, scatter(&parts, lines.len(), &DataType::Json)));
             }
             rows.has_open_names = false;
             apply_types(&mut rows, types, failures, budget)?;
@@ -44,7 +44,7 @@ pub fn add_json(
         // No column can have an empty name.
         let name = if key.is_empty() { "_" } else { &key };
         let Some(position) = rows.position(name) else {
-            rows.columns.push(Column::new(name, DataType::Json, values));
+            rows.columns.push(Column::loose(name, values));
             continue;
         };
         let known = &mut rows.columns[position];
@@ -54,22 +54,20 @@ pub fn add_json(
             clashes.map(|row| (row, error!(Conversion, "the key \"{name}\" comes twice, in different letter case"))),
         );
         known.values = coalesce(&values, &to_json(&known.values, &known.data_type, budget)?);
-        known.data_type = DataType::Json;
+        (known.data_type, known.has_open_type) = (DataType::Json, true);
     }
     apply_types(rows, types, failures, budget)
 }
 
 fn apply_types(rows: &mut Rows, types: &Types, failures: &mut Failures, budget: &Budget) -> Result<()> {
     for (name, data_type) in types {
-        let column = match rows.position(name).map(|position| &rows.columns[position]) {
-            Some(column) => Column {
-                values: convert(column, data_type, failures, budget)?,
-                data_type: data_type.clone(),
-                ..column.clone()
-            },
-            None => Column::new(name, data_type.clone(), Vector::nulls(data_type, rows.len)),
-        };
-        rows.set(column);
+        match rows.position(name).map(|position| &mut rows.columns[position]) {
+            Some(column) => {
+                column.values = convert(column, data_type, failures, budget)?;
+                (column.data_type, column.has_open_type) = (data_type.clone(), false);
+            }
+            None => rows.columns.push(Column::new(name, data_type.clone(), Vector::nulls(data_type, rows.len))),
+        }
     }
     Ok(())
 }

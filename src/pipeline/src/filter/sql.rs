@@ -62,8 +62,7 @@ impl Sql {
     /// A column for each expression, which is NULL in the rows that fail. There may be none if all do.
     pub fn evaluate(&self, rows: &Rows, failures: &mut Failures, environment: &Environment) -> Result<Vec<Column>> {
         let is_named = |name: &str| self.text.contains(&name.to_lowercase()) || self.text.contains("columns(");
-        let is_loose =
-            |column: &Column| rows.has_open_types && column.data_type == DataType::Json && is_named(&column.name);
+        let is_loose = |column: &Column| column.is_loose() && is_named(&column.name);
         let loose = Vec::from_iter((0..rows.columns.len()).filter(|&at| is_loose(&rows.columns[at])));
         let sorts_of = |row: u32| loose.iter().map(move |&at| Sort::of(&rows.columns[at].values, row as usize));
 
@@ -233,13 +232,22 @@ impl Group<'_> {
         };
         let (members, results) = salvage(members, failures, &mut attempt)?.unwrap_or_default();
         let mut results = results.into_iter();
+        let is_fixed = |id| {
+            let column = ids.iter().find(|(known, _)| *known == id).and_then(|(_, at)| self.rows.columns.get(*at));
+            column.is_some_and(|column| !column.has_open_type)
+        };
+        let has_fixed_type = |expr: &Expr| {
+            let is_cast = matches!(expr.operator, Operator::Cast { .. });
+            expr.data_type != DataType::Null && (is_cast || expr.columns().all(is_fixed))
+        };
         let column = |(name, expr): &(String, Expr)| match passed(expr) {
-            Some(column) => Column::new(name, column.data_type.clone(), pick(&column.values, &members)),
-            None => Column::new(
-                name,
-                expr.data_type.clone(),
-                results.next().unwrap_or_else(|| Vector::nulls(&expr.data_type, 0)),
-            ),
+            Some(Column { data_type, values, has_open_type, .. }) => {
+                Column { has_open_type: *has_open_type, ..Column::new(name, data_type.clone(), pick(values, &members)) }
+            }
+            None => {
+                let values = results.next().unwrap_or_else(|| Vector::nulls(&expr.data_type, 0));
+                Column { has_open_type: !has_fixed_type(expr), ..Column::new(name, expr.data_type.clone(), values) }
+            }
         };
         let columns = outputs.iter().map(column).collect();
         Ok((members, columns))
@@ -267,5 +275,6 @@ fn merge(parts: &[Part], index: usize, len: usize, environment: &Environment) ->
         pieces.push((&rows[..], if column.data_type == data_type { column.values.clone() } else { as_json()? }));
     }
     let values = scatter(&pieces, len, &data_type);
-    Ok(Column::new(&first.name, data_type, values))
+    let has_open_type = first.has_open_type || first.data_type != data_type;
+    Ok(Column { has_open_type, ..Column::new(&first.name, data_type, values) })
 }

@@ -87,12 +87,18 @@ impl Board {
     pub fn due(&self) -> Option<Duration> {
         let can_flush = |inlet: &&Inlet| self.halted == 0 && self.has_room(0) && !inlet.has_ended();
         let flushes = self.inlets.iter().filter(can_flush).filter_map(|inlet| inlet.flush_at);
-        flushes.chain(self.dock.due.filter(|_| self.dock.is_clear())).min()
+        flushes.chain(self.shipment_due()).min()
+    }
+
+    /// While commits lag or input is waiting, shipments grow.
+    fn shipment_due(&self) -> Option<Duration> {
+        const GRACE: Duration = Duration::from_millis(200);
+        let is_behind = self.inlets.iter().any(|inlet| inlet.framer.is_none() || inlet.has_work(Duration::ZERO));
+        self.dock.due.filter(|_| self.dock.is_clear()).map(|due| if is_behind { due + GRACE } else { due })
     }
 
     pub fn next_job(&mut self, now: Duration) -> Option<Job> {
-        // While commits lag, shipments grow.
-        if (self.dock.is_clear() && self.dock.due.is_some_and(|due| now >= due)) || self.is_drained() {
+        if self.shipment_due().is_some_and(|due| now >= due) || self.is_drained() {
             self.dock.close();
         }
         // What comes before a station that sheds must keep up with the source, whatever that costs the rest.

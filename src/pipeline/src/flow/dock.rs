@@ -69,8 +69,7 @@ impl Dock {
             self.close();
         }
         (self.open.rows, self.open.bytes) = (self.open.rows + rows, self.open.bytes + parcel.bytes());
-        // With no table, there is nothing to gain by waiting.
-        self.due.get_or_insert(if parcel.fitted.is_empty() { now } else { now + self.linger });
+        self.due.get_or_insert(now + self.linger);
         self.open.parcels.push(parcel);
         Ok(())
     }

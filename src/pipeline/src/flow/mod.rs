@@ -76,7 +76,7 @@ impl Flow {
                     lock(&self.board).finish(ticket, *parcel, now)?;
                 }
                 Job::Encode(number, mut shipment) => {
-                    shipment.encode(&context.budget).await?;
+                    shipment.encode(context).await?;
                     let (now, mut board) = (self.now(), lock(&self.board));
                     board.tables().for_each(|metrics| metrics.busy += now.saturating_sub(started));
                     board.dock.put_encoded(number, shipment);
