@@ -85,12 +85,11 @@ impl Builder {
             }
             _ => (self.flow(plan, wanted).await?, Window::EVERYTHING, Meter::default()),
         };
-        let mut below = plan;
-        while matches!(below.node, Node::Project(_)) {
-            below = &below.inputs[0];
-        }
+        let is_limit = matches!(plan.node, Node::Limit(_)) && window.kept != Window::EVERYTHING.kept;
+        let filled_rows = if is_limit { &plan.inputs[0] } else { plan }.filled().map_or(0, |_| self.filled_rows);
+        let expected_rows = filled_rows.min(window.kept.end).saturating_sub(window.kept.start);
         let mut stream = RowStream::new(&self.environment.task, flow, window, meter);
-        stream.expected_rows = if matches!(below.node, Node::Fill(_)) { self.filled_rows } else { 0 };
+        stream.expected_rows = expected_rows;
         Ok(stream)
     }
 

@@ -3,6 +3,8 @@
 use basalt_compute::expr::{ColumnId, Expr};
 use basalt_types::{Error, error};
 
+use crate::logical::{Node, Plan};
+
 /// Gives a row for every bucket of a grid and every key. Its input has at most one for each, in order of `time`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fill {
@@ -43,6 +45,17 @@ impl Fill {
     pub(crate) fn ids_mut(&mut self) -> impl Iterator<Item = &mut ColumnId> {
         let values = self.values.iter_mut().map(|(output, _)| output);
         [&mut self.time].into_iter().chain(&mut self.keys).chain(values).map(|(id, _)| id)
+    }
+}
+
+impl Plan {
+    /// The fill whose rows these are, one for one.
+    pub fn filled(&self) -> Option<&Fill> {
+        match &self.node {
+            Node::Fill(fill) => Some(fill),
+            Node::Project(_) => self.inputs[0].filled(),
+            _ => None,
+        }
     }
 }
 

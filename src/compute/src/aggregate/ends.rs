@@ -1,6 +1,9 @@
 //! Finds each group's first or last row by a key. All values that are taken from that row share the search.
 
-use basalt_types::{Batch, Selection, Vector};
+use std::ops::Range;
+
+use basalt_types::vector::{Code, bounds};
+use basalt_types::{Batch, Selection, Vector, with_codes};
 
 use super::NO_ROW;
 use crate::group::Groups;
@@ -51,15 +54,22 @@ impl Search {
     pub fn winners(&mut self, groups: &Groups, batch: &Batch) -> Winners {
         self.best.resize(groups.total(), Best { key: 0, number: 0, row: NO_ROW, has_row: false });
         let keys = batch.column(self.end.key);
-        let (rivals, rows) = match (groups.as_runs(), keys.validity()) {
-            (Some(runs), None) if !self.end.merges && ascends(keys.ints()) => {
-                let end = |rows: std::ops::Range<usize>| if self.end.last { rows.end - 1 } else { rows.start } as u32;
-                let ends = runs.filter(|(_, rows)| !rows.is_empty()).map(|(group, rows)| (group, end(rows)));
+        let (last, may_skip) = (self.end.last, !self.end.merges && groups.has_runs() && keys.validity().is_none());
+        let in_order = may_skip && ascends(keys.ints());
+        let (rivals, rows) = match keys.validity() {
+            // Only one row of each run need compete.
+            None if in_order || (may_skip && groups.has_long_runs()) => {
+                let end = |run: Range<usize>| match (in_order, last) {
+                    (true, true) => run.end - 1,
+                    (true, false) => run.start,
+                    _ => run.start + with_codes!(keys.ints().codes(), |codes| end_of(&codes[run], last)),
+                };
+                let ends = groups.each_run().map(|(group, run)| (group as u32, end(run) as u32));
                 let (rivals, rows): (Vec<_>, Vec<_>) = ends.unzip();
                 (rivals.into(), Some(Selection::new(rows)))
             }
-            (_, None) => (groups.numbers(), None),
-            (_, Some(validity)) => {
+            None => (groups.numbers(), None),
+            Some(validity) => {
                 let rows = mask::positions(validity);
                 (groups.of_rows(&rows).into_numbers().into(), Some(rows))
             }
@@ -108,4 +118,14 @@ impl Search {
         }
         changed
     }
+}
+
+/// The place of the first of the least codes, or of the `last` of the greatest.
+fn end_of<C: Code>(codes: &[C], last: bool) -> usize {
+    let (least, greatest) = bounds(codes);
+    let found = match last {
+        true => codes.iter().rposition(|code| code.widen() == greatest),
+        false => codes.iter().position(|code| code.widen() == least),
+    };
+    found.expect("a run has rows")
 }

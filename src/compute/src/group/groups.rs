@@ -12,13 +12,15 @@ use crate::kernels::order::{float_key, float_keys};
 /// Up to this many groups, neighbouring rows often share one, and each addition would wait for the one before.
 const FEW_GROUPS: usize = 32;
 /// Below this mean length, a loop per run spends its time on mispredicted exits.
-const SHORT_RUN: usize = 24;
+pub(super) const SHORT_RUN: usize = 24;
 
 enum Layout {
     /// Each is below the number of groups.
     Ids(Vec<u32>),
     /// Consecutive groups from `first` take consecutive rows. A run may be empty.
     Runs { first: usize, ends: Vec<u32> },
+    /// Long runs, each of any group: rows in order but for a few.
+    Stretches { ids: Vec<u32>, ends: Vec<u32> },
 }
 
 pub struct Groups {
@@ -41,6 +43,12 @@ impl Groups {
         Self { len: first + ends.len(), layout: Layout::Runs { first, ends }, counts: OnceCell::new() }
     }
 
+    /// # Safety
+    /// As for [`Groups::ids`].
+    pub(super) unsafe fn stretches(ids: Vec<u32>, ends: Vec<u32>, len: usize) -> Self {
+        Self { len, layout: Layout::Stretches { ids, ends }, counts: OnceCell::new() }
+    }
+
     /// How many groups there are, in this batch or before it.
     pub fn total(&self) -> usize {
         self.len
@@ -48,34 +56,49 @@ impl Groups {
 
     /// Each row's group.
     pub fn numbers(&self) -> Cow<'_, [u32]> {
-        match &self.layout {
-            Layout::Ids(ids) => ids.into(),
-            Layout::Runs { first, ends } => {
-                let mut ids = Vec::with_capacity(ends.last().map_or(0, |&end| end as usize));
-                (*first as u32..).zip(ends).for_each(|(id, &end)| ids.resize(end as usize, id));
-                ids.into()
-            }
+        if let Layout::Ids(ids) = &self.layout {
+            return ids.into();
         }
+        let mut ids = Vec::new();
+        self.each_run().for_each(|(group, rows)| ids.resize(rows.end, group as u32));
+        ids.into()
     }
 
     pub fn into_numbers(self) -> Vec<u32> {
         if let Layout::Ids(ids) = self.layout { ids } else { self.numbers().into_owned() }
     }
 
-    /// Each group with its rows, if the groups take consecutive rows.
-    pub fn as_runs(&self) -> Option<impl Iterator<Item = (u32, Range<usize>)>> {
-        let Layout::Runs { first, ends } = &self.layout else { return None };
-        Some((*first as u32..).zip(ranges(ends)))
+    /// The group and the rows of each run that has any. Rows that have a group each make none.
+    pub fn each_run(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let (first, ids, ends): (_, &[u32], &[u32]) = match &self.layout {
+            Layout::Ids(_) => (0, &[], &[]),
+            Layout::Runs { first, ends } => (*first, &[], ends),
+            Layout::Stretches { ids, ends } => (0, ids, ends),
+        };
+        let group = move |run: usize| ids.get(run).map_or(first + run, |&id| id as usize);
+        ranges(ends).enumerate().filter(|(_, rows)| !rows.is_empty()).map(move |(run, rows)| (group(run), rows))
+    }
+
+    pub fn has_runs(&self) -> bool {
+        !matches!(self.layout, Layout::Ids(_))
+    }
+
+    /// Whether a loop per run pays.
+    pub fn has_long_runs(&self) -> bool {
+        match &self.layout {
+            Layout::Ids(_) => false,
+            Layout::Runs { ends, .. } => ends.last().is_some_and(|&rows| rows as usize >= SHORT_RUN * ends.len()),
+            Layout::Stretches { .. } => true,
+        }
     }
 
     /// The groups of some rows, which must be in order.
     pub fn of_rows(&self, rows: &Selection) -> Self {
+        let among = |ends: &[u32]| ends.iter().map(|&end| rows.partition_point(|&row| row < end) as u32).collect();
         let layout = match &self.layout {
             Layout::Ids(ids) => Layout::Ids(rows.gather(ids)),
-            Layout::Runs { first, ends } => {
-                let ends = ends.iter().map(|&end| rows.partition_point(|&row| row < end) as u32);
-                Layout::Runs { first: *first, ends: ends.collect() }
-            }
+            Layout::Runs { first, ends } => Layout::Runs { first: *first, ends: among(ends) },
+            Layout::Stretches { ids, ends } => Layout::Stretches { ids: ids.clone(), ends: among(ends) },
         };
         Self { layout, len: self.len, counts: OnceCell::new() }
     }
@@ -85,8 +108,8 @@ impl Groups {
     pub fn fold<State, T: Copy>(&self, states: &mut [State], values: &[T], mut step: impl FnMut(&mut State, T)) {
         let states = &mut states[..self.len];
         match &self.layout {
-            Layout::Ids(ids) => {
-                for (&id, &value) in ids.iter().zip(values) {
+            Layout::Ids(_) | Layout::Stretches { .. } => {
+                for (&id, &value) in self.numbers().iter().zip(values) {
                     // SAFETY: ids are below `len`, and there are that many states.
                     step(unsafe { states.get_unchecked_mut(id as usize) }, value);
                 }
@@ -99,16 +122,31 @@ impl Groups {
         }
     }
 
+    /// [`Groups::fold`] in no set order. Rows from four parts of the batch take turns: where neighbours share a group,
+    /// each step would wait for the one before.
+    #[inline(never)]
+    fn fold_apart<State, T: Copy>(&self, states: &mut [State], values: &[T], step: impl Fn(&mut State, T)) {
+        let (ids, states) = (self.numbers(), &mut states[..self.len]);
+        let (values, part) = (&values[..ids.len()], ids.len() / 4);
+        // SAFETY: rows are below the length that `ids` and `values` share, and ids below that of `states`.
+        let mut take = |row: usize| unsafe {
+            step(states.get_unchecked_mut(*ids.get_unchecked(row) as usize), *values.get_unchecked(row));
+        };
+        (0..part).for_each(|row| (0..4).for_each(|turn| take(row + turn * part)));
+        (4 * part..ids.len()).for_each(take);
+    }
+
     /// Adds the number of its rows to each group's count.
     pub fn count(&self, counts: &mut [i64]) {
         match &self.layout {
             Layout::Ids(ids) if self.len <= FEW_GROUPS => {
                 add_totals(counts, self.counts.get_or_init(|| few_totals(ids, ids, |_| 1)));
             }
-            Layout::Ids(ids) => self.fold(counts, ids, |count, _| *count += 1),
+            Layout::Ids(ids) => self.fold_apart(counts, ids, |count, _| *count += 1),
             Layout::Runs { first, ends } => {
                 counts[*first..].iter_mut().zip(ranges(ends)).for_each(|(count, run)| *count += run.len() as i64);
             }
+            Layout::Stretches { .. } => self.each_run().for_each(|(group, run)| counts[group] += run.len() as i64),
         }
     }
 
@@ -118,15 +156,15 @@ impl Groups {
             Layout::Ids(ids) if self.len <= FEW_GROUPS => {
                 add_totals(sums, &few_totals(ids, codes, |code| base + code.widen()));
             }
-            Layout::Ids(_) => self.fold(sums, codes, |sum, code| *sum += base + code.widen()),
-            Layout::Runs { first, ends } if codes.len() < SHORT_RUN * ends.len() => {
+            Layout::Ids(_) => self.fold_apart(sums, codes, |sum, code| *sum += base + code.widen()),
+            Layout::Runs { first, ends } if !self.has_long_runs() => {
                 let before = running_sums(codes, base);
                 let totals = ranges(ends).map(|run| before[run.end] - before[run.start]);
                 sums[*first..].iter_mut().zip(totals).for_each(|(sum, total)| *sum += total);
             }
-            Layout::Runs { first, ends } => {
-                for (sum, run) in sums[*first..].iter_mut().zip(ranges(ends)) {
-                    *sum += (base * run.len() as i64).wrapping_add(sum_codes(&codes[run]));
+            _ => {
+                for (group, run) in self.each_run() {
+                    sums[group] += (base * run.len() as i64).wrapping_add(sum_codes(&codes[run]));
                 }
             }
         }
@@ -134,36 +172,37 @@ impl Groups {
 
     /// Lowers each group's best value to its least one, or raises it to its `greatest`.
     pub fn keep_extremes(&self, best: &mut [i64], ints: &Ints, greatest: bool) {
-        match &self.layout {
-            Layout::Runs { first, ends } if ints.len() >= SHORT_RUN * ends.len() => {
-                for (best, run) in best[*first..].iter_mut().zip(ranges(ends)).filter(|(_, run)| !run.is_empty()) {
-                    let (low, high) = with_codes!(ints.codes(), |codes| bounds(&codes[run]));
-                    *best = if greatest { (ints.base() + high).max(*best) } else { (ints.base() + low).min(*best) };
-                }
-            }
-            _ if greatest => self.fold(best, &ints.values(), |best, value| *best = value.max(*best)),
-            _ => self.fold(best, &ints.values(), |best, value| *best = value.min(*best)),
+        match (self.has_long_runs(), greatest) {
+            (true, _) => self.keep_of_runs(best, greatest, &|run| {
+                let (low, high) = with_codes!(ints.codes(), |codes| bounds(&codes[run]));
+                (ints.base() + low, ints.base() + high)
+            }),
+            (_, true) => self.fold(best, &ints.values(), |best, value| *best = value.max(*best)),
+            (_, false) => self.fold(best, &ints.values(), |best, value| *best = value.min(*best)),
         }
     }
 
     /// [`Groups::keep_extremes`] for floats. The best values are their [keys](float_key).
     pub fn keep_float_extremes(&self, best: &mut [i64], values: &[f64], greatest: bool) {
-        match &self.layout {
-            Layout::Runs { first, ends } if values.len() >= SHORT_RUN * ends.len() => {
-                for (best, run) in best[*first..].iter_mut().zip(ranges(ends)).filter(|(_, run)| !run.is_empty()) {
-                    let (low, high) = float_key_bounds(&values[run]);
-                    *best = if greatest { high.max(*best) } else { low.min(*best) };
-                }
-            }
-            _ => self.keep_extremes(best, &float_keys(values), greatest),
+        match self.has_long_runs() {
+            true => self.keep_of_runs(best, greatest, &|run| float_key_bounds(&values[run])),
+            false => self.keep_extremes(best, &float_keys(values), greatest),
+        }
+    }
+
+    fn keep_of_runs(&self, best: &mut [i64], greatest: bool, bounds_of: &dyn Fn(Range<usize>) -> (i64, i64)) {
+        for (group, run) in self.each_run() {
+            let (low, high) = bounds_of(run);
+            best[group] = if greatest { high.max(best[group]) } else { low.min(best[group]) };
         }
     }
 
     pub fn add_floats(&self, sums: &mut [f64], values: &[f64]) {
         match &self.layout {
             Layout::Ids(ids) if self.len <= FEW_GROUPS => add_totals(sums, &few_totals(ids, values, |value| value)),
-            Layout::Runs { first, ends } if values.len() >= SHORT_RUN * ends.len() => {
-                sums[*first..].iter_mut().zip(ranges(ends)).for_each(|(sum, run)| *sum += sum_floats(&values[run]));
+            Layout::Ids(_) => self.fold_apart(sums, values, |sum, value| *sum += value),
+            _ if self.has_long_runs() => {
+                self.each_run().for_each(|(group, run)| sums[group] += sum_floats(&values[run]))
             }
             _ => self.fold(sums, values, |sum, value| *sum += value),
         }

@@ -11,11 +11,13 @@ mod word;
 use basalt_types::{DataType, Ints, Selection, Vector, vector::Code, with_codes};
 
 pub use groups::Groups;
+use groups::SHORT_RUN;
 use keys::KeyColumn;
 use word::Word;
 
 use crate::hash::KeyTable;
 use crate::kernels::mask;
+use crate::sort::ascends;
 
 const MOST_ARRAY_BITS: u32 = 23;
 /// Clearing this many slots of an array costs about what hashing one row does.
@@ -117,6 +119,9 @@ impl Grouper {
 
         let (groups, new_rows) = self.assign_runs(&batch, rows).unwrap_or_else(|| {
             self.choose_index(reframed);
+            if let Some(assigned) = self.assign_stretches(&batch, rows) {
+                return assigned;
+            }
             let (ids, new_rows) = self.look_up(&batch, rows, self.len);
             // SAFETY: the index numbers groups from zero as it meets them, and these are all that it has met.
             (unsafe { Groups::ids(ids, self.len + new_rows.len()) }, new_rows)
@@ -168,11 +173,34 @@ impl Grouper {
         if last > Some(ints.get(0)) {
             return None;
         }
-        let changes = with_codes!(ints.codes(), |codes| rises(codes))?;
-        let ends = Vec::from_iter(mask::positions(&changes).iter().map(|row| row + 1).chain([rows as u32]));
+        let ends = match ints.span() {
+            0 => vec![rows as u32],
+            _ => ascends(ints).then(|| run_ends(&with_codes!(ints.codes(), |codes| changes(codes))))?,
+        };
         let continued = usize::from(last == Some(ints.get(0)));
         let new_rows = [&[0][continued..], &ends[..ends.len() - 1]].concat();
         Some((Groups::runs(self.len - continued, ends), new_rows))
+    }
+
+    /// The groups and the first rows of the new ones, if one word varies and stays the same for long stretches.
+    fn assign_stretches(&mut self, batch: &[Ints], rows: usize) -> Option<(Groups, Vec<u32>)> {
+        const SAMPLE: usize = 8 * SHORT_RUN;
+        let mut varying = batch.iter().filter(|ints| ints.span() > 0);
+        let (Some(ints), None) = (varying.next(), varying.next()) else { return None };
+        let changes_within = |rows: usize| with_codes!(ints.codes(), |codes| changes(&codes[..rows]));
+        if rows < SAMPLE || mask::count(&changes_within(SAMPLE)) * SHORT_RUN > 2 * SAMPLE {
+            return None;
+        }
+        let ends = run_ends(&changes_within(rows));
+        if ends.len() * SHORT_RUN > rows {
+            return None;
+        }
+        let starts = Selection::new([&[0], &ends[..ends.len() - 1]].concat());
+        let firsts = Vec::from_iter(batch.iter().map(|ints| ints.gather(&starts)));
+        let (ids, new_runs) = self.look_up(&firsts, starts.len(), self.len);
+        // SAFETY: the index numbers groups from zero as it meets them, and these are all that it has met.
+        let groups = unsafe { Groups::stretches(ids, ends, self.len + new_runs.len()) };
+        Some((groups, Selection::new(new_runs).gather(&starts)))
     }
 
     fn choose_index(&mut self, reframed: bool) {
@@ -228,12 +256,14 @@ impl Grouper {
     }
 }
 
-/// Whether each code but the last is below the next; `None` if one is above.
+/// Whether each code but the last differs from the next.
 #[inline(never)]
-fn rises<C: Code>(codes: &[C]) -> Option<Vec<u8>> {
-    let pairs = || codes.iter().zip(&codes[1..]);
-    let falls = pairs().fold(false, |falls, (code, next)| falls | (code > next));
-    (!falls).then(|| pairs().map(|(code, next)| u8::from(code != next)).collect())
+fn changes<C: Code>(codes: &[C]) -> Vec<u8> {
+    codes.iter().zip(&codes[1..]).map(|(code, next)| u8::from(code != next)).collect()
+}
+
+fn run_ends(changes: &[u8]) -> Vec<u32> {
+    mask::positions(changes).iter().map(|row| row + 1).chain([changes.len() as u32 + 1]).collect()
 }
 
 /// Replaces each packed key by its group. Gives the rows whose keys were new.

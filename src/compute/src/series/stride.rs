@@ -4,6 +4,7 @@ use basalt_types::{DataType, Result, bail, error};
 
 use crate::text::{excerpt, parse_utc_offset};
 
+const MOST_COUNT: i64 = 1 << 56;
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 pub(super) const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
 
@@ -18,9 +19,9 @@ pub enum Stride {
 impl Stride {
     pub fn parse(text: &str) -> Result<Self> {
         let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-        let count = if digits.is_empty() { Ok(1) } else { digits.parse::<u32>().map(i64::from) };
+        let count = if digits.is_empty() { Ok(1) } else { digits.parse::<i64>() };
         let fault = match (count, unit) {
-            (Err(_), _) => "the count is too large",
+            (Err(_) | Ok(MOST_COUNT..), _) => "the count is too large",
             (_, "") => "expected interval qualifier",
             _ if unit.starts_with('.') => "expected a whole number",
             _ if unit.chars().count() > 1 => "expected single letter qualifier",

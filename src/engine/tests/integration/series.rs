@@ -249,23 +249,22 @@ fn joins_and_latest_rows_agree_with_a_search_of_all_rows() {
     }
 }
 
-/// Only full batches are searched for edges. Adding a zero hides the column, and so turns the fast paths off.
+/// Only long batches are searched for edges or cut into stretches, so a few rows at a time are the plain twin.
 #[test]
-fn large_inputs_give_the_same_buckets_by_search_as_by_division() {
-    let connection = connect(2, Tuning { morsel_rows: 4096, pack_rows: 8192, ..Tuning::default() });
-    for place in ["i", "i + i * 7919 % 13 * 9", "if(i % 97 = 0, i // 3, i)", "i * 7919 % 30000"] {
-        let rows = format!(
-            "SELECT make_timestamp(({place}) * 70000000) AS ts, i % 5 AS k, (i % 101 - 50)::DOUBLE AS v \
-             FROM range(30000) r(i)"
-        );
-        connection.execute(format!("CREATE OR REPLACE TABLE t AS {rows}"), &[]).unwrap();
-        for bucket in ["time_bucket(INTERVAL 2 MINUTES, #)", "date_trunc('day', #), k", "date_trunc('week', #)"] {
-            let [fast, plain] = ["ts", "ts + INTERVAL 0 DAYS"].map(|time| {
-                let ends = "min(v) AS low, max(v) AS high, first(v ORDER BY ts) AS open, last(v ORDER BY ts) AS close";
-                let groups = format!("SELECT {}, count(*), {ends} FROM t GROUP BY ALL", bucket.replace('#', time));
-                lines(&connection, &format!("SELECT count(*), bit_xor(hash(g::VARCHAR)) FROM ({groups}) g(bucket)"))
-            });
-            assert_eq!(fast, plain, "{bucket} over {place}");
+fn long_batches_give_the_same_groups_as_short_ones() {
+    let short = connect(1, Tuning { batch_rows: 40, ..Tuning::default() });
+    let long = connect(2, Tuning { batch_rows: 1024, morsel_rows: 2048, pack_rows: 4096, ..Tuning::default() });
+    for place in ["i // 2 * 2", "i + i * 7919 % 13 * 9", "if(i % 97 = 0, i // 3, i)", "i * 7919 % 9000"] {
+        let values = "CASE WHEN i = 999 THEN 'nan'::DOUBLE WHEN i % 500 > 0 THEN i % 101 - 50 END AS v";
+        let rows =
+            format!("SELECT make_timestamp(({place}) * 400000000) AS ts, i % 5 AS k, {values} FROM range(9000) r(i)");
+        for connection in [&short, &long] {
+            connection.execute(format!("CREATE OR REPLACE TABLE t AS ({rows}) TIMESTAMP(ts)"), &[]).unwrap();
+        }
+        for keys in ["time_bucket(INTERVAL 9 MINUTES, ts)", "k, date_trunc('day', ts)", "date_trunc('day', ts)"] {
+            let calls = "count(*), sum(v), min(v), max(v), first(v), last(v), sum(k), max(k)";
+            let sql = format!("SELECT count(*), bit_xor(hash(g)) FROM (SELECT {keys}, {calls} FROM t GROUP BY ALL) g");
+            assert_eq!(lines(&long, &sql), lines(&short, &sql), "{keys} over {place}");
         }
     }
 }
@@ -278,8 +277,11 @@ fn a_huge_fill_streams_but_is_not_collected() {
     let (connection, sql) = (prepared_with(TWO_ROWS), "SELECT ts, k, sum(v) FROM t SAMPLE BY 1T FILL(PREV)");
     let error = connection.query(sql, &[]).unwrap_err();
     assert!(error.code == ErrorCode::OutOfMemory && error.message.contains("63244800002 rows"), "{error}");
-    for batch in connection.stream(sql, &[]).unwrap().take(100) {
-        assert!(!batch.unwrap().is_empty() && connection.database().memory_used() < 4 << 20);
+    for sql in [sql.to_owned(), format!("{sql} LIMIT 9000000000")] {
+        assert!(connection.query(&sql, &[]).unwrap_err().message.starts_with("FILL would make"));
+        for batch in connection.stream(&sql, &[]).unwrap().take(20) {
+            assert!(!batch.unwrap().is_empty() && connection.database().memory_used() < 4 << 20);
+        }
     }
 }
 
@@ -288,7 +290,7 @@ fn the_plan_groups_then_sorts_then_fills() {
     let sql = "EXPLAIN SELECT ts, avg(v) FROM t SAMPLE BY 5m FILL(PREV) ORDER BY ts";
     let plan = lines(&prepared_with(TWO_ROWS), sql).join("\n");
     let places = ["Fill every '5m'", "Sort by", "Aggregate by timestamp_floor", "Scan t"].map(|step| plan.find(step));
-    assert!(places[0].is_some() && places.is_sorted() && plan.matches("Sort").count() == 1, "{plan}");
+    assert!(places[0].is_some() && places.is_sorted() && plan.matches("Sort by").count() == 1, "{plan}");
 }
 
 #[test]

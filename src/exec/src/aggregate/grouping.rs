@@ -144,7 +144,10 @@ impl Local {
         let in_vain = grouper.is_mostly_unique() && grouper.is_hashed();
         let partial = self.take_table().await?;
         self.most_groups = most;
-        if in_vain && !self.advances() {
+        if self.advances() {
+            // The next table's buckets will be as dense, which may pay for an array from its first batch.
+            self.table.expect(partial.groups.len());
+        } else if in_vain {
             self.table.expect(most / 16);
             self.most_groups = (most / 16).saturating_sub(self.merger.context.tuning.batch_rows);
         }

@@ -7,7 +7,7 @@ use basalt_compute::aggregate::{GroupShape, GroupTable};
 use basalt_compute::hash::hash_rows;
 use basalt_compute::sort::{SortWord, ascends, partition, sort_few};
 use basalt_types::task::{lock, pause, work};
-use basalt_types::{Batch, Reservation, Result, Selection, TaskContext};
+use basalt_types::{Batch, Ints, Reservation, Result, Selection, TaskContext};
 
 use crate::profile::Meter;
 use crate::rows::Rows;
@@ -27,13 +27,31 @@ pub(super) struct Partial {
 impl Partial {
     /// The groups in order of their first key, which is an integer and never NULL.
     pub async fn in_order(groups: Batch) -> Batch {
-        if ascends(groups.column(0).ints()) {
+        const SLOTS_PER_GROUP: u64 = 16;
+        let keys = groups.column(0).ints();
+        let order = if ascends(keys) {
             return groups;
-        }
-        let word = SortWord { values: groups.column(0).clone(), descending: false, nulls_first: false };
-        let order = sort_few(&[word], groups.len()).await;
+        } else if keys.span() < SLOTS_PER_GROUP * keys.len() as u64 {
+            order_by_counting(keys)
+        } else {
+            sort_few(&[SortWord { values: keys.clone().into(), descending: false, nulls_first: false }], keys.len())
+                .await
+        };
         Batch::new(groups.columns().map(|column| column.gather(&order)), groups.len())
     }
+}
+
+/// The stable order of keys that fill much of their range.
+fn order_by_counting(keys: &Ints) -> Selection {
+    let (offsets, mut starts) = (keys.offsets_from(keys.min()), vec![0u32; keys.span() as usize + 1]);
+    offsets.iter().for_each(|&offset| starts[offset as usize] += 1);
+    let (mut start, mut order) = (0, vec![0; keys.len()]);
+    starts.iter_mut().for_each(|count| start += std::mem::replace(count, start));
+    for (row, &offset) in (0..).zip(offsets.iter()) {
+        order[starts[offset as usize] as usize] = row;
+        starts[offset as usize] += 1;
+    }
+    Selection::new(order)
 }
 
 /// Groups whose keys have the same top bits of their hash.

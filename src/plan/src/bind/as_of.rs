@@ -15,7 +15,7 @@ use super::frame::Clause;
 use super::from::Source;
 use super::join::{shared_columns, using_column};
 use super::location::Locate;
-use super::scope::{Name, Scope};
+use super::scope::{Name, Scope, Visibility};
 use super::time::ascending;
 use super::typing::common_type;
 use super::{Binder, check_height, refuse};
@@ -139,6 +139,8 @@ impl<'a> Binder<'a> {
         }
         if is_using {
             self.merge_columns(&mut columns, pairs, JoinKind::Left)?;
+        } else {
+            pairs.iter().for_each(|&(_, right)| columns[right].visibility = Visibility::Shadowed);
         }
         Ok((Scope::new(columns), terms))
     }

@@ -37,8 +37,10 @@ fn key_kind(table: &Table, position: usize) -> Option<&'static str> {
     }
 }
 
-fn extra(column: &ColumnDefinition) -> Option<&'static str> {
+fn extra((table, position): (&Table, usize)) -> Option<&'static str> {
+    let column = &table.columns[position];
     let notes = [
+        (table.schema.timestamp == Some(position), "designated timestamp"),
         (column.auto_increment, "auto_increment"),
         (column.now_on_update, "on update CURRENT_TIMESTAMP"),
         (column.not_secondary, "NOT SECONDARY"),
@@ -138,7 +140,7 @@ impl<'a> Binder<'a> {
                 yes_or_no(definition.is_none_or(|column| column.nullable)),
                 origin.and_then(|(table, position)| key_kind(table, position)).into(),
                 definition.and_then(|column| column.default.clone()).into(),
-                definition.and_then(extra).into(),
+                origin.and_then(extra).into(),
             ]
         });
         self.listing("column_name column_type null key default extra", rows.collect())

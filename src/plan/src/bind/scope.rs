@@ -16,6 +16,8 @@ pub enum Visibility {
     Everywhere,
     /// Only as `table.name` and in `table.*`: USING has merged it with another column.
     Qualified,
+    /// Listed by `*`, but its name alone means an equal key on the left side.
+    Shadowed,
     /// A second name for a column, which no `*` lists.
     Synonym,
 }
@@ -82,7 +84,7 @@ impl Scope {
     pub fn star(&self, table: Option<&Name>) -> impl Iterator<Item = &ScopeColumn> {
         self.columns.iter().filter(move |column| match table {
             Some(table) => column.table.key == table.key && column.visibility != Visibility::Synonym,
-            None => column.visibility == Visibility::Everywhere,
+            None => matches!(column.visibility, Visibility::Everywhere | Visibility::Shadowed),
         })
     }
 
@@ -97,7 +99,8 @@ impl Scope {
         let named = by_name[by_name.partition_point(|position| *key(position) < name.key)..].iter();
         let mut matches = named.take_while(|position| *key(position) == name.key).filter(|position| {
             let column = &self.columns[**position];
-            table.map_or(column.visibility != Visibility::Qualified, |table| column.table.key == table.key)
+            let needs_table = matches!(column.visibility, Visibility::Qualified | Visibility::Shadowed);
+            table.map_or(!needs_table, |table| column.table.key == table.key)
         });
         match (matches.next(), matches.next()) {
             (Some(first), Some(second)) => Err(ambiguous(&self.columns[*first], &self.columns[*second])),

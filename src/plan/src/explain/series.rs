@@ -1,5 +1,7 @@
 //! The operators for time series.
 
+use basalt_types::DataType;
+
 use super::Writer;
 use super::expr::list;
 use crate::logical::{AsOfJoin, Fill, Filler};
@@ -16,6 +18,7 @@ impl Writer<'_> {
             };
             format!("{} with {with}", names.column(*id))
         }));
+        details.push("streamed: only the real buckets are sorted and held".into());
         let mut title = format!("Fill every {} of {}", names.expr(&fill.grid[0]), names.column(fill.time.0));
         for (word, bound) in [("from", &fill.from), ("to", &fill.to)] {
             title.extend(bound.iter().map(|bound| format!(" {word} {}", names.expr(bound))));
@@ -31,7 +34,12 @@ impl Writer<'_> {
             format!("{} {symbol} {}", self.names.operand(left), self.names.operand(right))
         };
         let symbol = format!("{}{}", if join.looks_ahead { "<" } else { ">" }, if join.strict { "" } else { "=" });
-        details.extend(join.tolerance.map(|ticks| format!("at most {ticks} ticks apart")));
+        let unit = match join.times[0].data_type {
+            DataType::Date => "days",
+            DataType::TimestampNs => "nanoseconds",
+            _ => "microseconds",
+        };
+        details.extend(join.tolerance.map(|ticks| format!("at most {ticks} {unit} apart")));
         let terms = join.keys.iter().map(|key| compared(key, "=")).chain([compared(&join.times, &symbol)]);
         format!("{} join on {}", if join.outer { "Left as-of" } else { "As-of" }, list(terms))
     }

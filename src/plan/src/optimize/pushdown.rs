@@ -60,8 +60,9 @@ impl Pusher<'_> {
             }
             Node::Join(_) => return self.push_into_join(plan, predicates),
             Node::UnionAll(_) => return self.push_into_union(plan, &predicates),
-            Node::Limit(_) if matches!(plan.inputs[0].node, Node::Project(_)) => {
-                // Only the rows that are kept need computing, and a sort below becomes a top-N.
+            Node::Limit(_) if matches!(plan.inputs[0].node, Node::Project(_)) && plan.inputs[0].filled().is_none() => {
+                // Only the rows that are kept need computing, and a sort below becomes a top-N. A fill may be too
+                // long to keep, so its limit stays on top, where it streams.
                 let mut projection = plan.inputs[0].take();
                 projection.inputs[0] = projection.inputs[0].take().then(plan.node);
                 return self.push(projection, predicates);

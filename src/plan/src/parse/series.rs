@@ -93,7 +93,10 @@ impl<'a> Restater<'a> {
     }
 
     fn replace(&mut self, taken: usize, put: impl IntoIterator<Item = Token>) {
-        let span = self.rest.first().or(self.output.last()).map_or(Span::empty(), |token| token.span);
+        let span = match &self.rest[..taken] {
+            [] => self.output.last().map_or(Span::empty(), |token| token.span),
+            taken => Span::union_iter(taken.iter().map(|token| token.span)),
+        };
         self.output.extend(put.into_iter().map(|token| TokenWithSpan::new(token, span)));
         self.rest = &self.rest[taken..];
     }
@@ -177,6 +180,7 @@ impl<'a> Restater<'a> {
             (Token::SingleQuotedString(_) | Token::Placeholder(_), _) => return self.rest.split_off_first().cloned(),
             _ => return None,
         };
+        let span = span.union(&self.rest[taken - 1].span);
         self.rest = &self.rest[taken..];
         Some(TokenWithSpan::new(Token::SingleQuotedString(text), span))
     }
