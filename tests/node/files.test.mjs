@@ -52,10 +52,11 @@ test("an export of every type loads back unchanged, also in DuckDB", async (cont
   context.after(() => duckdb.close());
   await db.exec(`CREATE TABLE t AS ${typedRows(9)}`);
   await duckdb.run(`CREATE TABLE t AS ${typedRows(9)}`);
-  // In JSON, the JSON value null is NULL. DuckDB reads its decimals as doubles, and takes a quoted empty field for NULL.
+  // In JSON, the JSON value null is NULL. DuckDB reads its decimals as doubles and its blobs as text, and
+  // takes a quoted empty field for NULL.
   const cases = [
     ["t.csv", "*", "*", "(allow_quoted_nulls false)"],
-    ["t.json.gz", "* EXCLUDE (c25)", "* EXCLUDE (c10, c14, c15, c25)", ""],
+    ["t.json.gz", "* EXCLUDE (c25)", "* EXCLUDE (c10, c14, c15, c17, c25)", ""],
     ["t.parquet", "*", "*", ""],
   ];
   for (const [name, ours, theirs, options] of cases) {
@@ -96,14 +97,12 @@ test("a statement sees the files that were registered when it was made", async (
   assert.deepEqual(await Promise.all(answers), [1, 2]);
 });
 
-test("what is kept up to date cannot read a file", async (context) => {
+test("a view or a live query may read a file, and a materialized view may not", async (context) => {
   const db = await open(context);
   await db.register("f", csv("a\n1\n"));
   await assert.rejects(db.query("CREATE MATERIALIZED VIEW m AS FROM 'f'"), { code: "UNSUPPORTED" });
-  await assert.rejects(
-    db.live("FROM 'f'", [], () => {}),
-    { code: "UNSUPPORTED" },
-  );
+  const live = await db.live("FROM 'f'", [], ({ rows }) => assert.deepEqual(rows, [{ a: 1 }]));
+  await live.unsubscribe();
   await db.exec("CREATE VIEW v AS FROM 'f'; CREATE TABLE t (b INT)");
   assert.equal(await scalar(db, "SELECT column_name FROM information_schema.columns WHERE table_name = 't'"), "b");
 });

@@ -19,8 +19,9 @@ export class Errands {
   readonly #files: Files;
   readonly #ended = new AbortController();
   /** By handle. */
-  readonly #opened: Ranged[] = [];
-  readonly #drafts: Promise<Draft>[] = [];
+  readonly #opened = new Map<number, Ranged>();
+  readonly #drafts = new Map<number, Promise<Draft>>();
+  #lastHandle = 0;
   #decoder: TextDecoder | undefined;
 
   constructor(files: Files) {
@@ -37,7 +38,7 @@ export class Errands {
       bytes: reader.bytes(),
     };
     const reply = (bytes: Bytes) => {
-      if (this.#ended.signal.aborted) return;
+      if (number === 0 || this.#ended.signal.aborted) return;
       connection.post(token, Request.reply, (out) => out.u32(number));
       connection.feed(token, bytes);
     };
@@ -51,25 +52,30 @@ export class Errands {
   /** Stops what is being fetched, and removes the files that were not saved. Never rejects. */
   async end(): Promise<void> {
     this.#ended.abort();
-    await Promise.allSettled(this.#drafts.map(async (draft) => (await draft).discard()));
+    await Promise.allSettled(Array.from(this.#drafts.values(), async (draft) => (await draft).discard()));
   }
 
   async #answer({ topic, text, numbers: [first, start, end], bytes }: Question): Promise<Bytes> {
-    if (topic === "read") return (this.#opened[first] as Ranged).read(start, end);
+    if (topic === "read") return (this.#opened.get(first) as Ranged).read(start, end);
     if (topic === "decode") return this.#decode(text, bytes);
     const out = new Writer();
     if (topic === "open") {
       const file = await this.#files.open(text, this.#ended.signal);
-      out.f64(this.#opened.push(file) - 1).f64(file.size);
+      this.#opened.set(++this.#lastHandle, file);
+      out.f64(this.#lastHandle).f64(file.size);
+    } else if (topic === "close") {
+      this.#opened.delete(first);
     } else if (topic === "list") {
       const names = await this.#files.list(text, first);
       out.u32(names.length);
       for (const name of names) out.text(name);
     } else if (topic === "create") {
-      out.f64(this.#drafts.push(this.#files.create(text)) - 1).f64(0);
-      await this.#drafts.at(-1);
+      const draft = this.#files.create(text);
+      this.#drafts.set(++this.#lastHandle, draft);
+      out.f64(this.#lastHandle).f64(0);
+      await draft;
     } else {
-      const draft = (await this.#drafts[first]) as Draft;
+      const draft = (await this.#drafts.get(first)) as Draft;
       await (topic === "write" ? draft.write(bytes) : draft.save());
     }
     return out.take();

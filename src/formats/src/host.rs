@@ -73,7 +73,7 @@ async fn expand(host: &dyn Host, pattern: &str) -> Result<Vec<String>> {
 pub struct NoHost;
 
 fn refuse<'a, T>() -> Work<'a, T> {
-    work(async { bail!(Unsupported, "a query that is kept up to date cannot read a file. Load the file into a table") })
+    work(async { bail!(Unsupported, "a file cannot be read here. Load it into a table first") })
 }
 
 impl Host for NoHost {

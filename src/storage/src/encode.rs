@@ -14,7 +14,6 @@ use basalt_types::{
 
 use crate::pack::PackColumn;
 use crate::sketch::Sketch;
-use crate::store::spread;
 use crate::summary::all_strings;
 use crate::{Order, Pacer, Summary};
 
@@ -23,7 +22,7 @@ pub(crate) const PURPOSE: &str = "storing rows";
 pub(crate) const COLUMN_OVERHEAD_BYTES: u64 = 384;
 /// Text with no more distinct values than this is coded even if none repeats: lookup tables are joined and grouped by.
 pub(crate) const SMALL_DICTIONARY: usize = 1024;
-/// Rows looked at to judge whether text repeats.
+/// Rows between looks at whether text repeats.
 const PROBED_ROWS: usize = 2048;
 const FULL_PACK_ROWS: u64 = 1 << 16;
 /// Rows of text handled between pauses.
@@ -55,14 +54,15 @@ impl EncodedColumn {
     pub async fn new(parts: &[Vector], data_type: &DataType, budget: &Budget, pacer: &mut Pacer) -> Result<Self> {
         let rows = parts.iter().map(Vector::len).sum();
         let mut reservation = budget.reservation(PURPOSE);
-        let mut has_own_dictionary = false;
+        let (mut has_own_dictionary, mut sketch) = (false, None);
         let values = if !matches!(parts[0].data(), Data::Texts(_)) {
             reservation.absorb(budget.reserve_buffer(PURPOSE, Concat::bytes_needed(parts))?);
             narrow(Vector::concat(parts))
         } else if parts.iter().all(Vector::is_all_null) {
             Vector::nulls(data_type, rows)
         } else {
-            let coded = code_text(parts, rows, &mut reservation, pacer).await?;
+            sketch = sketch_if_varied(parts, rows, pacer).await;
+            let coded = if sketch.is_none() { code_text(parts, rows, &mut reservation, pacer).await? } else { None };
             has_own_dictionary = coded.is_some();
             let texts = match coded {
                 Some(coded) => coded,
@@ -72,7 +72,7 @@ impl EncodedColumn {
         };
         reservation.resize(held_bytes(&values) + (COLUMN_OVERHEAD_BYTES + size_of::<Sketch>() as u64))?;
         pacer.advance(rows).await;
-        let (summary, sketch) = describe(&values, data_type, has_own_dictionary, pacer).await;
+        let (summary, sketch) = describe(&values, data_type, has_own_dictionary, sketch, pacer).await;
         let stored = PackColumn { values, in_dictionary: false, summary, reservation };
         Ok(Self { data_type: data_type.clone(), stored, sketch, has_own_dictionary })
     }
@@ -151,25 +151,34 @@ async fn copy_text(
     Ok(Texts::plain(strings.finish()))
 }
 
-/// Judges by a sample. Among `n` of `rows` rows, a pair of equal values turns up with a chance of `(n / rows)²`, and
-/// text that is just repetitive enough has about `rows / 4` such pairs; a third of that many is let through.
-fn may_repeat(parts: &[Vector], rows: usize) -> bool {
+/// The sketch of text that is too varied to code. Counting distinct hashes in a bitmap finds that out for a fraction of
+/// what coding costs, and the sketch needs those hashes anyway.
+async fn sketch_if_varied(parts: &[Vector], rows: usize, pacer: &mut Pacer) -> Option<Box<Sketch>> {
+    const HASH_BITS: u32 = 17;
     let few_strings = |part: &Vector| part.texts().strings().len() <= part.len() / 2;
     if rows <= 2 * PROBED_ROWS || parts.iter().all(few_strings) {
-        return true;
+        return None;
     }
-    let (mut seen, mut remaining, mut start) = (Interner::default(), parts, 0);
-    for row in spread(rows as u64, PROBED_ROWS).map(|row| row as usize) {
-        while row >= start + remaining[0].len() {
-            start += remaining[0].len();
-            remaining = &remaining[1..];
+    let (mut sketch, mut seen, mut counted) = (Box::<Sketch>::default(), vec![0_u64; 1 << (HASH_BITS - 6)], 0);
+    for step in parts.iter().flat_map(|part| ranges(0..part.len(), PROBED_ROWS).map(|rows| part.slice(rows))) {
+        let validity = step.validity();
+        for (row, text) in step.texts().iter().enumerate() {
+            if validity.is_none_or(|validity| validity[row] != 0) {
+                let hash = hash_bytes(text);
+                sketch.add(hash);
+                seen[(hash >> (70 - HASH_BITS)) as usize] |= 1 << ((hash >> (64 - HASH_BITS)) % 64);
+            }
         }
-        if remaining[0].is_valid(row - start) {
-            let text = remaining[0].texts().get(row - start);
-            seen.intern(&hash_bytes(text).to_le_bytes());
+        counted += step.len();
+        let (bits, set) =
+            (f64::from(1 << HASH_BITS), f64::from(seen.iter().map(|word| word.count_ones()).sum::<u32>()));
+        let distinct = counted.min((bits * (bits / (bits - set)).ln()) as usize);
+        if counted >= PROBED_ROWS && (2 * distinct < counted || would_repeat(distinct + rows - counted, rows)) {
+            return None;
         }
+        pacer.advance(step.len() + step.texts().text_bytes() as usize / 32).await;
     }
-    PROBED_ROWS - seen.len() >= PROBED_ROWS * PROBED_ROWS / rows.max(FULL_PACK_ROWS as usize) / 12
+    Some(sketch)
 }
 
 /// The text as codes into its distinct values, or `None` if there are too many of them.
@@ -179,9 +188,6 @@ async fn code_text(
     reservation: &mut Reservation,
     pacer: &mut Pacer,
 ) -> Result<Option<Texts>> {
-    if !may_repeat(parts, rows) {
-        return Ok(None);
-    }
     let mut distinct = Interner::default();
     let (mut codes, mut known) = (Vec::with_capacity(rows), None);
     for step in steps(parts) {
@@ -229,8 +235,14 @@ fn intern_rows(step: &Vector, rows: usize, known: &mut KnownCodes, distinct: &mu
     }
 }
 
-async fn describe(values: &Vector, data_type: &DataType, is_coded: bool, pacer: &mut Pacer) -> (Summary, Box<Sketch>) {
-    let mut sketch = Box::<Sketch>::default();
+async fn describe(
+    values: &Vector,
+    data_type: &DataType,
+    is_coded: bool,
+    known: Option<Box<Sketch>>,
+    pacer: &mut Pacer,
+) -> (Summary, Box<Sketch>) {
+    let (is_sketched, mut sketch) = (known.is_some(), known.unwrap_or_default());
     let present = match values.validity() {
         Some(validity) => {
             let rows = (0..).zip(validity.iter()).filter(|(_, valid)| **valid != 0).map(|(row, _)| row);
@@ -247,6 +259,7 @@ async fn describe(values: &Vector, data_type: &DataType, is_coded: bool, pacer: 
         summary.order = Order::Unsorted;
     }
     match present.data() {
+        _ if is_sketched => {}
         Data::Ints(ints) => with_codes!(ints.codes(), |codes| sketch_codes(codes, ints, &mut sketch)),
         Data::Wides(wides) => wides.iter().for_each(|&wide| sketch.add(fold_wide(wide))),
         Data::Floats(floats) => floats.iter().for_each(|float| sketch.add((float + 0.0).to_bits())),

@@ -88,11 +88,10 @@ impl Summary {
             }
             Data::Texts(texts) => {
                 let order = Order::of(len, |a, b| bytes_compare(texts.get(a), texts.get(b)));
-                let entries: &mut dyn Iterator<Item = &[u8]> = match texts.picks() {
-                    Picks::Codes(_) if texts.strings().len() > len => &mut texts.iter(),
-                    _ => &mut all_strings(texts.strings()),
+                let (min, max) = match texts.picks() {
+                    Picks::Codes(_) if texts.strings().len() > len => text_bounds(texts.iter()),
+                    _ => text_bounds(all_strings(texts.strings())),
                 };
-                let (min, max) = text_bounds(entries);
                 (order, text_value(lower_bound(min), data_type), text_value(&upper_bound(max), data_type))
             }
         };
@@ -148,15 +147,25 @@ fn float_bounds(floats: &[f64]) -> (f64, f64) {
     (if min > max { f64::NAN } else { min }, if has_nan { f64::NAN } else { max })
 }
 
-fn text_bounds<'a>(strings: &mut dyn Iterator<Item = &'a [u8]>) -> (&'a [u8], &'a [u8]) {
+fn text_bounds<'a>(mut strings: impl Iterator<Item = &'a [u8]>) -> (&'a [u8], &'a [u8]) {
+    // The first eight bytes settle nearly every string, without a branch that depends on where they differ.
+    let prefix = |string: &[u8]| match string.first_chunk() {
+        Some(bytes) => u64::from_be_bytes(*bytes),
+        None => string.iter().rev().fold(0, |prefix, &byte| prefix >> 8 | u64::from(byte) << 56),
+    };
     let first = strings.next().unwrap_or_default();
-    let (mut min, mut max) = (first, first);
+    let (mut min, mut max, mut between) = (first, first, 0..0);
     for string in strings {
-        if bytes_compare(string, max).is_gt() {
+        if between.contains(&prefix(string)) {
+            continue;
+        } else if bytes_compare(string, max).is_gt() {
             max = string;
         } else if bytes_compare(string, min).is_lt() {
             min = string;
+        } else {
+            continue;
         }
+        between = prefix(min).saturating_add(1)..prefix(max);
     }
     (min, max)
 }
@@ -192,6 +201,15 @@ pub(crate) fn text_value(bytes: &[u8], data_type: &DataType) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn text_bounds_tell_apart_strings_with_one_prefix() {
+        let strings: [&[u8]; 8] = [b"b", b"a\0", b"zzzzzzzzb", b"m", b"a", b"zzzzzzzzc", b"zzzzzzzz", b"a\0\0"];
+        for start in 0..strings.len() {
+            let rotated = strings.iter().cycle().skip(start).take(strings.len()).copied();
+            assert_eq!(text_bounds(rotated), (strings[4], strings[5]));
+        }
+    }
 
     #[test]
     fn one_value_anywhere_changes_the_order_and_the_bounds() {

@@ -1,7 +1,7 @@
 //! Lets a call's work, on any thread, ask its client for something and wait for the reply without blocking.
 //!
 //! A question goes out as a [`Part::Question`]. The client sends a `reply` request with its number, and then the bytes
-//! as a chunk of input. A client that cannot answer cancels the call, and reports its own error.
+//! as a chunk of input; the number 0 wants no reply. A client that cannot answer cancels the call, and reports its own error.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -119,6 +119,14 @@ impl ClientFile {
         self.questions
             .ask(Question { topic, text: String::new(), numbers: [self.handle, range.start, range.end], bytes })
             .await
+    }
+}
+
+/// A live query opens its files again and again in one call.
+impl Drop for ClientFile {
+    fn drop(&mut self) {
+        let notice = Question { topic: "close", numbers: [self.handle, 0, 0], ..Question::default() };
+        lock(&self.questions.exchange).unsent.push((0, notice));
     }
 }
 

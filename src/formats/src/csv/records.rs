@@ -42,6 +42,7 @@ pub struct Records {
     /// Likewise, each record's first field.
     firsts: Vec<u32>,
     has_inner_quotes: bool,
+    has_cr: bool,
     /// Whether a quote is open at the end of the text, in an unfinished record.
     pub ends_in_quotes: bool,
 }
@@ -66,6 +67,7 @@ impl Records {
         text.reserve_exact(PADDING);
         text.extend_from_slice(&[0; PADDING]);
         Ok(Self {
+            has_cr: memchr::memchr(b'\r', &text).is_some(),
             text,
             syntax,
             starts,
@@ -148,18 +150,20 @@ impl Records {
     pub fn take_column(&mut self, rows: &[u32], column: usize, format: &FieldFormat) -> (Fields<'_>, Vec<usize>) {
         let (quote, text, starts) = (self.syntax.quote, &self.text[..], &self.starts[column..]);
         let has_format = format.null_texts.iter().any(|null| !null.is_empty()) || format.is_padded;
+        let has_cr = self.has_cr;
         let is_odd = |text: &[u8], span: &Range<u32>| {
             let first = text[span.start as usize];
-            span.is_empty() || first == quote || first == b' ' || text[span.end as usize - 1] == b'\r'
+            span.is_empty() || first == quote || first == b' ' || (has_cr && text[span.end as usize - 1] == b'\r')
         };
-        let mut spans = vec![0..0; rows.len()];
-        let mut has_odd_field = has_format;
-        for (span, &first) in spans.iter_mut().zip(rows) {
-            *span = starts[first as usize]..starts[first as usize + 1] - 1;
-            has_odd_field = has_odd_field || is_odd(text, span);
-        }
+        let span_of = |&first: &u32| {
+            let ends = &starts[first as usize..][..2];
+            ends[0]..ends[1] - 1
+        };
+        let mut spans = Vec::from_iter(rows.iter().map(span_of));
+        // The fields before the first odd one need nothing more.
+        let first_odd = if has_format { 0 } else { spans.iter().take_while(|span| !is_odd(text, span)).count() };
         let (mut validity, mut malformed) = (vec![1; rows.len()], Vec::new());
-        for (row, span) in spans.iter_mut().enumerate().take(if has_odd_field { rows.len() } else { 0 }) {
+        for (row, span) in spans.iter_mut().enumerate().skip(first_odd) {
             let Range { start, end } = *span;
             match self.text[start as usize..end as usize] {
                 [first, _, .., last] if first == quote && last == quote && !self.has_inner_quotes => {

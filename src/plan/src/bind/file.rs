@@ -109,7 +109,7 @@ impl<'a> Binder<'a> {
         let open = self.progress.files.iter().find(|open| open.reference == reference);
         let Some(OpenFile { name, file, .. }) = open.cloned() else {
             self.progress.wanted_file = Some(reference);
-            return Err(unsupported("Here, reading a file"));
+            return Err(unsupported("Reading a file here"));
         };
         let names = Vec::from_iter(file.fields().iter().map(|field| field.name.clone()));
         let columns = self.source_columns(&names, file.fields().iter().map(|field| field.data_type.clone()))?;
