@@ -20,7 +20,7 @@ pub struct LeafWriter {
     pub path: Vec<String>,
     pub data_type: DataType,
     pub codec: Codec,
-    /// Parquet's INTERVAL has only whole, positive milliseconds. If the first row group has others, all become text.
+    /// Parquet's INTERVAL holds less than ours. If a value of the first row group does not fit, all become text.
     pub is_spelled: Option<bool>,
 }
 
@@ -34,8 +34,10 @@ pub struct Chunk {
     memory: Reservation,
 }
 
-fn whole_millis(interval: &Interval) -> Option<u32> {
-    u32::try_from(interval.micros / 1000).ok().filter(|_| interval.micros % 1000 == 0)
+/// Months, days and milliseconds, if the format can hold them.
+fn interval_words(&Interval { months, days, micros }: &Interval) -> Option<[u32; 3]> {
+    let millis = u32::try_from(micros / 1000).ok().filter(|_| micros % 1000 == 0)?;
+    Some([months.try_into().ok()?, days.try_into().ok()?, millis])
 }
 
 impl LeafWriter {
@@ -116,7 +118,7 @@ impl LeafWriter {
         if self.data_type != DataType::Interval {
             return Ok(values);
         }
-        let fit = values.iter().all(|page| page.intervals().iter().all(|interval| whole_millis(interval).is_some()));
+        let fit = values.iter().all(|page| page.intervals().iter().all(|interval| interval_words(interval).is_some()));
         if *self.is_spelled.get_or_insert(!fit) {
             for page in &mut values {
                 reserve(memory, 100 * page.len() as u64)?;
@@ -126,7 +128,7 @@ impl LeafWriter {
         } else if !fit {
             bail!(
                 Conversion,
-                "Parquet's INTERVAL holds only 0 to 49 days of whole milliseconds beside its days. Cast it to VARCHAR"
+                "Parquet's INTERVAL holds no negative part, no part of a millisecond and under 49 days of hours. Cast it to VARCHAR"
             );
         }
         Ok(values)
@@ -175,7 +177,7 @@ impl LeafWriter {
                 out.extend_from_slice(string);
             }),
             (Data::Intervals(intervals), _) => intervals.iter().for_each(|interval| {
-                let words = [interval.months as u32, interval.days as u32, whole_millis(interval).unwrap_or(0)];
+                let words = interval_words(interval).unwrap_or_default();
                 out.extend_from_slice(words.map(u32::to_le_bytes).as_flattened());
             }),
             (_, (Physical::FixedBytes, _)) => {

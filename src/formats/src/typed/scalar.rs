@@ -28,7 +28,7 @@ pub enum Layout {
     Months,
     DaysMillis,
     MonthsDaysNanos,
-    /// The milliseconds are unsigned. So should the others be, but writers let negative ones wrap around.
+    /// Three unsigned numbers.
     MonthsDaysMillis,
 }
 
@@ -240,6 +240,7 @@ impl Scalar {
             Layout::MonthsDaysNanos => {
                 (word(0), word(1), self.divide(i64::from_le_bytes(value.as_chunks().0[1]), 1000)?)
             }
+            _ if word(0) < 0 || word(1) < 0 => return Err(self.out_of_range()),
             _ => (word(0), word(1), 1000 * i64::from(word(2) as u32)),
         };
         Ok(Interval { months, days, micros })

@@ -17,7 +17,7 @@ pub fn public_files() -> Vec<(String, Vec<u8>)> {
     paths.sort();
     if paths.is_empty() {
         // Written past the harness, which hides the output of tests that pass.
-        writeln!(std::io::stderr(), "skipped the public Parquet files: BASALT_TEST_DATA has none").unwrap();
+        std::io::stderr().write_all(b"skipped the public Parquet files: BASALT_TEST_DATA has none\n").unwrap();
     }
     paths.iter().map(|path| (path.file_stem().unwrap().display().to_string(), std::fs::read(path).unwrap())).collect()
 }

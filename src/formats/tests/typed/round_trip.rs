@@ -61,7 +61,7 @@ fn random_value(rng: &mut Rng, data_type: &DataType) -> Value {
         DataType::Varchar | DataType::Blob => Value::from_stored_bytes(text(rng).as_bytes(), data_type),
         DataType::Json => Value::from_stored_bytes(format!("[{}]", rng.u8(..4)).as_bytes(), data_type),
         DataType::Interval => {
-            Value::Interval(Interval { months: rng.i32(..), days: rng.i32(..), micros: 1000 * rng.i64(0..9) })
+            Value::Interval(Interval { months: rng.i32(0..), days: rng.i32(0..), micros: 1000 * rng.i64(0..9) })
         }
         DataType::List(item) => Value::List((0..rng.u8(..4)).map(|_| random_value(rng, item)).collect()),
         DataType::Struct(fields) => Value::Struct(
@@ -114,10 +114,10 @@ fn random_tables() {
 
 #[test]
 fn intervals_that_parquet_cannot_hold_become_text_or_an_error() {
-    let interval = |micros| Value::Interval(Interval { months: -1, days: 2, micros });
-    for micros in [1, -1000, 5_000_000_000_000] {
-        let mut values = vec![interval(0); 20];
-        values.extend([Value::Null, interval(micros)]);
+    let interval = |days, micros| Value::Interval(Interval { months: 1, days, micros });
+    for (days, micros) in [(0, 1), (0, -1000), (0, 5_000_000_000_000), (-1, 0)] {
+        let mut values = vec![interval(2, 0); 20];
+        values.extend([Value::Null, interval(days, micros)]);
         let table = table_of(vec![(DataType::Interval, values)]);
         assert_eq!(read(&table.write("none", &usual()).unwrap(), &usual()).unwrap().columns(), table.columns());
         assert_eq!(table.write("none", &tiny()).unwrap_err().code, ErrorCode::Conversion);
