@@ -1,8 +1,9 @@
 //! Gives each distinct string the next free id.
 
+use basalt_types::vector::Picks;
 use basalt_types::{StringsBuilder, Texts};
 
-use super::{CACHED_BYTES, MULTIPLIER, PRELOADED_ROWS, hash_bytes, preload};
+use super::{CACHED_BYTES, PRELOADED_ROWS, hash_bytes, hash_word, preload};
 use crate::kernels::bytes::{bytes_equal, word_at};
 
 /// The top half of a string's hash, so that most mismatches, and growing, never touch the strings.
@@ -29,6 +30,46 @@ fn in_stages(texts: &Texts, resolve: &mut dyn FnMut(&[&[u8]], &mut [u32])) -> Ve
         .zip(ids.chunks_mut(PRELOADED_ROWS))
         .for_each(|(strings, tags)| resolve(strings, tags));
     ids
+}
+
+/// A short string, padded with zeros, and in the last byte its length.
+type ShortKey = [u64; 3];
+
+/// The ids of an interner's first strings. It is at most a quarter full, and probed linearly.
+struct Memo(Box<[(ShortKey, u32); Self::SLOTS]>);
+
+impl Memo {
+    const SLOTS: usize = 2048;
+    const MOST_STRINGS: usize = Self::SLOTS / 4;
+    /// Fewer do not repay clearing the slots.
+    const FEWEST_ROWS: usize = 512;
+
+    fn new() -> Self {
+        Self(vec![([0; 3], VACANT.id); Self::SLOTS].try_into().expect("there are that many slots"))
+    }
+
+    /// `padded` starts with the string.
+    #[inline(always)]
+    fn key(padded: &[u8], len: usize) -> Option<ShortKey> {
+        const MASKS: [[u8; 24]; 2] = [[0xff; 24], [0; 24]];
+        let (string, mask) = (padded.first_chunk::<24>()?, &MASKS.as_flattened()[1 + 23_usize.checked_sub(len)?..]);
+        let word = |at| word_at(string, at) & word_at(mask, at);
+        Some([word(0), word(8), word(16) | (len as u64) << 56])
+    }
+
+    /// The slot that has the key, or else the vacant one for it.
+    #[inline(always)]
+    fn entry(&mut self, key: ShortKey) -> &mut (ShortKey, u32) {
+        let hash = hash_word(key[0], key[1].rotate_left(21) ^ key[2].rotate_left(43));
+        let mut position = (hash >> (64 - Self::SLOTS.ilog2())) as usize;
+        loop {
+            let (known, id) = &self.0[position];
+            if (known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2]) == 0 || *id == VACANT.id {
+                return &mut self.0[position];
+            }
+            position = (position + 1) % Self::SLOTS;
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -118,36 +159,36 @@ impl Interner {
     /// as three words, with none of the branches on length that hashing and comparing take. NULLs get the id 0.
     #[inline(never)]
     pub fn intern_repeats(&mut self, texts: &Texts, validity: Option<&[u8]>, ids: &mut Vec<u32>) {
-        const MEMO_BITS: u32 = 10;
-        const LONGEST: usize = 23;
-        const MASKS: [[u8; 24]; 2] = [[0xff; 24], [0; 24]];
-        let is_worthwhile = |interner: &Self| interner.len() < 1 << (MEMO_BITS - 1);
-        if !is_worthwhile(self) && validity.is_none() {
+        if self.len() >= Memo::MOST_STRINGS && validity.is_none() {
             return ids.extend(self.intern_all(texts));
         }
-        // No key has all bits set, as its last byte is its length.
-        let mut memo =
-            vec![([u64::MAX; 3], 0); if texts.len() >= 256 && is_worthwhile(self) { 1 << MEMO_BITS } else { 0 }];
-        let (bytes, start) = (texts.strings().padded_bytes(), ids.len());
-        ids.resize(start + texts.len(), 0);
-        for (row, (span, id)) in texts.spans().zip(&mut ids[start..]).enumerate() {
-            if validity.is_some_and(|validity| validity[row] == 0) {
-                continue;
-            }
-            if span.len() > LONGEST || memo.is_empty() || !is_worthwhile(self) {
-                *id = self.intern(&bytes[span]);
-                continue;
-            }
-            let (string, mask) = (&bytes[span.start..][..24], &MASKS.as_flattened()[24 - span.len()..][..24]);
-            let word = |at| word_at(string, at) & word_at(mask, at);
-            let key = [word(0), word(8), word(16) | (span.len() as u64) << 56];
-            let hash = (key[0] ^ key[1].rotate_left(21) ^ key[2].rotate_left(43)).wrapping_mul(MULTIPLIER);
-            let (known, known_id) = &mut memo[(hash >> (64 - MEMO_BITS)) as usize];
-            if (known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2]) != 0 {
-                (*known, *known_id) = (key, self.intern(&bytes[span]));
-            }
-            *id = *known_id;
+        let (strings, start) = (texts.strings(), ids.len());
+        match texts.picks() {
+            Picks::Run(run) => ids.extend(run.start as u32..run.end as u32),
+            Picks::Codes(codes) => codes.append_to(ids, 0),
         }
+        let (bytes, offsets) = (strings.padded_bytes(), strings.offsets());
+        let mut memo = (texts.len() >= Memo::FEWEST_ROWS).then(Memo::new);
+        for (row, id) in ids[start..].iter_mut().enumerate() {
+            let (from, to) = (offsets[*id as usize] as usize, offsets[*id as usize + 1] as usize);
+            *id = match (&mut memo, Memo::key(&bytes[from..], to - from)) {
+                _ if validity.is_some_and(|validity| validity[row] == 0) => 0,
+                (Some(memo), Some(key)) => match memo.entry(key) {
+                    (_, id) if *id != VACANT.id => *id,
+                    entry => self.intern_into(entry, key, &bytes[from..to]),
+                },
+                _ => self.intern(&bytes[from..to]),
+            };
+        }
+    }
+
+    #[cold]
+    fn intern_into(&mut self, entry: &mut (ShortKey, u32), key: ShortKey, string: &[u8]) -> u32 {
+        let id = self.intern(string);
+        if (id as usize) < Memo::MOST_STRINGS {
+            *entry = (key, id);
+        }
+        id
     }
 
     #[inline(always)]

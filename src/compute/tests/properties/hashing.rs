@@ -41,6 +41,8 @@ fn repeats_are_interned_as_they_would_be_one_by_one() {
         let pool = Vec::from_iter((0..2000).map(string));
         let pool = &pool[..pick(rng, &[3, 100, 2000])];
         let texts = basalt_types::Texts::from_iter((0..3000).map(|_| &pool[rng.usize(..pool.len())]));
+        let backwards = basalt_types::Selection::new(Vec::from_iter((0..3000).rev()));
+        let texts = if rng.bool() { texts.slice(7..3000) } else { texts.gather(&backwards) };
         let validity = Vec::from_iter((0..texts.len()).map(|_| u8::from(rng.u8(..9) > 0)));
         let (mut twin, mut ids) = (Interner::default(), Vec::new());
         Interner::default().intern_repeats(&texts, Some(&validity), &mut ids);
