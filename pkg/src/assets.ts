@@ -1,18 +1,43 @@
 /** Where the package's two other files are. Bundlers find these `new URL` expressions, and copy the files they name. */
 
+export interface AssetUrls {
+  wasm?: string | URL;
+  worker?: string | URL;
+}
+
+let chosen: AssetUrls = {};
+
+/** For sites that serve `basalt.wasm` or `worker.js` elsewhere than beside their script. Call it before any `open`. */
+export function setAssetUrls(urls: AssetUrls): void {
+  chosen = { ...urls };
+}
+
+/** A script that is not a module has no `import.meta`, and knows its address only while it first runs. */
+const classicScript = (globalThis.document?.currentScript as HTMLScriptElement | null | undefined)?.src;
+
+function locate(override: string | URL | undefined, name: string, bundled: () => URL): URL {
+  if (override) return new URL(override, globalThis.location?.href);
+  try {
+    // Some bundlers give a path that only looks like a URL.
+    return new URL(String(bundled()), globalThis.location?.href);
+  } catch {
+    return new URL(name, classicScript || location.href);
+  }
+}
+
 export function engineUrl(): URL {
-  return new URL("./basalt.wasm", import.meta.url);
+  return locate(chosen.wasm, "basalt.wasm", () => new URL("./basalt.wasm", import.meta.url));
 }
 
 export function workerUrl(): URL {
-  return new URL("./worker.js", import.meta.url);
+  return locate(chosen.worker, "worker.js", () => new URL("./worker.js", import.meta.url));
 }
 
 let launcher: string | undefined;
 
 /** A worker's script must be of the page's origin, but may import one from another. */
 export function webWorkerUrl(): string {
-  const url = new URL(String(workerUrl()), location.href);
+  const url = workerUrl();
   if (url.origin === location.origin) return url.href;
   launcher ??= URL.createObjectURL(new Blob([`import ${JSON.stringify(url)};`], { type: "text/javascript" }));
   return launcher;

@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
+export { type AssetUrls, setAssetUrls } from "./assets.js";
 export type { Column } from "./columns.js";
 export { Database, type Status } from "./database.js";
 export { BasaltError } from "./errors.js";

@@ -1,0 +1,121 @@
+import { parseArgs } from "node:util";
+
+const FORMATS = ["table", "csv", "csv-spreadsheet", "json", "jsonl", "parquet", "arrow"] as const;
+export type Format = (typeof FORMATS)[number];
+
+const DEFAULT_MAX_ROWS = 100;
+
+export const USAGE = `Usage:
+  basaltdb [DATABASE] [SQL | SCRIPT.sql] [options]
+  basaltdb notebook [--port N]
+
+Runs the SQL, the script or standard input. With none of them, opens a shell.
+DATABASE is a directory, made if it is missing. Without one, tables last until the command ends.
+
+  basaltdb "SELECT city, count(*) FROM 'trips.parquet' GROUP BY city"
+  basaltdb "FROM 'trips.csv'" --format parquet > trips.parquet
+
+Options:
+  -d, --database PATH   The database's directory; its passphrase, if any, is read from BASALT_KEY
+  -f, --file PATH       A script to run
+      --format NAME     ${FORMATS.join(", ")}; table on a terminal, else csv
+      --csv, --json     Short for those formats
+      --max-rows N      Rows shown in a table (${DEFAULT_MAX_ROWS})
+      --threads N       Compute threads (one per core)
+      --port N          The notebook's port
+  -h, --help
+  -v, --version
+
+Exit codes: 0 done, 1 a statement or file failed, 2 wrong arguments, 130 interrupted.`;
+
+export class UsageError extends Error {}
+
+export interface SqlCommand {
+  name: "sql";
+  database?: string;
+  sql?: string;
+  file?: string;
+  format: Format;
+  maxRows: number;
+  threads?: number;
+}
+
+export type Command = SqlCommand | { name: "notebook"; port?: number } | { name: "help" | "version" };
+
+const OPTIONS = {
+  database: { type: "string", short: "d" },
+  file: { type: "string", short: "f" },
+  format: { type: "string" },
+  csv: { type: "boolean" },
+  json: { type: "boolean" },
+  "max-rows": { type: "string" },
+  threads: { type: "string" },
+  port: { type: "string" },
+  help: { type: "boolean", short: "h" },
+  version: { type: "boolean", short: "v" },
+} as const;
+
+function wholeNumber(option: string, text: string | undefined, most = Number.MAX_SAFE_INTEGER): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
+  throw new UsageError(`--${option} takes a whole number up to ${most}, not "${text}".`);
+}
+
+function chooseFormat(asked: string[], isTerminal: boolean): Format {
+  if (asked.length > 1) throw new UsageError(`Choose one format, not ${asked.join(" and ")}.`);
+  const [name = isTerminal ? "table" : "csv"] = asked;
+  const format = FORMATS.find((known) => known === name.toLowerCase());
+  if (!format) throw new UsageError(`There is no format "${name}". The formats are ${FORMATS.join(", ")}.`);
+  if (isTerminal && (format === "parquet" || format === "arrow")) {
+    throw new UsageError(`The format ${format} is binary. Redirect it to a file: > result.${format}`);
+  }
+  return format;
+}
+
+/** SQL has a space or a quote in it. A path with one goes after `--database` or `--file`, unless it is a script. */
+function roleOf(argument: string): "file" | "sql" | "database" {
+  if (/\.sql$/i.test(argument)) return "file";
+  return /[\s'(;]|^$/.test(argument) ? "sql" : "database";
+}
+
+function parse(args: string[]) {
+  try {
+    return parseArgs({ args, options: OPTIONS, allowPositionals: true });
+  } catch (error) {
+    throw new UsageError((error as Error).message);
+  }
+}
+
+export function readCommand(args: string[], isTerminal: boolean): Command {
+  const { values, positionals } = parse(args);
+  if (values.help) return { name: "help" };
+  if (values.version) return { name: "version" };
+  if (positionals[0] === "notebook") {
+    const extra = positionals[1] ?? Object.keys(values).find((option) => option !== "port");
+    if (extra) throw new UsageError(`The notebook takes only --port, not "${extra}".`);
+    return { name: "notebook", port: wholeNumber("port", values.port, 65_535) };
+  }
+  if (values.port) throw new UsageError("--port belongs to: basaltdb notebook");
+
+  const formats = [values.format, values.csv && "csv", values.json && "json"];
+  const command: SqlCommand = {
+    name: "sql",
+    database: values.database,
+    file: values.file,
+    format: chooseFormat(
+      formats.filter((name) => typeof name === "string"),
+      isTerminal,
+    ),
+    maxRows: wholeNumber("max-rows", values["max-rows"]) ?? DEFAULT_MAX_ROWS,
+    threads: wholeNumber("threads", values.threads, 64),
+  };
+  for (const argument of positionals) {
+    const role = roleOf(argument);
+    if (command[role] !== undefined) {
+      throw new UsageError(`"${argument}" is one argument too many. Put the whole SQL in one pair of quotes.`);
+    }
+    command[role] = argument;
+  }
+  if (command.sql !== undefined && command.file) throw new UsageError("Give either SQL or a script, not both.");
+  return command;
+}
