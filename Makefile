@@ -7,19 +7,19 @@ export BASALT_NAMES := $(or $(NAMES),$(BASALT_NAMES))
 
 TOOLS := set -e; . scripts/tools.sh;
 
-.PHONY: build notebook bench test lint test-rust test-corpus test-wasm test-node test-browser test-install clean
+.PHONY: build notebook bench test lint test-rust test-corpus test-wasm test-node test-browser test-ecosystem test-install clean
 .NOTPARALLEL:
 
 build:
 	@sh scripts/build.sh
 
 notebook: build
-	@$(TOOLS) need_packages www; cd www; npm run dev
+	@$(TOOLS) cd www; npm run dev
 
 bench: build
 	@$(TOOLS) need_packages bench; need_browser; use_threaded_node; node bench/run.mjs $(ARGS)
 
-test: lint test-rust test-corpus test-wasm test-node test-browser test-install
+test: lint test-rust test-corpus test-wasm test-node test-browser test-ecosystem test-install
 
 lint:
 	@$(TOOLS) need_rust; cargo fmt --all --check; cargo clippy --workspace --all-targets -- -D warnings
@@ -45,8 +45,11 @@ test-node: build
 	@$(TOOLS) node_has_threads || { use_threaded_node; node --test tests/node/*.test.mjs; }
 
 test-browser: build
-	@$(TOOLS) need_packages www; cd www; node_modules/.bin/tsc
-	@$(TOOLS) need_browser; node --test tests/browser/*.test.mjs
+	@$(TOOLS) cd www; node_modules/.bin/tsc
+	@$(TOOLS) need_browser; need_firefox; node --test tests/browser/*.test.mjs
+
+test-ecosystem: build
+	@$(TOOLS) need_packages tests/ecosystem; need_browser; use_threaded_node; node --test tests/ecosystem/*.test.mjs
 
 test-install: build
 	@$(TOOLS) BASALT_TOOLS="$$TOOLS" node --test tests/install/*.test.mjs

@@ -34,3 +34,13 @@ need_packages .
 )
 node scripts/bundle.mjs
 node_modules/.bin/tsc --project pkg
+rm -r pkg/dist/types/cli
+# The same declarations describe the CommonJS files, once TypeScript is told that they are of that kind.
+cp -R pkg/dist/types pkg/dist/types-cjs
+echo '{ "type": "commonjs" }' >pkg/dist/types-cjs/package.json
+
+need_packages www
+(cd www && node_modules/.bin/vite build --logLevel warn)
+# The command line serves the notebook with the package's own copy of the engine.
+cp -R www/dist pkg/dist/notebook
+for engine in pkg/dist/notebook/assets/*.wasm; do : >"$engine"; done

@@ -1,23 +1,27 @@
-import type { Value } from "basaltdb";
-
 /** Longer values are cut, since laying them out would stall the page. */
 const LONGEST_VALUE = 2000;
 
-export function formatValue(value: Value): string {
-  const text = String(value ?? "NULL");
+export function formatValue(value: string | null): string {
+  const text = value ?? "NULL";
   return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
 }
 
+export function formatNumber(count: number): string {
+  return count.toLocaleString("en");
+}
+
 export function formatCount(count: number, noun: string): string {
-  return `${count.toLocaleString("en", { maximumFractionDigits: 6 })} ${noun}${Math.abs(count) === 1 ? "" : "s"}`;
+  return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function formatDuration(ms: number): string {
   return ms < 1000 ? `${ms.toFixed(ms < 10 ? 1 : 0)} ms` : `${(ms / 1000).toFixed(2)} s`;
 }
 
-export function isNumericType(type: string): boolean {
-  return /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))$/.test(type);
+export function formatBytes(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
+  const size = bytes / 1000 ** power;
+  return `${size.toFixed(power > 0 && size < 10 ? 1 : 0)} ${["B", "kB", "MB", "GB"][power]}`;
 }
 
 export function messageOf(error: unknown): string {

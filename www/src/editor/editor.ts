@@ -1,9 +1,9 @@
+import { acceptCompletion } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { bracketMatching, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
-import { StateEffect, StateField } from "@codemirror/state";
-import { Decoration, type DecorationSet, EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
+import { type Extension, StateEffect, StateField } from "@codemirror/state";
+import { Decoration, type DecorationSet, EditorView, keymap, placeholder } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
-import { dialect } from "./dialect";
 
 const highlighting = HighlightStyle.define([
   { tag: tags.keyword, color: "var(--syntax-keyword)" },
@@ -12,15 +12,23 @@ const highlighting = HighlightStyle.define([
   { tag: tags.special(tags.string), color: "inherit" },
   { tag: [tags.number, tags.bool, tags.null], color: "var(--syntax-number)" },
   { tag: tags.comment, color: "var(--muted)", fontStyle: "italic" },
+  { tag: [tags.heading, tags.strong], fontWeight: "bold" },
+  { tag: tags.emphasis, fontStyle: "italic" },
+  { tag: [tags.link, tags.monospace], color: "var(--syntax-type)" },
 ]);
 
 const theme = EditorView.theme({
   "&": { maxHeight: "60vh" },
   "&.cm-focused": { outline: "none" },
   ".cm-scroller": { font: "13.5px/1.6 var(--monospace)" },
-  ".cm-content": { padding: "12px 0", caretColor: "var(--text)" },
+  ".cm-content": { padding: "12px 8px", caretColor: "var(--text)" },
   ".cm-gutters": { background: "none", border: "none", color: "var(--muted)" },
-  ".cm-lineNumbers .cm-gutterElement": { minWidth: "38px", padding: "0 8px 0 0" },
+  ".cm-lineNumbers .cm-gutterElement": { minWidth: "34px", padding: "0" },
+  ".cm-tooltip": { background: "var(--surface)", border: "1px solid var(--strong-line)", borderRadius: "6px" },
+  ".cm-tooltip.cm-tooltip-autocomplete > ul": { font: "13px var(--monospace)", borderRadius: "5px" },
+  ".cm-tooltip.cm-tooltip-autocomplete > ul > li": { padding: "3px 8px" },
+  ".cm-tooltip-autocomplete ul li[aria-selected]": { background: "var(--accent)", color: "var(--on-accent)" },
+  ".cm-completionDetail": { marginLeft: "12px", fontSize: "11px", fontStyle: "normal", opacity: "0.75" },
   ".cm-placeholder": { color: "var(--muted)" },
 });
 
@@ -40,12 +48,19 @@ export interface EditorCommands {
   run(): void;
   runAndAdvance(): void;
   cancel(): void;
+  edited(): void;
+}
+
+export interface Language {
+  readonly name: string;
+  readonly hint: string;
+  readonly extension: Extension;
 }
 
 export class Editor {
   readonly #view: EditorView;
 
-  constructor(text: string, commands: EditorCommands) {
+  constructor(text: string, language: Language, commands: EditorCommands) {
     const bind = (key: string, command: () => void) => ({
       key,
       run() {
@@ -61,17 +76,18 @@ export class Editor {
           bind("Ctrl-Enter", commands.run),
           bind("Shift-Enter", commands.runAndAdvance),
           bind("Escape", commands.cancel),
+          { key: "Tab", run: acceptCompletion },
           ...defaultKeymap,
           ...historyKeymap,
         ]),
-        dialect.extension,
+        language.extension,
         syntaxHighlighting(highlighting),
         history(),
         bracketMatching(),
-        lineNumbers(),
-        placeholder("Type SQL, such as SELECT * FROM range(10)"),
+        placeholder(language.hint),
         EditorView.lineWrapping,
-        EditorView.contentAttributes.of({ "aria-label": "SQL" }),
+        EditorView.contentAttributes.of({ "aria-label": language.name }),
+        EditorView.updateListener.of(({ docChanged }) => docChanged && commands.edited()),
         mistake,
         theme,
       ],

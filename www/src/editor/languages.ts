@@ -1,0 +1,59 @@
+import { autocompletion, type Completion, type CompletionSource, ifNotIn } from "@codemirror/autocomplete";
+import { markdownLanguage } from "@codemirror/lang-markdown";
+import { keywordCompletionSource, schemaCompletionSource } from "@codemirror/lang-sql";
+import { lineNumbers } from "@codemirror/view";
+import { sql } from "basaltdb";
+import type { Catalog, Table } from "../data/catalog";
+import { dialect } from "./dialect";
+import type { Language } from "./editor";
+
+export const MARKDOWN: Language = { name: "Markdown", hint: "Write Markdown", extension: markdownLanguage };
+export const PIPELINE: Language = { name: "Pipeline", hint: "A pipeline, as JSON", extension: lineNumbers() };
+
+const WORD = /[\p{L}\p{N}_]*$/u;
+
+function columnsOf({ fields }: Table): Completion[] {
+  return fields.map(({ name, type }) => {
+    const apply = /^[a-z_]\w*$/i.test(name) ? name : sql.id(name).text;
+    return { label: name, apply, detail: type, boost: 2 };
+  });
+}
+
+/** Tables, and the columns after a table's name or alias. */
+function completeTables(catalog: Catalog): CompletionSource {
+  return (context) => {
+    const names = catalog.tables.map((table) => [
+      table.path.map((part) => part.replaceAll(".", "\\.")).join("."),
+      columnsOf(table),
+    ]);
+    return schemaCompletionSource({ dialect, schema: Object.fromEntries(names) })(context);
+  };
+}
+
+/** Functions, and the columns of the tables that the cell names; of every table while it names none. */
+function completeWords(catalog: Catalog): CompletionSource {
+  return (context) => {
+    const word = context.matchBefore(WORD);
+    if (!word || (!word.text && !context.explicit) || context.state.sliceDoc(word.from - 1, word.from) === ".") {
+      return null;
+    }
+    const text = context.state.doc.toString().toLowerCase();
+    const named = catalog.tables.filter(({ path }) => text.includes(`${path.at(-1)}`.toLowerCase()));
+    const functions = catalog.functions.map(({ name, usage, description }) => {
+      return { label: name, apply: `${name}(`, detail: usage ?? undefined, info: description ?? undefined, boost: -2 };
+    });
+    const columns = (named.length > 0 ? named : catalog.tables).flatMap(columnsOf);
+    return { from: word.from, options: [...columns, ...functions], validFor: /^[\p{L}\p{N}_]*$/u };
+  };
+}
+
+export function sqlLanguage(catalog: Catalog): Language {
+  const outsideText = (source: CompletionSource) => ifNotIn(["String", "LineComment", "BlockComment"], source);
+  const words = ifNotIn(["QuotedIdentifier", "Number"], completeWords(catalog));
+  const override = [completeTables(catalog), words, keywordCompletionSource(dialect, true)].map(outsideText);
+  return {
+    name: "SQL",
+    hint: "Type SQL, such as SELECT * FROM range(10)",
+    extension: [dialect.extension, lineNumbers(), autocompletion({ override, icons: false })],
+  };
+}
