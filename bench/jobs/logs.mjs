@@ -68,7 +68,8 @@ const WAYS = {
   },
 };
 
-export async function run({ engine: name, threads, way, files: [{ source }], check, repeats }) {
+export async function run({ engine: name, threads, way, files: [{ source: file }], isInMemory, check, repeats }) {
+  const source = isInMemory ? new Uint8Array(await file.arrayBuffer()) : file;
   const [engine, times] = [await openEngine(name, { threads }), []];
   while (times.length <= repeats) {
     await engine.execute("DROP TABLE IF EXISTS t");

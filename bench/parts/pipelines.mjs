@@ -39,11 +39,15 @@ export async function measureLogs({ rows, seed, threads: counts, repeats, peer }
   for (const [way, title] of peer ? Object.entries(ways) : []) {
     peers.push(await measure(title, { engine: "duckdb-wasm", way, repeats: Math.min(repeats, 2) }));
   }
-  for (const threads of counts) {
-    ours.push(
-      await measure(`Basalt on ${threadCount(threads)}`, { engine: "basalt", way: "pipeline", threads, repeats }),
-    );
+  for (const isInMemory of [false, true]) {
+    for (const threads of counts) {
+      const title = `Basalt on ${threadCount(threads)}${isInMemory ? ", from bytes in memory" : ""}`;
+      ours.push(await measure(title, { engine: "basalt", way: "pipeline", threads, repeats, isInMemory }));
+    }
   }
+  const [ofFile, ofBytes] = [0, counts.length].map((at) =>
+    ratio(ours[at].warmMs / ours[at + counts.length - 1].warmMs),
+  );
   const best = Math.min(...peers.map(({ warmMs }) => warmMs));
   const line = ({ title, firstMs, warmMs }) => [
     title,
@@ -54,7 +58,7 @@ export async function measureLogs({ rows, seed, threads: counts, repeats, peer }
   const markdown = [
     `## ${lines.toLocaleString("en")} Apache log lines (${megabytes((await stat(files[0].source)).size)} MB) into a table, in Chromium`,
     table(["Way", "First run, ms", "Warm, median ms", "Ratio to the best peer"], [...peers, ...ours].map(line)),
-    `From ${threadCount(counts[0])} to ${counts.at(-1)}: ${ratio(ours[0].warmMs / ours.at(-1).warmMs)}.`,
+    `From ${threadCount(counts[0])} to ${counts.at(-1)}: ${ofFile} on a picked file, which the browser reads on the same cores, and ${ofBytes} on bytes in memory.`,
   ];
   return { data: { peers, ours }, markdown, failures };
 }

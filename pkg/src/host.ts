@@ -74,6 +74,10 @@ export function obstacleToThreads(): string | undefined {
   );
 }
 
+export function isShared(bytes: Uint8Array): boolean {
+  return typeof SharedArrayBuffer !== "undefined" && bytes.buffer instanceof SharedArrayBuffer;
+}
+
 let compiled: Promise<WebAssembly.Module> | undefined;
 
 /** Compiles the binary once, so that later databases share the code that the host has already optimised. */

@@ -6,7 +6,7 @@
  */
 
 import { BasaltError, messageOf } from "./errors.js";
-import { compileEngine, coreCount, obstacleToThreads, spawnWorker, type WorkerHandle } from "./host.js";
+import { compileEngine, coreCount, isShared, obstacleToThreads, spawnWorker, type WorkerHandle } from "./host.js";
 import { ClientMailbox } from "./mailbox.js";
 import type { Bytes, Failure, FromWorker, ToWorker } from "./messages.js";
 import type { OpenOptions } from "./options.js";
@@ -39,7 +39,7 @@ export interface Transport {
   open(options: OpenOptions): Promise<void>;
   /** Sends a bundle of frames. Its bytes are only lent. `isAlone` says that at most one call is under way. */
   request(bundle: Bytes, isAlone: boolean): void;
-  /** Hands over a chunk of a load's input, with its buffer. */
+  /** Hands over a chunk of a load's input, with its buffer. A shared one is only lent, until the engine has answered. */
   feed(token: number, bytes: Bytes): void;
   keepAlive(wanted: boolean): void;
   /** A stored database's own way to change its key. */
@@ -152,7 +152,7 @@ export class Workers implements LocalTransport {
 
   feed(token: number, bytes: Bytes): void {
     this.#mailbox?.notePosted(false);
-    this.#coordinator.post({ kind: "bytes", token, bytes }, [bytes.buffer]);
+    this.#coordinator.post({ kind: "bytes", token, bytes }, isShared(bytes) ? [] : [bytes.buffer]);
   }
 
   command(command: Command): Promise<void> {

@@ -1,6 +1,7 @@
 /** The client's end of one input. It hands things on at once while the engine has room, and joins them while it has none. */
 
 import { BasaltError } from "../errors.js";
+import { isShared, obstacleToThreads } from "../host.js";
 import type { Bytes } from "../messages.js";
 import { ObjectLines } from "./objects.js";
 import type { ShedPolicy } from "./types.js";
@@ -19,33 +20,26 @@ interface Piece {
   header: Header;
   size: number;
   texts?: string[];
-  chunks?: Uint8Array[];
+  /** Its first `size` bytes are filled. */
+  buffer?: Uint8Array;
   objects?: ObjectLines;
 }
 
 /** Pieces sent and not yet used up: enough that the engine never waits for a message to go there and back. */
 const WINDOW = 4;
-const LARGEST_PIECE = 1 << 20;
+export const LARGEST_PIECE = 1 << 20;
 const encoder = new TextEncoder();
-
-export function joinBytes(chunks: readonly Uint8Array[]): Bytes {
-  const joined = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
-  let at = 0;
-  for (const chunk of chunks) {
-    joined.set(chunk, at);
-    at += chunk.length;
-  }
-  return joined;
-}
 
 export class Inlet {
   readonly #send: (header: Header, bytes: Bytes) => void;
   readonly #pieceBytes: number;
   readonly #policy: ShedPolicy | undefined;
   readonly #pending: Piece[] = [];
+  /** Fresh memory costs more than parsing does, so buffers are used again. Shared ones need not even be copied to send. */
+  readonly #spare: Uint8Array[] = [];
+  readonly #sent: (Uint8Array | undefined)[] = [];
   readonly #losses = { dropped: 0, gaps: 0 };
   #pendingBytes = 0;
-  #room = WINDOW;
   #wake = () => {};
   #hasEnded = false;
 
@@ -73,13 +67,19 @@ export class Inlet {
     }
   }
 
-  /** Takes a chunk that nobody else will use. */
+  /** Copies the chunk. */
   bytes(chunk: Uint8Array, file = ""): void {
-    const last = this.#open();
-    const piece =
-      last?.chunks && last.header.file === file ? last : { header: { kind: "bytes", file }, size: 0, chunks: [] };
-    (piece.chunks as Uint8Array[]).push(chunk);
-    this.#add(piece, chunk.length);
+    for (let at = 0; at < chunk.length && !this.#hasEnded; ) {
+      const last = this.#open();
+      const piece =
+        last?.buffer && last.header.file === file
+          ? last
+          : { header: { kind: "bytes", file }, size: 0, buffer: this.#takeBuffer() };
+      const part = chunk.subarray(at, at + this.#pieceBytes - piece.size);
+      piece.buffer?.set(part, piece.size);
+      at += part.length;
+      this.#add(piece, part.length);
+    }
   }
 
   text(text: string): void {
@@ -138,9 +138,15 @@ export class Inlet {
 
   /** The engine has used up so many pieces. */
   credit(pieces: number): void {
-    this.#room += pieces;
+    this.#spare.push(...this.#sent.splice(0, pieces).filter((buffer) => buffer !== undefined));
     this.#flush();
     if (!this.isFull) this.#wake();
+  }
+
+  #takeBuffer(): Uint8Array {
+    return (
+      this.#spare.pop() ?? new Uint8Array(new (obstacleToThreads() ? ArrayBuffer : SharedArrayBuffer)(this.#pieceBytes))
+    );
   }
 
   /** The last piece, if more may be added to it. */
@@ -154,16 +160,16 @@ export class Inlet {
     if (piece !== this.#pending.at(-1)) this.#pending.push(piece);
     piece.size += size;
     this.#pendingBytes += size;
-    if (this.#room > 0) this.#flush();
+    if (this.#sent.length < WINDOW) this.#flush();
   }
 
   #flush(): void {
     this.#sendLosses();
-    while (this.#room > 0 && this.#pending.length > 0) {
-      const { header, size, texts, chunks, objects } = this.#pending.shift() as Piece;
-      this.#room--;
+    while (this.#sent.length < WINDOW && this.#pending.length > 0) {
+      const { header, size, texts, buffer, objects } = this.#pending.shift() as Piece;
+      this.#sent.push(buffer);
       this.#pendingBytes -= size;
-      if (chunks) this.#send(header, chunks.length === 1 ? (chunks[0] as Bytes) : joinBytes(chunks));
+      if (buffer) this.#send(header, (isShared(buffer) ? buffer.subarray(0, size) : buffer.slice(0, size)) as Bytes);
       else this.#send({ ...header, types: objects?.types }, encoder.encode(objects?.text ?? texts?.join("")));
     }
   }

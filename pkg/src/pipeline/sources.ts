@@ -4,7 +4,7 @@ import { BasaltError, describe, invalidArgument } from "../errors.js";
 import { node } from "../node.js";
 import { hasTag } from "../parameters.js";
 import { locate, openSource, type Source } from "../sources.js";
-import { type Inlet, joinBytes, type Position } from "./inlet.js";
+import { type Inlet, LARGEST_PIECE, type Position } from "./inlet.js";
 import type { AnyInput } from "./setup.js";
 
 /** An input that has been checked, but not touched. */
@@ -17,6 +17,7 @@ export interface Opener {
   drains?: boolean;
 }
 
+/** Each is only lent, until the next is asked for. */
 type Chunks = AsyncIterable<Uint8Array>;
 
 /** The items of a stream. An abort cancels it, even while it is silent. */
@@ -33,6 +34,8 @@ export async function* itemsOf<T>(stream: ReadableStream<T>, signal: AbortSignal
 }
 
 async function* chunksOf(source: Source, input: AnyInput, signal: AbortSignal): Chunks {
+  if (source instanceof Blob) return yield* itemsOf(source.stream(), signal);
+  if (source instanceof Uint8Array) return yield source;
   const opened = await openSource(source, signal, true, input);
   const close = () => void opened.close?.()?.catch(() => {});
   signal.addEventListener("abort", close);
@@ -51,14 +54,22 @@ async function peek(chunks: Chunks): Promise<[string, Chunks]> {
   while (start.length < 6 && !start.includes("\n")) {
     const next = await iterator.next();
     if (next.done) break;
-    first.push(next.value);
     start += String.fromCharCode(...next.value.subarray(0, 6));
+    first.push(start.length < 6 ? new Uint8Array(next.value) : next.value);
   }
   async function* all(): Chunks {
     yield* first;
     yield* { [Symbol.asyncIterator]: () => iterator };
   }
   return [start, all()];
+}
+
+async function* copies(chunks: Chunks): Chunks {
+  for await (const chunk of chunks) for (const part of parts(chunk)) yield new Uint8Array(part);
+}
+
+function* parts(chunk: Uint8Array): Iterable<Uint8Array> {
+  for (let at = 0; at < chunk.length; at += LARGEST_PIECE) yield chunk.subarray(at, at + LARGEST_PIECE);
 }
 
 function gunzip(chunks: Chunks, signal: AbortSignal): Chunks {
@@ -78,21 +89,21 @@ function gunzip(chunks: Chunks, signal: AbortSignal): Chunks {
   return itemsOf(compressed.pipeThrough(new DecompressionStream("gzip")), signal);
 }
 
-/** The chunks are ours. */
 async function readBytes(given: Chunks, { encoding }: AnyInput, inlet: Inlet, signal: AbortSignal): Promise<void> {
   let [start, chunks] = await peek(given);
-  const isCompressed = start.startsWith("\x1f\x8b");
-  if (isCompressed) [start, chunks] = await peek(gunzip(chunks, signal));
+  if (start.startsWith("\x1f\x8b")) [start, chunks] = await peek(gunzip(copies(chunks), signal));
   if (["PAR1\x15", "ARROW1", "\xff\xff\xff\xff", "PK\x03\x04"].some((magic) => start.startsWith(magic))) {
     throw new BasaltError("UNSUPPORTED", "The input is Parquet, Arrow or ZIP. A pipeline reads text; use db.load.");
   }
   const label = encoding ?? { "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be" }[start.slice(0, 2)];
   const decoder = label === undefined ? undefined : new TextDecoder(label, { fatal: true });
   for await (const chunk of chunks) {
-    if (decoder) inlet.text(decoder.decode(chunk, { stream: true }));
-    else inlet.bytes(isCompressed ? joinBytes([chunk]) : chunk);
-    await inlet.ready();
-    if (signal.aborted) return;
+    for (const part of parts(chunk)) {
+      if (decoder) inlet.text(decoder.decode(part, { stream: true }));
+      else inlet.bytes(part);
+      await inlet.ready();
+      if (signal.aborted) return;
+    }
   }
   if (decoder) inlet.text(decoder.decode());
 }
@@ -111,7 +122,7 @@ async function readItems(
   try {
     for (let next = await iterator.next(); !next.done; next = await iterator.next()) {
       if (hasTag(next.value, "Uint8Array"))
-        return await readBytes(copies(next.value as Uint8Array, iterator), input, inlet, signal);
+        return await readBytes(bytesAfter(next.value as Uint8Array, iterator), input, inlet, signal);
       add(next.value, isText, input, inlet);
       if (inlet.isFull) await inlet.ready();
       if (signal.aborted) return;
@@ -124,11 +135,10 @@ async function readItems(
   }
 }
 
-/** A source may reuse its buffers, and a chunk that is sent is taken from its owner. */
-async function* copies(first: Uint8Array, rest: AsyncIterator<unknown>): Chunks {
+async function* bytesAfter(first: Uint8Array, rest: AsyncIterator<unknown>): Chunks {
   for (let next: IteratorResult<unknown> = { value: first }; !next.done; next = await rest.next()) {
     if (!hasTag(next.value, "Uint8Array")) throw invalidArgument(`A stream of bytes gave ${describe(next.value)}.`);
-    yield joinBytes([next.value as Uint8Array]);
+    yield next.value as Uint8Array;
   }
 }
 

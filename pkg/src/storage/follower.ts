@@ -1,6 +1,7 @@
 /** The way to an engine that another tab owns. It lasts for one reign of that tab. */
 
 import { BasaltError } from "../errors.js";
+import { isShared } from "../host.js";
 import type { Bytes } from "../messages.js";
 import type { Info, Listener, Transport } from "../workers.js";
 import type { Key } from "./key.js";
@@ -81,7 +82,7 @@ export class Follower implements Transport {
 
   feed(token: number, bytes: Bytes): void {
     // A message copies the whole buffer, however little of it the view shows.
-    const own = bytes.length < bytes.buffer.byteLength ? bytes.slice() : bytes;
+    const own = bytes.length < bytes.buffer.byteLength || isShared(bytes) ? bytes.slice() : bytes;
     this.seat?.channel.postMessage({ kind: "bytes", token, bytes: own });
   }
 
