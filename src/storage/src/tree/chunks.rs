@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use basalt_types::{Budget, Result, TaskContext};
 
-use super::{Child, Content, Entries, Node, Tree};
+use super::{Child, Content, Entries, Leaf, Node, Tree};
 use crate::codec::{Coded, require};
 use crate::disk::{Home, Stored};
 
@@ -16,9 +16,9 @@ pub(crate) struct Chunk {
 
 impl Node {
     /// Its leaves, if it is a chunk. So is a root that is a leaf.
-    fn leaves(&self) -> impl Iterator<Item = &Entries> {
-        fn leaf(node: &Node) -> Option<&Entries> {
-            if let Content::Leaf(entries) = &node.content { Some(entries) } else { None }
+    fn leaves(&self) -> impl Iterator<Item = &Leaf> {
+        fn leaf(node: &Node) -> Option<&Leaf> {
+            if let Content::Leaf(leaf) = &node.content { Some(leaf) } else { None }
         }
         let children = if let Content::Inner { children, .. } = &self.content { &children[..] } else { &[] };
         leaf(self).into_iter().chain(children.iter().map_while(|child| leaf(&child.node)))
@@ -31,11 +31,11 @@ impl Stored for Node {
     }
 
     fn size(&self) -> u64 {
-        self.leaves().map(|leaf| (leaf.tail_bytes() + 12 * leaf.len()) as u64).sum()
+        self.leaves().map(|leaf| (leaf.keys().tail_bytes() + 12 * leaf.len()) as u64).sum()
     }
 
     fn encode(&self, out: &mut Vec<u8>) -> Result<()> {
-        self.leaves().for_each(|leaf| leaf.put(out));
+        self.leaves().for_each(|leaf| leaf.entries().put(out));
         Ok(())
     }
 }
@@ -46,7 +46,7 @@ impl Chunk {
         while !bytes.is_empty() {
             let entries = Entries::take(&mut bytes)?;
             tail_bytes += entries.tail_bytes() as u64;
-            leaves.push(Child::new(Content::Leaf(entries), Home::default(), budget)?);
+            leaves.push(Child::new(Content::Leaf(entries.into()), Home::default(), budget)?);
         }
         require(!leaves.is_empty())?;
         Ok(Self { child: Child::above(leaves, home, budget)?, tail_bytes })
@@ -56,7 +56,7 @@ impl Chunk {
 impl Child {
     fn last_head(&self) -> u64 {
         match &self.node.content {
-            Content::Leaf(entries) => entries.get(entries.len() - 1).head,
+            Content::Leaf(leaf) => leaf.get(leaf.len() - 1).head,
             Content::Inner { children, .. } => children[children.len() - 1].last_head(),
         }
     }

@@ -34,7 +34,7 @@ impl<'a> Side<'a> {
 
     fn open(&mut self) {
         match self.subtrees.pop().map(|child| &child.node.content) {
-            Some(Content::Leaf(entries)) => self.entries.extend((0..entries.len()).rev().map(|at| entries.get(at))),
+            Some(Content::Leaf(leaf)) => self.entries.extend((0..leaf.len()).rev().map(|at| leaf.get(at))),
             Some(Content::Inner { children, .. }) => self.subtrees.extend(children.iter().rev()),
             None => {}
         }
@@ -44,11 +44,10 @@ impl<'a> Side<'a> {
 /// If both sides are at versions of one node, opens those and leaves out what they share.
 fn open_versions<'a>(before: &mut Side<'a>, after: &mut Side<'a>) -> bool {
     match (before.next_node(), after.next_node()) {
-        (Some(Content::Leaf(old)), Some(Content::Leaf(new))) if old.heads()[0] == new.heads()[0] => {
-            let [first, last] = old.shared_ends(new);
+        (Some(Content::Leaf(old)), Some(Content::Leaf(new))) if let Some(places) = old.differences(new) => {
             for (side, leaf) in [(before, old), (after, new)] {
                 side.subtrees.pop();
-                side.entries.extend((first..leaf.len() - last).rev().map(|at| leaf.get(at)));
+                side.entries.extend(places.clone().map(|at| leaf.get(at)));
             }
         }
         (
@@ -60,6 +59,15 @@ fn open_versions<'a>(before: &mut Side<'a>, after: &mut Side<'a>) -> bool {
             for (old, new) in old.iter().zip(new).rev().filter(|(old, new)| !Arc::ptr_eq(&old.node, &new.node)) {
                 before.subtrees.push(old);
                 after.subtrees.push(new);
+            }
+        }
+        (Some(Content::Leaf(old)), Some(Content::Leaf(new))) if old.keys().heads() == new.keys().heads() => {
+            before.subtrees.pop();
+            after.subtrees.pop();
+            let pairs = (0..old.len()).rev().map(|at| (old.get(at), new.get(at)));
+            for (old, new) in pairs.filter(|(old, new)| !bytes_equal(old.tail, new.tail)) {
+                before.entries.push(old);
+                after.entries.push(new);
             }
         }
         _ => return false,

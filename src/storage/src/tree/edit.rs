@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use basalt_types::{Budget, Result, TaskContext};
 
-use super::{Child, Content, Entries, Entry, Node, Tree};
+use super::{Child, Content, Entries, Entry, Leaf, Node, Tree};
 use crate::disk::Home;
 
 const PURPOSE: &str = "storing rows";
@@ -50,7 +50,7 @@ impl Tree {
 
     fn apply(&mut self, edit: Edit, entry: Entry, context: &TaskContext) -> Result<()> {
         let mut editor = Editor { edit, entry, context, removed_tail_bytes: 0 };
-        let mut root = self.root.take().map_or_else(|| editor.child(Content::Leaf(Entries::default())), Ok)?;
+        let mut root = self.root.take().map_or_else(|| editor.child(Content::Leaf(Entries::default().into())), Ok)?;
         if let Some((separators, right)) = editor.descend(&mut root, true)? {
             root = editor.child(Content::Inner { separators: Arc::new(separators), children: vec![root, right] })?;
         }
@@ -69,7 +69,7 @@ impl Tree {
 impl Content {
     fn bytes(&self) -> u64 {
         let own = match self {
-            Self::Leaf(entries) => entries.allocated_bytes(),
+            Self::Leaf(leaf) => leaf.allocated_bytes(),
             Self::Inner { separators, children } => {
                 separators.allocated_bytes() + children.capacity() * size_of::<Child>()
             }
@@ -79,7 +79,7 @@ impl Content {
 
     fn width(&self) -> usize {
         match self {
-            Self::Leaf(entries) => entries.len(),
+            Self::Leaf(leaf) => leaf.len(),
             Self::Inner { children, .. } => children.len(),
         }
     }
@@ -87,8 +87,8 @@ impl Content {
     /// The share of a full node that it takes, in 1024ths.
     fn fill(&self, fanout: usize) -> usize {
         match self {
-            Self::Leaf(entries) => {
-                (1024 * entries.len() / (fanout * fanout / 2)).max(entries.tail_bytes() / (LEAF_TAIL_BYTES / 1024))
+            Self::Leaf(leaf) => {
+                (1024 * leaf.len() / (fanout * fanout / 2)).max(leaf.keys().tail_bytes() / (LEAF_TAIL_BYTES / 1024))
             }
             Self::Inner { children, .. } => 1024 * children.len() / fanout,
         }
@@ -96,7 +96,7 @@ impl Content {
 
     fn part(&self, range: Range<usize>) -> Self {
         match self {
-            Self::Leaf(entries) => Self::Leaf(entries.copy(range, 0)),
+            Self::Leaf(leaf) => Self::Leaf(leaf.entries().copy(range, 0).into()),
             Self::Inner { separators, children } => Self::Inner {
                 separators: Arc::new(separators.copy(range.start..range.end - 1, 0)),
                 children: children[range].to_vec(),
@@ -107,7 +107,7 @@ impl Content {
     fn separator_before(&self, index: usize) -> Entry<'_> {
         match self {
             Self::Inner { separators, .. } => separators.get(index - 1),
-            Self::Leaf(entries) => entries.get(index).separator_after(entries.get(index - 1).head),
+            Self::Leaf(leaf) => leaf.get(index).separator_after(leaf.get(index - 1).head),
         }
     }
 
@@ -115,7 +115,7 @@ impl Content {
     fn joined(&self, separator: Entry, right: &Self) -> Self {
         let mut joined = self.part(0..self.width());
         match (&mut joined, right) {
-            (Self::Leaf(entries), Self::Leaf(more)) => entries.extend(more, 0..more.len()),
+            (Self::Leaf(leaf), Self::Leaf(more)) => leaf.own(0).extend(&more.entries(), 0..more.len()),
             (Self::Inner { separators, children }, Self::Inner { separators: more, children: more_children }) => {
                 let separators = Arc::make_mut(separators);
                 separators.insert(separators.len(), separator);
@@ -131,7 +131,7 @@ impl Content {
 impl Child {
     pub(super) fn new(content: Content, home: Home, budget: &Budget) -> Result<Self> {
         let len = match &content {
-            Content::Leaf(entries) => entries.len() as u64,
+            Content::Leaf(leaf) => leaf.len() as u64,
             Content::Inner { children, .. } => children.iter().map(|child| child.len).sum(),
         };
         let memory = budget.reserve_buffer(PURPOSE, content.bytes())?;
@@ -147,9 +147,8 @@ impl Editor<'_> {
     fn own<'c>(&self, child: &'c mut Child) -> Result<&'c mut Node> {
         if Arc::strong_count(&child.node) > 1 {
             *child = self.child(match &child.node.content {
-                Content::Leaf(entries) => {
-                    let spare = if self.edit == Edit::Insert { self.entry.tail.len() } else { 8 };
-                    Content::Leaf(entries.copy(0..entries.len(), spare))
+                Content::Leaf(leaf) => {
+                    Content::Leaf(leaf.next_version((self.edit == Edit::Replace).then_some(self.entry.tail.len())))
                 }
                 Content::Inner { separators, children } => {
                     Content::Inner { separators: separators.clone(), children: children.clone() }
@@ -164,7 +163,7 @@ impl Editor<'_> {
     fn descend(&mut self, child: &mut Child, is_last: bool) -> Result<Split> {
         let node = self.own(child)?;
         let index = match &mut node.content {
-            Content::Leaf(entries) => self.edit_leaf(entries),
+            Content::Leaf(leaf) => self.edit_leaf(leaf),
             Content::Inner { separators, children } => self.edit_inner(separators, children, is_last)?,
         };
         let bytes = node.content.bytes();
@@ -188,17 +187,17 @@ impl Editor<'_> {
     }
 
     /// Gives the place of the change.
-    fn edit_leaf(&mut self, entries: &mut Entries) -> usize {
+    fn edit_leaf(&mut self, leaf: &mut Leaf) -> usize {
         let probe = if self.edit == Edit::Replace { Entry::first_with(self.entry.head) } else { self.entry };
-        let index = entries.count_below(probe, false);
+        let index = leaf.keys().count_below(probe, false);
         if self.edit != Edit::Insert {
-            debug_assert_eq!(entries.get(index).head, probe.head);
-            self.removed_tail_bytes = entries.get(index).tail.len();
+            debug_assert_eq!(leaf.get(index).head, probe.head);
+            self.removed_tail_bytes = leaf.get(index).tail.len();
         }
         match self.edit {
-            Edit::Insert => entries.insert(index, self.entry),
-            Edit::Replace => entries.set_tail(index, self.entry.tail),
-            Edit::Remove => entries.remove(index),
+            Edit::Insert => leaf.own(self.entry.tail.len()).insert(index, self.entry),
+            Edit::Replace => leaf.set_tail(index, self.entry.tail),
+            Edit::Remove => leaf.own(0).remove(index),
         }
         index
     }

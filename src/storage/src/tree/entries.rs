@@ -6,7 +6,6 @@ use basalt_compute::kernels::bytes::bytes_compare;
 use basalt_types::Result;
 
 use crate::codec::{Coded, Input, put_array, put_bytes, require, take, take_array, take_bytes};
-use bytemuck::cast_slice;
 
 /// A byte string whose first eight bytes are held as a number, so that most comparisons read nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,30 +110,6 @@ impl Entries {
         low
     }
 
-    /// How many entries two versions of a leaf are known to share at their starts, and at their ends. Comparing whole
-    /// arrays finds the one row that a write changed much sooner than comparing each row does.
-    pub fn shared_ends(&self, other: &Self) -> [usize; 2] {
-        let [heads, ends, tails] = [
-            shared_bytes(cast_slice(&self.heads), cast_slice(&other.heads), false) / 8,
-            shared_bytes(cast_slice(&self.ends), cast_slice(&other.ends), false) / 4,
-            shared_bytes(&self.tails, &other.tails, false),
-        ];
-        let first = self.ends[..heads.min(ends)].partition_point(|&end| end as usize <= tails);
-
-        let heads = match heads == self.len() && heads == other.len() {
-            true => heads,
-            false => shared_bytes(cast_slice(&self.heads), cast_slice(&other.heads), true) / 8,
-        };
-        let tails = shared_bytes(&self.tails[self.start(first)..], &other.tails[self.start(first)..], true);
-        let shift = (other.tails.len() as u32).wrapping_sub(self.tails.len() as u32);
-        // Each entry starts where the one before it ends.
-        let [own, others] = [self, other].map(|entries| entries.ends[first..].iter().rev().skip(1));
-        let is_shared = |(own, others): &(&u32, &u32)| {
-            own.wrapping_add(shift) == **others && self.tails.len() - **own as usize <= tails
-        };
-        [first, own.zip(others).take(heads).take_while(is_shared).count()]
-    }
-
     /// A copy of some entries, with room for one more that has a tail of `spare` bytes.
     pub fn copy(&self, range: Range<usize>, spare: usize) -> Self {
         let mut copy = Self {
@@ -178,22 +153,4 @@ impl Entries {
         }
         self.tails[start..new_end].copy_from_slice(tail);
     }
-}
-
-/// The length of the common prefix, or with `from_end` of the common suffix.
-fn shared_bytes(left: &[u8], right: &[u8], from_end: bool) -> usize {
-    const BLOCK: usize = 32;
-    let words = |block: &[u8; BLOCK]| bytemuck::cast::<_, [u64; BLOCK / 8]>(*block);
-    let is_same = |(left, right): &(&[u8; BLOCK], &[u8; BLOCK])| {
-        words(left).iter().zip(words(right)).fold(0, |all, (left, right)| all | (left ^ right)) == 0
-    };
-    if from_end {
-        let blocks =
-            left.as_rchunks().1.iter().rev().zip(right.as_rchunks().1.iter().rev()).take_while(is_same).count();
-        let [left, right] = [left, right].map(|bytes| bytes[..bytes.len() - blocks * BLOCK].iter().rev());
-        let rest = left.zip(right);
-        return blocks * BLOCK + rest.take_while(|(left, right)| left == right).count();
-    }
-    let same = BLOCK * left.as_chunks().0.iter().zip(right.as_chunks().0).take_while(is_same).count();
-    same + left[same..].iter().zip(&right[same..]).take_while(|(left, right)| left == right).count()
 }

@@ -17,6 +17,7 @@ mod chunks;
 mod diff;
 mod edit;
 mod entries;
+mod leaf;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ pub(crate) use chunks::Chunk;
 pub(crate) use diff::Diff;
 use entries::Entries;
 pub(crate) use entries::Entry;
+use leaf::Leaf;
 pub(crate) use search::TOGETHER;
 
 #[derive(Clone, Debug, Default)]
@@ -55,7 +57,7 @@ struct Node {
 
 #[derive(Debug)]
 enum Content {
-    Leaf(Entries),
+    Leaf(Leaf),
     /// Separator `i` is above all of child `i`, and not above any of child `i + 1`.
     Inner {
         separators: Arc<Entries>,
@@ -66,16 +68,16 @@ enum Content {
 impl Child {
     fn first(&self) -> Entry<'_> {
         match &self.node.content {
-            Content::Leaf(entries) => entries.get(0),
+            Content::Leaf(leaf) => leaf.get(0),
             Content::Inner { children, .. } => children[0].first(),
         }
     }
 
     fn seek(&self, probe: Entry) -> Option<Entry<'_>> {
         match &self.node.content {
-            Content::Leaf(entries) => {
-                let index = entries.count_below(probe, false);
-                (index < entries.len()).then(|| entries.get(index))
+            Content::Leaf(leaf) => {
+                let index = leaf.keys().count_below(probe, false);
+                (index < leaf.len()).then(|| leaf.get(index))
             }
             Content::Inner { separators, children } => {
                 let index = separators.count_below(probe, true);
@@ -84,16 +86,16 @@ impl Child {
         }
     }
 
-    fn leaf_of(&self, probe: Entry) -> &Entries {
+    fn leaf_of(&self, probe: Entry) -> &Leaf {
         match &self.node.content {
-            Content::Leaf(entries) => entries,
+            Content::Leaf(leaf) => leaf,
             Content::Inner { separators, children } => children[separators.count_below(probe, true)].leaf_of(probe),
         }
     }
 
     fn rank(&self, probe: Entry) -> u64 {
         match &self.node.content {
-            Content::Leaf(entries) => entries.count_below(probe, false) as u64,
+            Content::Leaf(leaf) => leaf.keys().count_below(probe, false) as u64,
             Content::Inner { separators, children } => {
                 let index = separators.count_below(probe, true);
                 children[..index].iter().map(|child| child.len).sum::<u64>() + children[index].rank(probe)
@@ -103,7 +105,7 @@ impl Child {
 
     fn read<'a>(&'a self, mut positions: Range<u64>, out: &mut Vec<Entry<'a>>) {
         match &self.node.content {
-            Content::Leaf(entries) => out.extend(positions.map(|position| entries.get(position as usize))),
+            Content::Leaf(leaf) => out.extend(positions.map(|position| leaf.get(position as usize))),
             Content::Inner { children, .. } => {
                 for child in children {
                     if positions.start < child.len {
@@ -147,14 +149,14 @@ impl Tree {
             self.seek_all(&Vec::from_iter(heads.iter().map(|&head| Entry::first_with(head))), &mut found);
             return found.into_iter().map(|entry| entry.expect("the entry exists")).collect();
         }
-        let mut last: Option<(&Entries, usize)> = None;
+        let mut last: Option<(&Leaf, usize)> = None;
         let find = |&head: &u64| {
             let probe = Entry::first_with(head);
             let (leaf, index) = match last {
                 Some((leaf, index)) if index + 1 < leaf.len() && leaf.get(index + 1).head == head => (leaf, index + 1),
                 _ => {
                     let leaf = self.root.as_ref().expect("the entry exists").leaf_of(probe);
-                    (leaf, leaf.count_below(probe, false))
+                    (leaf, leaf.keys().count_below(probe, false))
                 }
             };
             last = Some((leaf, index));

@@ -12,7 +12,7 @@ impl Node {
     /// What a search of this node compares with.
     fn guide(&self) -> &Entries {
         match &self.content {
-            Content::Leaf(entries) => entries,
+            Content::Leaf(leaf) => leaf.keys(),
             Content::Inner { separators, .. } => separators,
         }
     }
@@ -41,8 +41,10 @@ impl Tree {
         for probes in probes.chunks(TOGETHER) {
             let (mut nodes, mut lists) = ([&*root.node; TOGETHER], [&[][..]; TOGETHER]);
             let (nodes, lists) = (&mut nodes[..probes.len()], &mut lists[..probes.len()]);
+            let mut guides = [root.node.guide(); TOGETHER];
             let places = loop {
-                lists.iter_mut().zip(&*nodes).for_each(|(list, node)| *list = node.guide().heads());
+                guides.iter_mut().zip(&*nodes).for_each(|(guide, node)| *guide = node.guide());
+                lists.iter_mut().zip(&guides).for_each(|(list, guide)| *list = guide.heads());
                 let mut places = heads_below(lists, probes);
                 let is_inner = matches!(nodes[0].content, Content::Inner { .. });
                 for ((place, node), &probe) in places.iter_mut().zip(nodes.iter_mut()).zip(probes) {
@@ -55,8 +57,8 @@ impl Tree {
                     break places;
                 }
             };
-            found.extend(nodes.iter().zip(places).zip(probes).map(|((leaf, place), &probe)| match leaf.guide() {
-                entries if place < entries.len() => Some(entries.get(place)),
+            found.extend(nodes.iter().zip(places).zip(probes).map(|((node, place), &probe)| match &node.content {
+                Content::Leaf(leaf) if place < leaf.len() => Some(leaf.get(place)),
                 _ => self.seek(probe),
             }));
         }

@@ -52,6 +52,23 @@ proptest! {
     }
 
     #[test]
+    fn versions_that_branch_by_a_few_replacements_differ_in_those(edits in vec((0..50usize, 0..40u64, 0..80usize), 0..120)) {
+        let (context, mut first) = (context(), Tree::default());
+        (0..40).try_for_each(|head| first.insert(Entry::first_with(head), &context))?;
+        let mut versions = vec![(first, vec![Vec::new(); 40])];
+        for (number, (age, head, size)) in edits.into_iter().enumerate() {
+            let (mut tree, mut model) = versions[number - if age < 40 { 0 } else { age.min(number) }].clone();
+            model[head as usize] = vec![number as u8; size];
+            tree.replace(Entry { head, tail: &model[head as usize] }, &context)?;
+            let (other_tree, other) = &versions[number - age.min(number)];
+            let pairs = (0..).zip(other.iter().zip(&model)).map(|(head, (old, new))| (head, Some(&old[..]), Some(&new[..])));
+            assert!(Diff::new(other_tree, &tree).eq(pairs.filter(|(_, old, new)| old != new)));
+            assert!(all(&tree).iter().map(|entry| entry.tail).eq(model.iter().map(|tail| &tail[..])));
+            versions.push((tree, model));
+        }
+    }
+
+    #[test]
     fn keys_with_equal_heads_are_ranked_and_found(edits in vec((0..3u64, vec(0..4u8, 0..5)), 0..900)) {
         let (context, mut tree, mut model) = (context(), Tree::default(), BTreeSet::new());
         for (head, tail) in &edits {
