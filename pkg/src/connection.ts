@@ -261,6 +261,7 @@ export class Connection<T extends Transport = Transport> {
         waiter.errands.take(reader, this, token);
         break;
       case Part.paused:
+        output.readEngine(reader);
         if (waiter.stop) break;
         this.setAwaited(token, false);
         call.paused?.(output.takeRows());

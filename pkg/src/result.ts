@@ -62,6 +62,10 @@ export class Output {
 
   readSummary(reader: Reader): void {
     this.affectedRows = reader.f64();
+    this.readEngine(reader);
+  }
+
+  readEngine(reader: Reader): void {
     this.engine = reader.text() as Engine;
   }
 

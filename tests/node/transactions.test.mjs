@@ -89,6 +89,7 @@ for (const worker of [true, false]) {
       const endless = failureOf(db.query(ENDLESS, [], { signal: controller.signal }));
       const { engine, affectedRows } = await db.query("UPDATE accounts SET balance = 1 WHERE id = 1");
       assert.deepEqual([engine, affectedRows], ["row", 1]);
+      assert.equal((await db.stream("FROM accounts WHERE id = 1").next()).value.engine, "row");
       while (await scalar(db, "SELECT pending_changes FROM system.tables")) await sleep(20);
       controller.abort();
       assert.equal((await endless).code, "CANCELLED");

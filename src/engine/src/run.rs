@@ -123,6 +123,7 @@ impl Run {
         self.session.database.commit(writer, &self.context, output).await?;
         if let Some(returned) = returned {
             output.describe(returned.fields);
+            output.note_engine(Engine::of(self.usage));
             for batch in returned.batches {
                 output.send(batch).await;
             }
@@ -289,6 +290,7 @@ impl Run {
         if let Input::Stream(rows) = &input {
             output.expect_rows(rows.expected_rows);
         }
+        output.note_engine(Engine::of(self.usage));
         let mut rows = 0;
         while let Some(batch) = input.next().await? {
             (rows, self.has_sent_rows) = (rows + batch.len() as u64, true);

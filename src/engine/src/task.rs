@@ -69,6 +69,7 @@ pub(crate) struct Output {
     committed: OnceLock<()>,
     is_flushing: AtomicBool,
     expected_rows: OnceLock<u64>,
+    engine: OnceLock<Engine>,
 }
 
 impl Output {
@@ -90,6 +91,10 @@ impl Output {
 
     pub fn expect_rows(&self, rows: u64) {
         self.expected_rows.get_or_init(|| rows);
+    }
+
+    pub fn note_engine(&self, engine: Engine) {
+        self.engine.get_or_init(|| engine);
     }
 
     pub fn note_commit(&self) {
@@ -140,6 +145,11 @@ impl Task {
     /// none.
     pub fn fields(&self) -> &[Field] {
         self.output.fields()
+    }
+
+    /// The store that its rows come from, known by the first [`Step::Rows`].
+    pub fn engine(&self) -> Engine {
+        self.output.engine.get().copied().unwrap_or_default()
     }
 
     /// Whether its next step flushes its commit, with those of all other tasks that have come as far by then.

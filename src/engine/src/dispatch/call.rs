@@ -301,7 +301,7 @@ impl Call {
         let pauses = is_cursor && self.answer.has_unsent_rows();
         let reports = self.write_progress(now);
         if pauses {
-            self.answer.frame.part(Part::Paused);
+            self.answer.frame.part(Part::Paused).text(self.tasks.front().map(Task::engine).unwrap_or_default().name());
         }
         if pauses || reports {
             self.answer.send(post);

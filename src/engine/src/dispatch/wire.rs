@@ -38,7 +38,7 @@ pub enum Part {
     Summary = 2,
     /// Units of work done, and their total or zero.
     Progress = 3,
-    /// Ends a cursor's page. Nothing more is computed before a `more` request.
+    /// Ends a cursor's page, and names the store that it came from. Nothing more is computed before a `more` request.
     Paused = 4,
     /// One chunk of a load's input has left the queue, so the client may send another.
     BytesTaken = 5,
