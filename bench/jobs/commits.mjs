@@ -10,8 +10,26 @@ async function open({ pglite, key }) {
   return Database.open({ path: "commits", key });
 }
 
+/** What the disk allows: one write and one flush of OPFS for each "commit", with no database. */
+async function measureFlushes(milliseconds) {
+  const file = await (await navigator.storage.getDirectory()).getFileHandle("flushes", { create: true });
+  const [handle, record] = [await file.createSyncAccessHandle(), new Uint8Array(100)];
+  handle.write(new Uint8Array(4 << 20));
+  handle.flush();
+  let at = 0;
+  return Array.from({ length: ROUNDS }, () => {
+    let count = 0;
+    for (const end = performance.now() + milliseconds; performance.now() < end; count++) {
+      at += handle.write(record, { at });
+      handle.flush();
+    }
+    return (1000 * count) / milliseconds;
+  });
+}
+
 /** Commits per second in each round. Each of the `callers` waits for its last commit before it makes the next. */
-export async function measure({ milliseconds, callers = 1, follows, ...engine }) {
+export async function measure({ milliseconds, callers = 1, follows, bare, ...engine }) {
+  if (bare) return measureFlushes(milliseconds);
   const owner = follows ? await open(engine) : undefined;
   const db = await open(engine);
   await db.exec("CREATE TABLE accounts (id INTEGER PRIMARY KEY, name TEXT, balance INTEGER)");
@@ -39,7 +57,7 @@ export async function measure({ milliseconds, callers = 1, follows, ...engine })
 
 /** PGlite reaches OPFS only from a worker. It is called from there too, so it pays for no message. */
 export function run(settings) {
-  if (!settings.pglite) return measure(settings);
+  if (!settings.pglite && !settings.bare) return measure(settings);
   const source = `import { measure } from "${import.meta.url}";
     measure(${JSON.stringify(settings)}).then(postMessage, reportError);`;
   const worker = new Worker(URL.createObjectURL(new Blob([source], { type: "text/javascript" })), { type: "module" });

@@ -64,6 +64,7 @@ export async function measureReopening(options) {
 }
 
 const COMMITTERS = {
+  "A write and a flush, with no database": { bare: true },
   "PGlite, memfs2opfs": { pglite: "memfs2opfs://commits" },
   "PGlite, opfs-ahp": { pglite: "opfs-ahp://commits" },
   "PGlite, IndexedDB": { pglite: "idb://commits" },

@@ -16,6 +16,10 @@ const CONTROL_BYTES = 64;
 const MOST_BYTES = 4096;
 const COORDINATOR_WAITS_MILLISECONDS = 0.25;
 const CLIENT_WAITS_MILLISECONDS = 0.1;
+/** Enough for a commit on a fast disk, which then takes a fifth less time. */
+const FLUSH_WAITS_MILLISECONDS = 0.6;
+/** After such a wait in vain, this many calls do without. So a slow disk costs the client next to nothing. */
+const IMPATIENT_CALLS = 8;
 /** Neither side hears anything else meanwhile, so both go back to their event loops this often. */
 const VISIT_MILLISECONDS = 4;
 
@@ -49,6 +53,7 @@ class Mailbox {
 export class ClientMailbox extends Mailbox {
   #posted = 0;
   #heard = 0;
+  #impatientCalls = 0;
 
   /** `isWanted` asks the coordinator to watch the mailbox after this message. */
   notePosted(isWanted: boolean): void {
@@ -74,8 +79,13 @@ export class ClientMailbox extends Mailbox {
   }
 
   /** The first bundle of answers, unless it will come as a message. */
-  awaitAnswer(): ArrayBuffer | undefined {
-    if (this.watch(Word.reply, Reply.awaited, Reply.byMessage, CLIENT_WAITS_MILLISECONDS) !== Reply.ready) return;
+  awaitAnswer(mayFlush: boolean): ArrayBuffer | undefined {
+    const isPatient = mayFlush && --this.#impatientCalls < 0;
+    const milliseconds = isPatient ? FLUSH_WAITS_MILLISECONDS : CLIENT_WAITS_MILLISECONDS;
+    if (this.watch(Word.reply, Reply.awaited, Reply.byMessage, milliseconds) !== Reply.ready) {
+      if (isPatient) this.#impatientCalls = IMPATIENT_CALLS;
+      return undefined;
+    }
     return this.answer.slice(0, Atomics.load(this.words, Word.answerLength)).buffer;
   }
 }

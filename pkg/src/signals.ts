@@ -25,3 +25,16 @@ export class SignalWatcher {
     for (const token of this.#tokens.get(signal) ?? []) this.#abort(token, signal);
   }
 }
+
+/** Ends early if `signal` aborts. */
+export function sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, signal?.aborted ? 0 : milliseconds);
+    signal?.addEventListener("abort", wake);
+  });
+}

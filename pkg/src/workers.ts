@@ -140,7 +140,7 @@ export class Workers implements LocalTransport {
   request(bundle: Bytes, isAlone: boolean): void {
     // With several calls under way, messages let both sides work at once.
     if (isAlone && this.#mailbox?.ask(bundle)) {
-      const answers = this.#mailbox.awaitAnswer();
+      const answers = this.#mailbox.awaitAnswer(this.#isStored);
       // The caller may not have noted its last call yet.
       if (answers) void Promise.resolve(answers).then(this.#handOver);
       return;

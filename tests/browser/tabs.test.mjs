@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
-import { after, test } from "node:test";
+import { after, describe, test } from "node:test";
 import { sleep } from "../support/database.mjs";
 import { LEDGER } from "../support/ledger.mjs";
 import { devtools, freeze, kill, openSite, openTab, prepare } from "../support/tabs.mjs";
@@ -123,7 +123,7 @@ test("three tabs write while the owner is killed, reloaded, closed and frozen", 
 test("an owner that closes its database fails no call of another tab", async (context) => {
   const [owner, other] = await newTabs(context, 2, { migrations: [LEDGER] });
   await other.evaluate(async () => {
-    await db.query("SET integer_division = true");
+    await db.exec("SET integer_division = true");
     globalThis.halve = await db.prepare("SELECT ? / 2 AS half");
     const write = async (writer) => {
       let entry = 0;
@@ -159,28 +159,93 @@ test("when the owner dies, a read is run again and a write is not", async (conte
   assert.deepEqual(await notes(other), ["first"]);
 });
 
-test("a tab that dies, freezes or hangs in a transaction is rolled back", async (context) => {
-  const [owner, dying, freezing, hanging] = await newTabs(context, 4);
+test("a tab that dies or freezes in a transaction is rolled back", async (context) => {
+  const [owner, dying, freezing] = await newTabs(context, 3);
   await beginTransaction(dying);
   await kill(dying);
   await add(owner, "killed");
-
   await beginTransaction(freezing);
   const wake = await freeze(freezing);
   await add(owner, "frozen");
   await wake();
   assert.equal(await freezing.evaluate(() => finish()), "TRANSACTION");
+  assert.deepEqual(await notes(freezing), ["first", "frozen", "killed"]);
+});
 
-  await beginTransaction(hanging);
-  const session = await devtools(hanging);
-  await session.send("Debugger.enable");
-  const paused = new Promise((resolve) => session.once("Debugger.paused", resolve));
-  await hanging.evaluate("setTimeout(() => { debugger; }, 50)");
-  await paused;
-  await add(owner, "hung");
-  await session.send("Debugger.disable");
-  assert.equal(await hanging.evaluate(() => finish()), "TRANSACTION");
-  assert.deepEqual(await notes(hanging), ["first", "frozen", "hung", "killed"]);
+describe("a tab that stops without warning", { concurrency: true }, () => {
+  /** Runs a script that reaches `debugger`. Gives the function that lets the page go on. */
+  async function hang(page, script) {
+    const session = await devtools(page);
+    await session.send("Debugger.enable");
+    const paused = new Promise((resolve) => session.once("Debugger.paused", resolve));
+    await page.evaluate(`setTimeout(async () => { ${script} }, 50)`);
+    await paused;
+    return () => session.send("Debugger.disable");
+  }
+
+  test("loses its transaction, even as the owner", async (context) => {
+    const [hanging, other] = await newTabs(context, 2);
+    await beginTransaction(hanging);
+    const resume = await hang(hanging, "debugger");
+    await add(other, "meanwhile");
+    await resume();
+    assert.equal(await hanging.evaluate(() => finish()), "TRANSACTION");
+    assert.deepEqual(await notes(hanging), ["first", "meanwhile"]);
+  });
+
+  test("loses a write that waits for its file", async (context) => {
+    const [owner, hanging] = await newTabs(context, 2);
+    const resume = await hang(
+      hanging,
+      `const file = t.csv("body\\n" + "from the file\\n".repeat(500000));
+      file.slice = (start, end) => {
+        if (end === file.size) debugger;
+        return Blob.prototype.slice.call(file, start, end);
+      };
+      await db.register("notes.csv", file);
+      globalThis.writing = t.failureOf(db.query("INSERT INTO notes FROM 'notes.csv'"));`,
+    );
+    await add(owner, "meanwhile");
+    await resume();
+    assert.equal(await hanging.evaluate(async () => (await writing).code), "TRANSACTION");
+    assert.deepEqual(await notes(hanging), ["first", "meanwhile"]);
+  });
+
+  test("with the engine in it, fails the others' calls until it goes on", async (context) => {
+    const [owner, other] = await newTabs(context, 2);
+    const stopped = owner.workers()[0].evaluate(() => {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10_000);
+    });
+    await sleep(200);
+    const failure = await other.evaluate(() =>
+      t.failureOf(db.query("DELETE FROM notes WHERE false")).then(({ code }) => code),
+    );
+    assert.equal(failure, "OUTCOME_UNKNOWN");
+    await Promise.all([stopped, add(other, "afterwards")]);
+    assert.deepEqual(await notes(owner), ["afterwards", "first"]);
+  });
+});
+
+test("a worker of the page's own can be the owner, with worker: false", async (context) => {
+  const page = await newTab(context);
+  const outcome = await page.evaluate(async (script) => {
+    const source = `import { Database } from "${location.origin}/pkg/dist/index.js";
+      const db = await Database.open({ path: "own", worker: false });
+      await db.exec("${script}");
+      onmessage = () => db.close().then(postMessage);
+      postMessage(0);`;
+    const worker = new Worker(URL.createObjectURL(new Blob([source], { type: "text/javascript" })), { type: "module" });
+    const heard = () => new Promise((onmessage) => Object.assign(worker, { onmessage }));
+    await heard();
+    const { code } = await t.failureOf(t.Database.open({ path: "own", worker: false }));
+    const db = await t.Database.open({ path: "own" });
+    const look = async () => [await t.scalar(db, "FROM notes"), db.info.isOwner];
+    const before = await look();
+    worker.postMessage(0);
+    await heard();
+    return [code, before, await look()];
+  }, NOTES);
+  assert.deepEqual(outcome, ["UNSUPPORTED", ["first", false], ["first", true]]);
 });
 
 test("a joining tab must have the key, which any tab can change", async (context) => {
@@ -247,4 +312,28 @@ test("a full quota fails the commit, keeps the earlier ones, and lets work go on
   await page.reload();
   await prepare(page, options);
   assert.deepEqual(await audit(), []);
+});
+
+test("a following tab reads and writes its own files, and its live query outlasts the owner", async (context) => {
+  const [owner, other] = await newTabs(context, 2);
+  const exported = await other.evaluate(async () => {
+    globalThis.seen = [];
+    await db.live("SELECT body FROM notes", [], ({ changes }) => seen.push(changes.added.map(({ body }) => body)));
+    await db.register("all.parquet", await new Response(await db.export("FROM notes", { format: "parquet" })).blob());
+    await db.load("notes", t.csv("body\nloaded\n"));
+    await db.pipeline({ input: t.csv("piped\n"), filters: [{ select: "message AS body" }], output: { table: "notes" } })
+      .done;
+    globalThis.endless = db.pipeline({ input: new ReadableStream(), output: { table: "lines" } });
+    await endless.ready;
+    return new Response(await db.export("FROM 'all.parquet'", { format: "csv" })).text();
+  });
+  assert.match(exported, /^body\r?\nfirst\r?\n$/);
+  await assert.rejects(owner.evaluate(() => db.query("FROM 'all.parquet'").then(() => {})));
+  await add(owner, "by the owner");
+  await kill(owner);
+  assert.equal(await other.evaluate(async () => (await t.failureOf(endless.done)).code), "OUTCOME_UNKNOWN");
+  await other.evaluate(() => db.query("INSERT INTO notes SELECT body || ' again' FROM 'all.parquet'").then(() => {}));
+  await other.waitForFunction(() => seen.flat().length >= 5);
+  const added = await other.evaluate(() => seen.flat().sort());
+  assert.deepEqual(added, ["by the owner", "first", "first again", "loaded", "piped"]);
 });

@@ -98,7 +98,7 @@ test("when its worker dies, a database reopens with its commits, settings and pr
   process.on("worker", record);
   context.after(() => process.off("worker", record));
   const db = await open(context, { path: newPath(), key: KEY, threads: 1 });
-  await db.exec(`${NOTES}; SET integer_division = true`);
+  await db.exec(`${NOTES}; SET integer_division = true; CREATE SCHEMA later; USE later`);
   await db.changeKey("changed since opening");
   const prepared = await db.prepare("SELECT count(*) / 2 AS half FROM notes");
   const running = failureOf(db.query(ENDLESS));
@@ -116,6 +116,7 @@ test("when its worker dies, a database reopens with its commits, settings and pr
   await sleep(10);
   await assert.rejects(db.query("INSERT INTO notes VALUES (4, 'not by itself')"), { code: "TRANSACTION" });
   await db.query("ROLLBACK");
+  assert.equal(await scalar(db, "SELECT current_schema()"), "later");
   assert.deepEqual(await arrays(db, "SELECT id FROM notes"), [[1]]);
 });
 

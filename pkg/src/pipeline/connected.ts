@@ -3,6 +3,7 @@
 import { BasaltError, invalidArgument, messageOf } from "../errors.js";
 import { parseUrl } from "../files/access.js";
 import { get, requireOk, shown } from "../files/remote.js";
+import { sleep } from "../signals.js";
 import type { Inlet } from "./inlet.js";
 import { type AnyInput, listOf } from "./setup.js";
 import { asOneRecord, itemsOf, type Opener } from "./sources.js";
@@ -13,18 +14,6 @@ const LONGEST_DELAY_MS = 10_000;
 const FIRST_ATTEMPTS = 6;
 const BUFFER_BYTES = 8 << 20;
 const LONGEST_EVENT = 16 << 20;
-
-export function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const wake = () => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", wake);
-      resolve();
-    };
-    const timer = setTimeout(wake, signal.aborted ? 0 : milliseconds);
-    signal.addEventListener("abort", wake);
-  });
-}
 
 /** One connection. It resolves when that is lost, with the cause or with "end" if the server wants no other. */
 type Attempt = (inlet: Inlet, signal: AbortSignal, opened: () => void) => Promise<string>;

@@ -8,7 +8,7 @@
 import type { FileHandle } from "node:fs/promises";
 import { invalidArgument } from "../errors.js";
 import { node } from "../node.js";
-import { sleep } from "./connected.js";
+import { sleep } from "../signals.js";
 import type { Inlet, Position } from "./inlet.js";
 import type { AnyInput } from "./setup.js";
 import type { Opener } from "./sources.js";

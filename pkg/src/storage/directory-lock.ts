@@ -9,7 +9,8 @@
 
 import { BasaltError } from "../errors.js";
 import type { node } from "../node.js";
-import { flushDirectory, kindOf, sleep, storageError } from "./files.js";
+import { sleep } from "../signals.js";
+import { flushDirectory, kindOf, storageError } from "./files.js";
 
 type Host = NonNullable<typeof node>;
 

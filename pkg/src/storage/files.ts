@@ -2,6 +2,7 @@
 
 import { BasaltError, messageOf } from "../errors.js";
 import { node } from "../node.js";
+import { sleep } from "../signals.js";
 
 /** In the order in which they are given to the engine, and deleted. */
 export const FILE_NAMES = ["basalt.data", "basalt.log"] as const;
@@ -29,8 +30,6 @@ const HANDLE_WAIT_MILLISECONDS = 6000;
 const HANDLE_RETRY_MILLISECONDS = 10;
 /** How long a look at the lock file vouches for it. Well under the time after which another machine may take it. */
 const LOCK_TRUST_MILLISECONDS = 1000;
-
-export const sleep = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** Node's code for a failure, or the name of a `DOMException`. */
 export function kindOf(error: unknown): unknown {

@@ -2,6 +2,7 @@
 
 import type { Coordinator } from "../coordinator.js";
 import type { Failure } from "../messages.js";
+import { sleep } from "../signals.js";
 import { Part, Reader, Writer } from "../wire.js";
 import type { Info } from "../workers.js";
 import { changeKeyCall, type Key } from "./key.js";
@@ -77,7 +78,7 @@ export class Hub {
       guest.channel.postMessage({ kind: "leaving" });
       return new Promise<void>((resolve) => Object.assign(guest, { drained: resolve }));
     });
-    await Promise.race([Promise.all(drained), new Promise((resolve) => setTimeout(resolve, DRAIN_MILLISECONDS))]);
+    await Promise.race([Promise.all(drained), sleep(DRAIN_MILLISECONDS, this.#closed.signal)]);
     await this.#keyChanges;
     this.close();
     for (const guest of others) this.#coordinator.leave(guest.client);

@@ -173,6 +173,11 @@ impl Call {
         !self.is_past_its_commit()
     }
 
+    /// Whether it is a write that cannot go on, and so may keep the lock, until its client has read a file for it.
+    pub fn writes_from_client(&self) -> bool {
+        self.has_writes_left() && self.questions.awaits_reply()
+    }
+
     pub fn writes(&self) -> bool {
         self.writes
     }

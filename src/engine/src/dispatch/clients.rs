@@ -39,11 +39,11 @@ impl Clients {
         self.all.iter_mut().find(|(known, _)| *known == client).map(|(_, dispatcher)| dispatcher)
     }
 
-    /// Rolls back the transaction of a client that has fallen silent, if another waits for it. Give a turn afterwards.
+    /// Takes the lock from a client that has fallen silent, if another's write waits. Give a turn afterwards.
     pub fn make_way(&mut self, silent: ClientId) {
-        let is_in_the_way =
-            self.all.iter().any(|(client, other)| *client != silent && other.is_anyone_waiting_for_a_transaction());
+        let is_in_the_way = self.all.iter().any(|(client, other)| *client != silent && other.has_waiting_write());
         if let Some(dispatcher) = self.get(silent).filter(|_| is_in_the_way) {
+            dispatcher.interrupt_writes();
             dispatcher.interrupt_transaction();
         }
     }

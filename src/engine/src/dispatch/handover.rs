@@ -101,6 +101,16 @@ impl Dispatcher {
         }
     }
 
+    pub(super) fn has_waiting_write(&self) -> bool {
+        self.waiting.iter().any(|token| self.calls.get(token).is_some_and(|call| call.writes()))
+    }
+
+    /// Fails the writes that wait for this client.
+    pub(super) fn interrupt_writes(&mut self) {
+        let stuck = Vec::from_iter(self.calls.iter().filter(|(_, call)| call.writes_from_client()).map(|(at, _)| *at));
+        stuck.into_iter().for_each(|token| self.finish(token, Err(interrupted("Try it again"))));
+    }
+
     /// Rolls back the transaction that holds the write lock, if it is this client's and is between statements.
     pub(super) fn interrupt_transaction(&mut self) {
         let holder = self.sessions.iter().find(|(_, queue)| queue.connection.session.holds_write_lock());

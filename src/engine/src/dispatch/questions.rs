@@ -72,6 +72,10 @@ impl Questions {
         }
     }
 
+    pub fn awaits_reply(&self) -> bool {
+        lock(&self.exchange).replies.values().any(Option::is_none)
+    }
+
     pub fn take_reply(&self, number: u32, bytes: Vec<u8>) {
         lock(&self.exchange).replies.entry(number).and_modify(|reply| *reply = Some(bytes));
     }
