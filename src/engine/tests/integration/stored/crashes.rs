@@ -106,9 +106,11 @@ impl Simulation {
         let outcomes =
             Vec::from_iter(tasks.into_iter().map(|task| task?.map_or(Ok(()), |task| finish(task).map(drop))));
         for (index, outcome) in outcomes.iter().enumerate() {
-            // Those that failed together were written together.
+            // Any run of those that failed may have been written together.
             let failed = outcomes[..index].iter().rev().take_while(|earlier| earlier.is_err() && outcome.is_err());
-            self.follow(&statements[index - failed.count()..=index], outcome);
+            for first in index - failed.count()..=index {
+                self.follow(&statements[first..=index], outcome);
+            }
         }
     }
 
@@ -194,7 +196,16 @@ impl Simulation {
         let crashes = std::mem::take(&mut self.disk.medium().crashes);
         for image in crashes {
             let recovered = self.recover(image);
-            assert!(self.allowed.contains(&recovered), "seed {}: no commit gave {recovered:#?}", self.seed);
+            let others = |one: &[String], other: &[String]| {
+                Vec::from_iter(one.iter().filter(|line| !other.contains(line)).cloned())
+            };
+            let (seed, last) = (self.seed, &self.allowed[0]);
+            assert!(
+                self.allowed.contains(&recovered),
+                "seed {seed}: no commit adds {:?} and removes {:?}",
+                others(&recovered, last),
+                others(last, &recovered)
+            );
             self.crashes += 1;
         }
     }
