@@ -32,6 +32,11 @@ fn set_option(catalog: &mut Catalog, view: TableId, name: &str, value: String) -
     catalog.alter_table(view)
 }
 
+fn tables_read<'a>(split: &'a Split, catalog: &'a Catalog) -> impl Iterator<Item = &'a Arc<Table>> {
+    let scanned = split.parts.iter().flat_map(|part| part.plan.walk()).filter_map(crate::planner::scanned_table);
+    scanned.filter_map(|id| catalog.table_by_id(id))
+}
+
 /// Where a view began to read its streams. A new one begins with their next rows.
 fn start_of(view: TableId, split: &Split, catalog: &mut Catalog) -> Result<Positions> {
     if let Some(text) = catalog.table_mut(view)?.schema.view_option(START) {
@@ -40,8 +45,7 @@ fn start_of(view: TableId, split: &Split, catalog: &mut Catalog) -> Result<Posit
         };
         return Ok(text.split(' ').filter_map(position).collect());
     }
-    let read = split.parts.iter().flat_map(|part| part.plan.walk()).filter_map(crate::planner::scanned_table);
-    let streams = read.filter_map(|id| catalog.table_by_id(id)).filter(|table| table.schema.forgets());
+    let streams = tables_read(split, catalog).filter(|table| table.schema.forgets());
     let start = Positions::from_iter(streams.map(|stream| (stream.id, stream.next_row_id())));
     let text = Vec::from_iter(start.iter().map(|(id, row)| format!("{}:{row}", id.0))).join(" ");
     set_option(catalog, view, START, text).map(|()| start)
@@ -49,16 +53,13 @@ fn start_of(view: TableId, split: &Split, catalog: &mut Catalog) -> Result<Posit
 
 fn retention_of(view: &Table, split: &Split, catalog: &Catalog) -> Result<Vec<(TableId, usize, i64)>> {
     let Some(text) = view.schema.view_option("retention") else { return Ok(Vec::new()) };
-    let counts = text.trim().parse::<i64>().is_ok();
     let watermarks =
-        || streams_of(catalog).filter_map(|stream| Some(&stream.columns[stream.schema.watermark()?.column]));
-    for (position, column) in view.columns.iter().enumerate() {
-        let is_time = match column.data_type.is_integer() {
-            true => counts && watermarks().any(|own| own.name.eq_ignore_ascii_case(&column.name)),
-            false => time_unit(&column.data_type).is_some(),
-        };
+        || tables_read(split, catalog).filter_map(|stream| Some(&stream.columns[stream.schema.watermark()?.column]));
+    let columns = || view.columns.iter().enumerate().filter(|(_, column)| time_unit(&column.data_type).is_some());
+    let named = columns().filter(|(_, column)| watermarks().any(|own| own.name.eq_ignore_ascii_case(&column.name)));
+    for (position, column) in named.chain(columns().filter(|(_, column)| !column.data_type.is_integer())) {
         let origins = split.origins(position);
-        if is_time && !origins.is_empty() {
+        if !origins.is_empty() {
             let span = time_span(text, &column.data_type)?;
             return Ok(origins.into_iter().map(|(table, column)| (table, column, span)).collect());
         }

@@ -152,6 +152,12 @@ impl Feed {
             let (mut stream, mut before_id, mut before_times) = (Table::clone(stream), u64::MAX, Vec::new());
             self.needs().restrict(stream.id, &mut before_id, &mut before_times);
             stream.forget_packs(before_id, &before_times, &self.setup.context).await?;
+            if let Some(&(column, time)) = before_times.iter().min_by_key(|(_, time)| *time)
+                && before_id == u64::MAX
+                && before_times.iter().all(|(own, _)| *own == column)
+            {
+                stream.delete_before(column, time, &self.setup.context).await?;
+            }
             needed.push(Arc::new(stream));
         }
         dataflow.advance_with(after, &needed, discard).await?;

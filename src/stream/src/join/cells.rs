@@ -1,9 +1,7 @@
 //! A column that rows are appended to and gathered from.
 
-use basalt_types::vector::Code;
 use basalt_types::{
     Budget, DataType, Interval, Ints, Reservation, Result, Selection, StringsBuilder, Texts, Vector, bail,
-    with_narrowest_code,
 };
 
 /// Makes room for `additional` items, with the memory reserved first.
@@ -97,10 +95,7 @@ impl Cells {
     /// `slots` is not empty.
     pub fn gather(&self, slots: &Selection) -> Vector {
         let vector: Vector = match &self.values {
-            Values::Ints { values, min, max } => with_narrowest_code!(*min, *max, |C| {
-                let code = |&slot: &u32| C::from_low_bits(values[slot as usize].wrapping_sub(C::base(*min)));
-                Ints::from_codes(Vec::from_iter(slots.iter().map(code)), *min, *max).into()
-            }),
+            Values::Ints { values, min, max } => Ints::from_codes(slots.gather(values), *min, *max).into(),
             Values::Wides(values) => Vector::from_wides(slots.gather(values)),
             Values::Floats(values) => slots.gather(values).into(),
             Values::Intervals(values) => slots.gather(values).into(),

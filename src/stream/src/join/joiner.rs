@@ -50,6 +50,7 @@ pub(super) struct Findings {
 }
 
 /// Candidates: for each, a place among the findings and a slot.
+#[derive(Default)]
 struct Pairs {
     places: Vec<u32>,
     slots: Vec<u32>,
@@ -82,7 +83,7 @@ impl Joiner {
         let counted = if probe.shape.counts_matches(probe.side) { rows.len() } else { 0 };
         let mut found = Findings { candidates: Vec::with_capacity(rows.len()), matches: vec![0; counted], rows };
         let step = self.store.step_rows();
-        let mut pairs = Pairs::with_capacity(step);
+        let (mut pairs, mut matched) = (Pairs::with_capacity(step), Pairs::default());
         for part in ranges(0..found.rows.len(), step) {
             let hashes = Vec::from_iter(found.rows[part.clone()].iter().map(|&row| probe.rows.hashes[row as usize]));
             let keys = self.store.index.find_all(&hashes);
@@ -90,11 +91,14 @@ impl Joiner {
             while found.candidates.len() < part.end {
                 let keys = &keys[found.candidates.len() - part.start..];
                 self.collect(probe, keys, (&mut found, &mut skipped), &mut pairs, step);
-                if pairs.slots.len() == step || (found.candidates.len() == found.rows.len() && !pairs.slots.is_empty())
-                {
-                    for delta in
-                        self.judge(probe, std::mem::replace(&mut pairs, Pairs::with_capacity(step)), &mut found)?
-                    {
+                let is_last = found.candidates.len() == found.rows.len();
+                if pairs.slots.len() == step || (is_last && !pairs.slots.is_empty()) {
+                    let full = std::mem::replace(&mut pairs, Pairs::with_capacity(step));
+                    self.sift(probe, full, &found, &mut matched)?;
+                }
+                // A strict condition would otherwise give a stream of tiny batches.
+                if 2 * matched.slots.len() >= step || (is_last && !matched.slots.is_empty()) {
+                    for delta in self.give(probe, std::mem::take(&mut matched), &mut found) {
                         probe.outbox.send(delta).await;
                     }
                 }
@@ -138,27 +142,36 @@ impl Joiner {
         }
     }
 
-    /// Finds the matches among candidates, and gives what they change in the result.
-    fn judge(&mut self, probe: &Probe, pairs: Pairs, found: &mut Findings) -> Result<Vec<Delta>> {
+    /// Adds the matches among candidates to `matched`.
+    fn sift(&mut self, probe: &Probe, pairs: Pairs, found: &Findings, matched: &mut Pairs) -> Result<()> {
         self.load.pairs += pairs.slots.len() as u64;
+        if !self.store.is_weighted && self.residual.is_empty() && matched.slots.is_empty() {
+            *matched = pairs;
+            return Ok(());
+        }
         let (mut places, mut slots) = (Selection::new(pairs.places), Selection::new(pairs.slots));
         if self.store.is_weighted {
             let live = (0..slots.len() as u32).filter(|&at| self.store.weights[slots[at as usize] as usize] != 0);
             let live = Selection::new(Vec::from_iter(live));
             (places, slots) = (places.compose(&live), slots.compose(&live));
         }
-        let mut output = Vec::new();
-        if slots.is_empty() {
-            return Ok(output);
+        if !self.residual.is_empty() && !slots.is_empty() {
+            let (tested, rows) = (&probe.shape.tested, Selection::new(places.gather(&found.rows)));
+            let own = probe.rows.batch.project(tested[probe.side].iter().copied()).select(&rows);
+            let batch = pair(probe.side, own, self.store.gather_some(&tested[1 - probe.side], &slots));
+            if let Some(passed) = self.residual.select(&batch)? {
+                (places, slots) = (places.compose(&passed), slots.compose(&passed));
+            }
         }
-        let mut rows = Selection::new(places.gather(&found.rows));
-        let mut batch = pair(probe.side, probe.rows.batch.select(&rows), self.store.gather(&slots));
-        if !self.residual.is_empty()
-            && let Some(passed) = self.residual.select(&batch)?
-        {
-            [places, slots, rows] = [places, slots, rows].map(|selection| selection.compose(&passed));
-            batch = batch.select(&passed);
-        }
+        matched.places.extend_from_slice(&places);
+        matched.slots.extend_from_slice(&slots);
+        Ok(())
+    }
+
+    /// What some matches change in the result.
+    fn give(&mut self, probe: &Probe, matched: Pairs, found: &mut Findings) -> Vec<Delta> {
+        let (places, slots) = (Selection::new(matched.places), Selection::new(matched.slots));
+        let (rows, mut output) = (Selection::new(places.gather(&found.rows)), Vec::new());
         let mut weights =
             probe.weight.map_or_else(|| rows.gather(&probe.rows.weights), |weight| vec![weight; rows.len()]);
         if !found.matches.is_empty() {
@@ -169,16 +182,17 @@ impl Joiner {
         if probe.shape.counts_matches(1 - probe.side) {
             self.count_matches(probe, &slots, &weights, &mut output);
         }
-        if probe.shape.gives_pairs && !batch.is_empty() {
+        if probe.shape.gives_pairs {
             if self.store.is_weighted {
                 weights
                     .iter_mut()
                     .zip(slots.iter())
                     .for_each(|(weight, &slot)| *weight *= self.store.weights[slot as usize]);
             }
+            let batch = pair(probe.side, probe.rows.batch.select(&rows), self.store.gather(&slots));
             output.push(Delta::new(batch, weights));
         }
-        Ok(output)
+        output
     }
 
     /// Adds `weights` to the counts of stored rows, and gives the rows that got their first match or lost their last.

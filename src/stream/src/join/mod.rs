@@ -24,9 +24,10 @@ mod shape;
 mod skew;
 mod store;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use basalt_compute::expr::Filter;
+use basalt_compute::expr::{Expr, Filter};
 use basalt_plan::logical::{Column, Join};
 use basalt_types::task::{Work, lock, pause, work};
 
@@ -103,8 +104,12 @@ impl StreamJoin {
             let (types, awaits_expiry) = (types[side].clone(), keeping[side].awaits_expiry);
             Arc::new(Layout { types, awaits_expiry, batch_rows, budget: context.budget.clone() })
         });
-        let ids = Vec::from_iter(inputs.into_iter().flatten().map(|column| column.id));
-        let residual = Filter::new(&input::conditions(join, bounds.as_ref()), &ids, statement.clone());
+        let conditions = input::conditions(join, bounds.as_ref());
+        let read = BTreeSet::from_iter(conditions.iter().flat_map(Expr::columns));
+        let tested =
+            inputs.map(|columns| Vec::from_iter((0..columns.len()).filter(|&at| read.contains(&columns[at].id))));
+        let ids = [LEFT, RIGHT].map(|side| Vec::from_iter(tested[side].iter().map(|&at| inputs[side][at].id))).concat();
+        let residual = Filter::new(&conditions, &ids, statement.clone());
         let new_joiner = |side: usize| Joiner {
             store: Store::new(layouts[side].clone()),
             residual: residual.fork(),
@@ -113,7 +118,7 @@ impl StreamJoin {
         Self {
             inputs: [LEFT, RIGHT].map(|side| Input::new(join, side, inputs[side], bounds.as_ref(), statement)),
             keeping,
-            shape: Arc::new(Shape::new(join.kind, types)),
+            shape: Arc::new(Shape::new(join.kind, types, tested)),
             groups: Groups::new(joiners, &new_joiner, context),
             routes: Routes::new(joiners),
             joiners,

@@ -11,6 +11,8 @@ pub(super) struct Shape {
     /// For each input: whether its rows are given while they have no match, and while they have one.
     gives_alone: [[bool; 2]; 2],
     marks: bool,
+    /// For each input, the positions of the columns that the join's conditions read of each candidate.
+    pub tested: [Vec<usize>; 2],
     types: [Vec<DataType>; 2],
 }
 
@@ -34,12 +36,13 @@ pub(crate) fn counts_matches(kind: JoinKind, side: usize) -> bool {
 }
 
 impl Shape {
-    pub fn new(kind: JoinKind, types: [Vec<DataType>; 2]) -> Self {
+    pub fn new(kind: JoinKind, types: [Vec<DataType>; 2], tested: [Vec<usize>; 2]) -> Self {
         use JoinKind::*;
         Self {
             gives_pairs: matches!(kind, Inner | Left | Right | Full),
             gives_alone: [LEFT, RIGHT].map(|side| [gives_unmatched(kind, side), gives_matched(kind, side)]),
             marks: matches!(kind, Mark(_) | RightMark(_)),
+            tested,
             types,
         }
     }

@@ -143,6 +143,10 @@ impl Store {
         Batch::new(self.columns.iter().map(|cells| cells.gather(slots)), slots.len())
     }
 
+    pub fn gather_some(&self, columns: &[usize], slots: &Selection) -> Batch {
+        Batch::new(columns.iter().map(|&column| self.columns[column].gather(slots)), slots.len())
+    }
+
     fn read(&self, slots: &Selection) -> Rows {
         let [weights, hashes, times, matches] =
             [&self.weights, &self.hashes, &self.times, &self.matches].map(|values| pick(values, slots));
