@@ -35,7 +35,8 @@ pub struct GroupTable {
 
 impl GroupTable {
     pub fn new(shape: &GroupShape, budget: &Budget) -> Self {
-        let grouper = Grouper::new(&Vec::from_iter(shape.keys.iter().map(|(_, data_type)| data_type.clone())));
+        let types = Vec::from_iter(shape.keys.iter().map(|(_, data_type)| data_type.clone()));
+        let grouper = if shape.primitives.is_empty() { Grouper::for_keys_alone(&types) } else { Grouper::new(&types) };
         let accumulators =
             shape.primitives.iter().map(|primitive| Accumulator::new(primitive, grouper.len())).collect();
         let mut searches = Vec::<Search>::new();

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use basalt_types::{Buffer, DataType, Ints, Result, Selection, Value, Vector};
+use basalt_types::{Buffer, Data, DataType, Ints, Result, Selection, Value, Vector};
 
-use super::evaluator::{Evaluator, Node, NodeId, Scope};
+use super::evaluator::{Evaluator, Node, NodeId, Reads, Scope};
+use super::tabulate::into_dictionary;
 use super::value_set::ValueSet;
 use super::{Comparison, Operator};
-use crate::kernels::{compare::compare, mask};
+use crate::kernels::{blend::blend, compare::compare, mask};
 
 /// A three-valued AND or OR in progress.
 struct Connective {
@@ -133,7 +134,49 @@ impl Evaluator {
         }
     }
 
-    pub(super) fn case(&mut self, arguments: &[NodeId], scope: &mut Scope) -> Result<Vector> {
+    /// Where all but the first condition is cheap, computing it for all rows beats sorting the rows out. `None` if
+    /// that fails for some row, which may be one that SQL says is not evaluated.
+    fn case_by_masks(&mut self, id: NodeId, arguments: &[NodeId], scope: &mut Scope) -> Option<Vector> {
+        const MOST_BRANCHES: usize = 8;
+        let (branches, &[otherwise]) = arguments.as_chunks::<2>() else { return None };
+        if branches.len() > MOST_BRANCHES || arguments[1..].iter().any(|&argument| self.nodes[argument].costly) {
+            return None;
+        }
+        let results = || branches.iter().map(|[_, then]| *then).chain([otherwise]);
+        let all_constant = results().all(|result| self.nodes[result].reads == Reads::Nothing);
+        if all_constant && self.memory[id].choices.is_none() {
+            let choices =
+                Vector::concat(&results().map(|result| self.constant(result, 1).ok()).collect::<Option<Vec<_>>>()?);
+            self.memory[id].choices = Some(match choices.data() {
+                Data::Texts(texts) => Vector::from(into_dictionary(texts)).with_validity(choices.validity().cloned()),
+                _ => choices,
+            });
+        }
+        let rows = scope.batch.len();
+        let mut result = |this: &mut Self, place: usize, node: NodeId, is_result: bool| match all_constant && is_result
+        {
+            true => Some(Ints::repeat(place as i64, rows).into()),
+            false => this.value(node, scope).ok(),
+        };
+        let mut picked = result(self, branches.len(), otherwise, true)?;
+        for (place, &[when, then]) in branches.iter().enumerate().rev() {
+            let (taken, then) = (mask::is_true(&result(self, place, when, false)?), result(self, place, then, true)?);
+            picked = match then.validity() {
+                _ if !picked.is_all_null() => blend(&taken, &then, &picked)?,
+                Some(validity) => then.clone().with_validity(Some(mask::and(validity, &taken))),
+                None => then.with_validity(Some(taken)),
+            };
+        }
+        Some(match &self.memory[id].choices {
+            Some(choices) => choices.gather(&Selection::new(picked.ints().offsets_from(0))),
+            None => picked,
+        })
+    }
+
+    pub(super) fn case(&mut self, id: NodeId, arguments: &[NodeId], scope: &mut Scope) -> Result<Vector> {
+        if let Some(picked) = self.case_by_masks(id, arguments, scope) {
+            return Ok(picked);
+        }
         let (branches, otherwise) = arguments.as_chunks::<2>();
         let mut pieces = Pieces::new(scope.batch.len());
         let mut open = Selection::range(0..scope.batch.len());
@@ -151,6 +194,14 @@ impl Evaluator {
     }
 
     pub(super) fn coalesce(&mut self, arguments: &[NodeId], scope: &mut Scope) -> Result<Vector> {
+        if let &[first, second] = arguments
+            && !self.nodes[second].costly
+            && let first = self.value(first, scope)?
+            && let Some(valid) = first.validity()
+            && let Some(picked) = self.value(second, scope).ok().and_then(|second| blend(valid, &first, &second))
+        {
+            return Ok(picked);
+        }
         let mut pieces = Pieces::new(scope.batch.len());
         let mut open = Selection::range(0..scope.batch.len());
         for (index, &argument) in arguments.iter().enumerate() {

@@ -46,6 +46,8 @@ pub(super) struct Node {
 pub(super) struct Memory {
     constant: Option<Vector>,
     pub tabulation: Tabulation,
+    /// The results of a CASE, if all are constant.
+    pub choices: Option<Vector>,
     pub value_set: Option<Arc<ValueSet>>,
 }
 
@@ -208,7 +210,7 @@ impl Evaluator {
                 None => Vector::repeat(&Value::Boolean(false), &DataType::Boolean, scope.batch.len()),
             },
             Operator::In => self.contains(id, node, scope)?,
-            Operator::Case => self.case(arguments, scope)?,
+            Operator::Case => self.case(id, arguments, scope)?,
             Operator::Coalesce => self.coalesce(arguments, scope)?,
             Operator::Cast { or_null } => {
                 let input = self.value(arguments[0], scope)?;

@@ -151,7 +151,7 @@ fn only_run(mask: &[u8]) -> Option<(usize, usize)> {
 }
 
 /// Lets whatever reads the answers work on codes in turn.
-fn into_dictionary(texts: &Texts) -> Texts {
+pub(super) fn into_dictionary(texts: &Texts) -> Texts {
     let mut interner = Interner::default();
     let codes = Ints::from_values(&Vec::from_iter(texts.iter().map(|text| i64::from(interner.intern(text)))));
     Texts::coded(interner.into_strings().finish_dictionary(), codes)

@@ -22,12 +22,16 @@ use crate::sort::ascends;
 const MOST_ARRAY_BITS: u32 = 23;
 /// Clearing this many slots of an array costs about what hashing one row does.
 const ARRAY_SLOTS_PER_ROW: u64 = 16;
+/// A slot holds the bits of this power of two keys.
+const SEEN_BITS_PER_SLOT: u32 = u32::BITS.ilog2();
 
 enum Index {
     /// At most one word has varied, and it has never gone down.
     Ascending,
     /// For each packed key, its group plus one.
     Array(Vec<u32>),
+    /// For each packed key, a bit that says whether it has a group.
+    Seen(Vec<u32>),
     /// A table for each 64 bits of the packed key.
     Tables(Vec<KeyTable>),
 }
@@ -40,6 +44,8 @@ pub struct Grouper {
     rows_seen: u64,
     /// Hash tables start with room for this many groups.
     expected: usize,
+    /// Whether only the distinct keys are wanted, and not which rows have them.
+    is_set: bool,
 }
 
 impl Grouper {
@@ -53,7 +59,18 @@ impl Grouper {
             len: usize::from(types.is_empty()),
             rows_seen: 0,
             expected: 0,
+            is_set: false,
         }
+    }
+
+    /// For finding the distinct keys alone: the groups that [`Grouper::assign`] gives mean nothing.
+    pub fn for_keys_alone(types: &[DataType]) -> Self {
+        Self { is_set: true, ..Self::new(types) }
+    }
+
+    /// Whether its index takes so little that there is no gain in keeping it small.
+    pub fn is_bitmap(&self) -> bool {
+        matches!(self.index, Index::Seen(_)) && !self.is_hashed()
     }
 
     pub fn len(&self) -> usize {
@@ -80,7 +97,7 @@ impl Grouper {
     pub fn bytes(&self) -> u64 {
         let index = match &self.index {
             Index::Ascending => 0,
-            Index::Array(slots) => 4 * slots.len() as u64,
+            Index::Array(slots) | Index::Seen(slots) => 4 * slots.len() as u64,
             Index::Tables(tables) => tables.iter().map(KeyTable::bytes).sum(),
         };
         index + self.words.iter().map(Word::bytes).chain(self.columns.iter().map(KeyColumn::bytes)).sum::<u64>()
@@ -154,8 +171,7 @@ impl Grouper {
     fn encode_again(&mut self, next_keys: &[Vector]) {
         let columns = self.columns.iter().zip(next_keys).map(|(column, key)| column.renewed_for(key)).collect();
         let (groups, rows_seen) = (self.len, self.rows_seen);
-        let fresh =
-            Self { columns, words: Vec::new(), index: Index::Ascending, len: 0, rows_seen, expected: self.expected };
+        let fresh = Self { columns, words: Vec::new(), index: Index::Ascending, len: 0, rows_seen, ..*self };
         let keys = std::mem::replace(self, fresh).finish();
         if groups > 0 {
             self.assign(&keys, groups);
@@ -205,11 +221,13 @@ impl Grouper {
 
     fn choose_index(&mut self, reframed: bool) {
         let bits: u32 = self.words.iter().map(Word::bits).sum();
+        let bits = if self.is_set { bits.saturating_sub(SEEN_BITS_PER_SLOT) } else { bits };
         let array =
             bits <= MOST_ARRAY_BITS && 1 << bits <= ARRAY_SLOTS_PER_ROW * self.rows_seen.max(self.expected as u64);
         self.index = match self.index {
-            Index::Array(_) if !reframed => return,
+            Index::Array(_) | Index::Seen(_) if !reframed => return,
             Index::Tables(_) if !reframed && !array => return,
+            _ if array && self.is_set => Index::Seen(vec![0; 1 << bits]),
             _ if array => Index::Array(vec![0; 1 << bits]),
             _ => Index::Tables(Vec::new()),
         };
@@ -227,6 +245,11 @@ impl Grouper {
             Index::Array(slots) => {
                 varying.for_each(|(word, ints)| word.pack_narrow(ints, &mut ids));
                 new_rows = look_up_in_array(slots, &mut ids, known as u32);
+            }
+            Index::Seen(words) => {
+                varying.for_each(|(word, ints)| word.pack_narrow(ints, &mut ids));
+                new_rows = mark_seen(words, &ids);
+                ids.fill(0);
             }
             Index::Tables(tables) => {
                 let mut level = 0;
@@ -272,14 +295,35 @@ fn look_up_in_array(slots: &mut [u32], keys: &mut [u32], known: u32) -> Vec<u32>
     let mut new_rows = Vec::new();
     let last_slot = slots.len() - 1;
     let slots = &mut slots[..=last_slot];
-    for (row, key) in keys.iter_mut().enumerate() {
-        // The mask changes nothing, but spares the range check.
-        let slot = &mut slots[*key as usize & last_slot];
-        if *slot == 0 {
-            new_rows.push(row as u32);
-            *slot = known + new_rows.len() as u32;
+    let mut assign = |slots: &mut [u32], first_row: usize, keys: &mut [u32]| {
+        for (row, key) in (first_row as u32..).zip(keys) {
+            let slot = &mut slots[*key as usize];
+            if *slot == 0 {
+                new_rows.push(row);
+                *slot = known + new_rows.len() as u32;
+            }
+            *key = *slot - 1;
         }
-        *key = *slot - 1;
+    };
+    let (blocks, rest) = keys.as_chunks_mut::<8>();
+    for (index, block) in blocks.iter_mut().enumerate() {
+        // The mask changes nothing, but spares the range check. A key without a group wraps to a set top bit.
+        let ids = block.map(|key| slots[key as usize & last_slot].wrapping_sub(1));
+        match ids.iter().fold(0, |all, id| all | id) >> 31 {
+            0 => *block = ids,
+            _ => assign(slots, 8 * index, block),
+        }
     }
+    assign(slots, 8 * blocks.len(), rest);
     new_rows
+}
+
+/// Sets the bit of each packed key. Gives the rows whose keys were new.
+#[inline(never)]
+fn mark_seen(words: &mut [u32], keys: &[u32]) -> Vec<u32> {
+    let was_new = keys.iter().map(|&key| {
+        let (word, bit) = (&mut words[key as usize / 32], 1 << (key % 32));
+        u8::from(std::mem::replace(word, *word | bit) & bit == 0)
+    });
+    mask::positions(&Vec::from_iter(was_new)).to_vec()
 }

@@ -20,6 +20,8 @@ pub struct JoinIndex {
     /// Where each rank's rows start, and where the last ones end. `None` if every rank has one row.
     pub(super) starts: Option<Vec<u32>>,
     pub(super) rows: Vec<u32>,
+    /// Whether each rank is its row, as when the keys are unique and came in order.
+    pub(super) is_in_order: bool,
     _memory: Reservation,
 }
 
@@ -72,7 +74,8 @@ impl JoinIndex {
         let starts = (!whole.ends.is_empty()).then(|| [&[0], &whole.ends[..]].concat());
         memory.resize(4 * (whole.ranks.len() + whole.ends.len() + whole.rows.len()) as u64)?;
         let keys = Arc::new(KeySet::new(slots, whole.words, probe_rows, key_memory)?);
-        Ok(Self { keys, ranks: whole.ranks, starts, rows: whole.rows, _memory: memory })
+        let is_in_order = whole.rows.iter().zip(0..).all(|(&row, rank)| row == rank);
+        Ok(Self { keys, ranks: whole.ranks, starts, rows: whole.rows, is_in_order, _memory: memory })
     }
 
     pub fn keys(&self) -> &Arc<KeySet> {

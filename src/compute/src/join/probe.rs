@@ -1,6 +1,6 @@
 //! Finds, for a batch of probe rows, the build rows in the same slots.
 
-use basalt_types::{Selection, Vector};
+use basalt_types::{Selection, Vector, vector::bounds};
 
 use super::JoinIndex;
 use super::build::rank_all;
@@ -32,6 +32,11 @@ impl JoinIndex {
     /// The probe rows whose slots are taken (`None` if all are), and the ranks of those slots.
     pub fn find(&self, keys: &[Vector], rows: usize) -> (Option<Selection>, Vec<u32>) {
         let slots = self.keys.slots.of(keys, rows);
+        // Where the keys leave no gap, as a table's ids often do, a slot is its own rank.
+        let count = self.keys.slots.count;
+        if self.ranks() == count as usize && bounds(&slots).1 < count.into() {
+            return (None, slots.to_vec());
+        }
         let hits = self.keys.taken(&slots);
         let found = mask::count(&hits);
         if found == rows {
@@ -44,7 +49,8 @@ impl JoinIndex {
 
     /// The build row of each rank, in an index that [is unique](JoinIndex::is_unique).
     pub fn only_rows(&self, ranks: Vec<u32>) -> Selection {
-        Selection::new(Selection::new(ranks).gather(&self.rows))
+        let ranks = Selection::new(ranks);
+        if self.is_in_order { ranks } else { Selection::new(ranks.gather(&self.rows)) }
     }
 
     /// The build rows of one rank.

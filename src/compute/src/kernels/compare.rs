@@ -162,7 +162,7 @@ fn compare_ints(left: &Ints, test: Test, negate: bool, right: &Ints) -> Vector {
 }
 
 /// The values as codes of a vector whose minimum is `min`.
-fn recode<C: Code>(ints: &Ints, min: i64) -> Buffer<C> {
+pub(super) fn recode<C: Code>(ints: &Ints, min: i64) -> Buffer<C> {
     let same = with_codes!(ints.codes(), |codes| (codes as &dyn std::any::Any).downcast_ref::<Buffer<C>>());
     match same {
         Some(codes) if ints.base() == C::base(min) => codes.clone(),

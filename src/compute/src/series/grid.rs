@@ -4,10 +4,11 @@
 //! order, no row is divided: the edges of the buckets are found among them by search.
 
 use basalt_types::vector::bounds;
-use basalt_types::{DataType, Error, Interval, Ints, Result, Value, bail, error};
+use basalt_types::{DataType, Error, Interval, Ints, Result, Selection, Value, bail, error};
 
 use super::stride::{NANOS_PER_DAY, Stride, nanos_per_tick, parse_offset};
 use crate::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, add_interval, month_number, split_timestamp};
+use crate::expr::grain::PERIODS;
 use crate::scalar::floor_divide;
 use crate::sort::ascends;
 use crate::zone::Zone;
@@ -153,7 +154,7 @@ impl Grid {
             {
                 Ok(floor_divide(&if phase == 0 { times.clone() } else { times.shift(-phase) }, width))
             }
-            _ => self.numbers_by_table(&times.values()),
+            _ => self.numbers_by_table(times),
         }
     }
 
@@ -178,13 +179,29 @@ impl Grid {
     }
 
     /// Buckets are about equally long, so a proportion leads to the right edge or to one beside it.
-    fn numbers_by_table(&self, times: &[i64]) -> Result<Ints> {
-        let (least, greatest) = bounds(times);
+    fn numbers_by_table(&self, times: &Ints) -> Result<Ints> {
+        let times = times.values();
+        let (least, greatest) = bounds(&times);
         let (first, last) = (self.number(least)?, self.number(greatest)?);
         if last.abs_diff(first) >= times.len() as u64 {
             return Ok(Ints::from_values(&times.iter().map(|&time| self.number(time)).collect::<Result<Vec<_>>>()?));
         }
         let edges = self.edges(first, last)?;
+        // Where all edges are at whole days or hours, each of those can be given its bucket beforehand.
+        let is_coarse = |period: &i64| greatest.abs_diff(least) / (*period as u64) < 8 * times.len() as u64;
+        if let Some(period) =
+            PERIODS.into_iter().find(|period| edges.iter().all(|edge| edge % period == 0)).filter(is_coarse)
+        {
+            let periods = floor_divide(&Ints::from_codes(times, least, greatest), period);
+            let mut table = Vec::<u32>::new();
+            let ends = edges.iter().map(|edge| edge / period).chain([periods.max() + 1]);
+            ends.zip(0..).for_each(|(end, passed)| table.resize((end - periods.min()) as usize, passed));
+            return Ok(Ints::from_codes(
+                Selection::new(periods.offsets_from(periods.min())).gather(&table),
+                first,
+                last,
+            ));
+        }
         let (from, to) = (*edges.first().unwrap_or(&least), *edges.last().unwrap_or(&least));
         let scale = edges.len().saturating_sub(1) as f64 / to.abs_diff(from).max(1) as f64;
         let passed = |&time: &i64| {
@@ -213,7 +230,7 @@ impl Grid {
             }
             (_, Ok(min), Ok(_)) if numbers.span() < numbers.len() as u64 => {
                 let table = Ints::from_values(&[vec![min], self.edges(first, last)?].concat());
-                Ok(table.gather(&basalt_types::Selection::new(numbers.offsets_from(first))))
+                Ok(table.gather(&Selection::new(numbers.offsets_from(first))))
             }
             _ => Ok(Ints::from_values(&numbers.values().iter().map(|&n| self.start(n)).collect::<Result<Vec<_>>>()?)),
         }

@@ -13,6 +13,8 @@ use crate::rows::Rows;
 
 /// A table of long keys is handed over at this size, however few its groups.
 const MOST_TABLE_BYTES: u64 = 128 << 20;
+/// A table that is indexed by a bitmap stays in the cache with this many times the groups.
+pub(super) const BITMAP_GAIN: usize = 8;
 
 /// For each shape, a row per group with its keys and states. The input is read once. `by_time` says that the first key
 /// numbers buckets of time, so that rows are likely to come more or less in its order.
@@ -60,7 +62,9 @@ impl Sink for Groupings {
             local.table.add(&batch)?;
             local.follow_time(&batch);
             // A table that is to be sorted is kept small enough for one step.
-            let full = local.table.grouper().len() >= local.most_groups / if local.advances() { 8 } else { 1 };
+            let full = local.table.grouper().len()
+                >= local.most_groups * if local.table.grouper().is_bitmap() { BITMAP_GAIN } else { 1 }
+                    / if local.advances() { 8 } else { 1 };
             if full || local.table.bytes() > MOST_TABLE_BYTES {
                 local.hand_over().await?;
             }

@@ -9,6 +9,7 @@ use basalt_compute::sort::{SortWord, ascends, partition, sort_few};
 use basalt_types::task::{lock, pause, work};
 use basalt_types::{Batch, Ints, Reservation, Result, Selection, TaskContext};
 
+use super::grouping::BITMAP_GAIN;
 use crate::profile::Meter;
 use crate::rows::Rows;
 
@@ -143,8 +144,12 @@ impl Merger {
         let in_order = partials.iter().all(|partial| partial.keys.is_some())
             && (self.by_time
                 || partials.windows(2).all(|pair| pair[0].keys.map(|keys| keys.1) <= pair[1].keys.map(|keys| keys.0)));
-        let few = self.partitions.is_empty()
-            || groups <= if hashed { tuning.partition_rows / 4 } else { tuning.local_groups };
+        let most = match (hashed, self.shape.primitives.is_empty()) {
+            (true, _) => tuning.partition_rows / 4,
+            (false, true) => tuning.local_groups * BITMAP_GAIN,
+            (false, false) => tuning.local_groups,
+        };
+        let few = self.partitions.is_empty() || groups <= most;
         if self.scattered.load(Relaxed) || !(partials.len() <= 1 || in_order || few) {
             meter.note("merged by partition");
             return self.merge_partitions(partials).await;
