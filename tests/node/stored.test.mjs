@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { readdir, readFile, writeFile } from "node:fs/promises";
+import { cp, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -147,4 +147,32 @@ test("commits that share a flush keep their order with the reads between them", 
     await Promise.all(counts),
     counts.map((_, round) => 4 * round + 4),
   );
+});
+
+test("files and a backup that the native build wrote open here", async (context) => {
+  const [sample, path] = [new URL("../formats/1/", import.meta.url), newPath()];
+  await cp(sample, path, { recursive: true });
+  const fresh = await open(context);
+  await fresh.exec(await readFile(new URL("script.sql", sample), "utf8"));
+  const restored = await Database.restore(await readFile(new URL("encrypted.backup", sample)), {
+    key: "correct horse",
+  });
+  context.after(() => restored.close());
+  for (const db of [await open(context, { path }), restored]) {
+    for (const sql of ["FROM kinds", "FROM shop.people WHERE name > 'person 3' ORDER BY id", "FROM clicks"]) {
+      assert.deepEqual(await arrays(db, sql), await arrays(fresh, sql));
+    }
+  }
+});
+
+test("damage to the last commit before a crash is told from a torn write", async (context) => {
+  const [path, copy] = [newPath(), newPath()];
+  const db = await open(context, { path, worker: false });
+  await db.exec(`${NOTES}; INSERT INTO notes VALUES (2, 'the last')`);
+  await sleep(100);
+  await cp(path, copy, { recursive: true, filter: (file) => !file.includes("lock.") });
+  const log = await readFile(join(copy, "basalt.log"));
+  log[log.indexOf("the last")] ^= 1;
+  await writeFile(join(copy, "basalt.log"), log);
+  await assert.rejects(Database.open({ path: copy }), { code: "CORRUPT", message: /basalt\.log/ });
 });

@@ -11,7 +11,7 @@
 //! was building on them.
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, TryLockError};
 
 use basalt_storage::{Begin, Catalog, ChangeRecord, CommitId, Disk, Logged, Owner, Seal, Version, split_commits};
@@ -35,6 +35,8 @@ pub(crate) struct Journal {
     listener: Option<Listener>,
     /// Whether a commit has failed for lack of room, and no room has been made since.
     pub was_full: AtomicBool,
+    /// Whether the host's upkeep marks the end of the log, which saves a write for each of a run of commits.
+    pub marks_later: AtomicBool,
 }
 
 #[derive(Default)]
@@ -172,16 +174,19 @@ impl Journal {
         self.flush_to(self.disk().as_mut());
     }
 
-    fn flush_to(&self, disk: Option<&mut Disk>) {
+    fn flush_to(&self, mut disk: Option<&mut Disk>) {
         let (count, group) = {
             let pending = &self.ledger().pending;
             (pending.len(), Logged::joined(pending.iter().flat_map(|pending| &pending.logged)))
         };
-        if let Some(Err(error)) = disk.zip(group).map(|(disk, group)| disk.append(&group)) {
+        if let Some(Err(error)) = disk.as_mut().zip(group).map(|(disk, group)| disk.append(&group)) {
             let mut ledger = self.ledger();
             let failed = std::mem::take(&mut ledger.pending);
             failed.iter().for_each(|pending| _ = pending.receipt.set(Err(error.clone())));
             return;
+        }
+        if let Some(disk) = disk.filter(|_| !self.marks_later.load(Relaxed)) {
+            disk.mark_log();
         }
         for _ in 0..count {
             let mut ledger = self.ledger();

@@ -1,6 +1,7 @@
 //! Gives a database its files, and looks after them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use basalt_formats::Feed;
 use basalt_storage::{Checkpoint, Disk, Encryption, Files, Reason, Seal, Secret, Site, Version};
@@ -32,6 +33,7 @@ pub struct Restore {
 
 /// A checkpoint frees the blocks of the one before it, and the next moves blocks into that room.
 const MOST_TIDYING_ROUNDS: usize = 3;
+const MARK_DELAY: Duration = Duration::from_millis(10);
 
 impl Database {
     /// A task that gives no summary. `start` runs at once.
@@ -154,12 +156,15 @@ impl Database {
         self.job(|database, context, _| work(async move { database.journal().tidy(&context).await }))
     }
 
-    pub(crate) fn is_checkpoint_due(&self) -> bool {
-        self.journal().idle_disk().is_some_and(|disk| disk.as_ref().is_some_and(Disk::is_checkpoint_due))
+    pub(crate) fn disk_due_in(&self) -> Option<Duration> {
+        let disk = self.journal().idle_disk()?;
+        let disk = disk.as_ref()?;
+        if disk.is_checkpoint_due() { Some(Duration::ZERO) } else { disk.needs_mark().then_some(MARK_DELAY) }
     }
 
-    /// Its failure harms nobody: the log has all commits, and the next one brings another try.
-    pub(crate) fn due_checkpoint(&self) -> Option<Task> {
+    /// Gives the checkpoint that is due, if one is. Its failure harms nobody: the next commit brings another try.
+    pub(crate) fn disk_upkeep(&self) -> Option<Task> {
+        self.journal().idle_disk()?.as_mut()?.mark_log();
         let begun = self.journal().begin_if(Disk::is_checkpoint_due)?;
         Some(self.job(|database, context, _| {
             work(async move { database.journal().complete(begun, &context).await.map(drop).or(Ok(())) })

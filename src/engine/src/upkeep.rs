@@ -44,7 +44,7 @@ impl Upkeep {
 impl Database {
     /// How long until [`Database::upkeep`] has work to do, if it will have any without another write.
     pub fn upkeep_due_in(&self) -> Option<Duration> {
-        if self.is_checkpoint_due() { Some(Duration::ZERO) } else { self.refresh_due_in() }
+        self.disk_due_in().into_iter().chain(self.refresh_due_in()).min()
     }
 
     fn refresh_due_in(&self) -> Option<Duration> {
@@ -56,7 +56,7 @@ impl Database {
     /// A task that makes a checkpoint if one is due, or else applies pending changes to column copies, once 200 ms have
     /// passed since the first or there are many. Queries are right without it. The blocking calls run it by themselves.
     pub fn upkeep(&self) -> Option<Task> {
-        if let Some(checkpoint) = self.due_checkpoint() {
+        if let Some(checkpoint) = self.disk_upkeep() {
             return Some(checkpoint);
         }
         self.refresh_due_in().filter(Duration::is_zero)?;

@@ -1,7 +1,7 @@
 //! The dictionary of a text column. A later version only adds entries, so a code means the same in every pack.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use basalt_compute::hash::Interner;
 use basalt_types::vector::Code;
@@ -9,8 +9,6 @@ use basalt_types::{
     Budget, Ints, Reservation, Result, Strings, StringsBuilder, TaskContext, Vector, with_codes, with_narrowest_code,
 };
 
-use crate::Pacer;
-use crate::codec::require;
 use crate::disk::Home;
 use crate::encode::{COLUMN_OVERHEAD_BYTES, PURPOSE, SMALL_DICTIONARY, is_repetitive};
 use crate::pack::PackColumn;
@@ -22,7 +20,8 @@ const BYTES_PER_ENTRY: u64 = 32;
 const MOST_BYTES: u64 = 64 << 20;
 
 pub struct Dictionary {
-    index: Interner,
+    /// Only writes need it, so that of a stored dictionary is built by the first.
+    index: OnceLock<Interner>,
     strings: Arc<Strings>,
     reservation: Reservation,
     pub(crate) home: Home,
@@ -30,19 +29,18 @@ pub struct Dictionary {
 
 impl Dictionary {
     /// One that was stored.
-    pub async fn of(entries: &StringsBuilder, home: Home, budget: &Budget) -> Result<Self> {
+    pub fn of(entries: StringsBuilder, home: Home, budget: &Budget) -> Result<Self> {
         let bytes = 2 * entries.text_bytes() as u64 + BYTES_PER_ENTRY * entries.len() as u64;
         let reservation = budget.reserve_buffer(PURPOSE, bytes)?;
-        let (mut index, mut pacer) = (Interner::with_capacity(entries.len()), Pacer::default());
-        for code in 0..entries.len() {
-            require(index.intern(entries.get(code)) as usize == code)?;
-            pacer.advance(0).await;
-        }
-        Ok(Self::new(index, reservation, home))
+        Ok(Self { index: OnceLock::new(), strings: entries.finish_dictionary(), reservation, home })
     }
 
-    fn new(index: Interner, reservation: Reservation, home: Home) -> Self {
-        Self { strings: index.strings().clone().finish_dictionary(), index, reservation, home }
+    fn index(&self) -> &Interner {
+        self.index.get_or_init(|| {
+            let mut index = Interner::with_capacity(self.strings.len());
+            all_strings(&self.strings).for_each(|string| _ = index.intern(string));
+            index
+        })
     }
 
     pub fn strings(&self) -> &Arc<Strings> {
@@ -72,7 +70,7 @@ impl NextDictionary {
     }
 
     fn index(&self) -> Option<&Interner> {
-        self.grown.as_ref().map(|(index, _)| index).or(self.last.as_ref().map(|last| &last.index))
+        self.grown.as_ref().map(|(index, _)| index).or_else(|| self.last.as_ref().map(|last| last.index()))
     }
 
     /// Recodes a column whose strings are distinct and its own, unless it is better left as it is.
@@ -127,7 +125,8 @@ impl NextDictionary {
 
     pub fn finish(self) -> Option<Arc<Dictionary>> {
         let Some((index, reservation)) = self.grown else { return self.last };
-        Some(Arc::new(Dictionary::new(index, reservation, Home::default())))
+        let strings = index.strings().clone().finish_dictionary();
+        Some(Arc::new(Dictionary { index: index.into(), strings, reservation, home: Home::default() }))
     }
 }
 

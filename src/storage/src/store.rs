@@ -6,7 +6,7 @@ use std::sync::Arc;
 use basalt_types::{Batch, DataType, Result, Selection, Strings, Texts, Vector};
 
 use crate::dictionary::Dictionary;
-use crate::pack::Encoding;
+use crate::pack::{Encoding, StoredColumn};
 use crate::sketch::{Sketch, scramble};
 use crate::{ColumnDefinition, Pacer, Pack, ROW_ID, Statistics, Summary};
 
@@ -66,12 +66,8 @@ impl ColumnStore {
     /// does that by itself, but the threads of a pool cannot.
     pub async fn load(&self, packs: &[usize], columns: &[usize]) -> Result<()> {
         let mut pacer = Pacer::default();
-        for &pack in packs {
-            for stored in columns.iter().filter_map(|&column| self.pack(pack).columns.get(column)) {
-                if stored.in_memory().is_none() {
-                    pacer.advance(stored.values()?.len()).await;
-                }
-            }
+        for stored in to_be_read(&mut packs.iter().map(|&pack| self.pack(pack)), columns)? {
+            pacer.advance(stored.values()?.len()).await;
         }
         Ok(())
     }
@@ -158,6 +154,7 @@ impl ColumnStore {
             columns.iter().filter_map(|&column| pack.columns.get(column)).any(|stored| stored.in_memory().is_none())
         };
         let step = self.packs().filter(|pack| is_unread(pack)).count().div_ceil(MOST_PACKS_READ).max(1);
+        to_be_read(&mut self.packs().step_by(step), columns)?;
         let stored = self.packs().step_by(step).map(|pack| pack.len() as u64).sum();
         let len = self.rows.min(rows as u64).min(stored) as usize;
         let mut wanted = spread(stored, len).peekable();
@@ -181,6 +178,17 @@ impl ColumnStore {
         });
         Ok(Batch::new(joined, len))
     }
+}
+
+/// The `columns` of `packs` that are still in the data file. What has been read stays, so it fails unless all would fit.
+fn to_be_read<'a>(packs: &mut dyn Iterator<Item = &'a Arc<Pack>>, columns: &[usize]) -> Result<Vec<&'a StoredColumn>> {
+    let wanted = packs.flat_map(|pack| columns.iter().filter_map(|&column| pack.columns.get(column)));
+    let unread = Vec::from_iter(wanted.map(Arc::as_ref).filter(|stored| stored.in_memory().is_none()));
+    if let Some(extent) = unread.first().and_then(|stored| stored.home.get()) {
+        let mut memory = extent.budget().reservation("reading the database");
+        unread.iter().try_for_each(|stored| memory.grow(stored.bytes))?;
+    }
+    Ok(unread)
 }
 
 /// `count` ascending rows out of `rows`, one from each of as many equal stretches. Their places within the stretches

@@ -112,6 +112,7 @@ impl Dispatcher {
     pub fn open(options: Options, post: Post) -> Self {
         let (clock, priority) = (options.clock.clone(), Priority::new(options.pool.clone()));
         let database = Database::open(Options { pool: priority.pool(), ..options });
+        database.journal().marks_later.store(true, std::sync::atomic::Ordering::Relaxed);
         Self::new(database, clock, priority, post)
     }
 

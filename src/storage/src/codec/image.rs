@@ -124,7 +124,7 @@ impl Reader<'_> {
             if take(&mut self.input)? {
                 let (bytes, home) = self.block(place).await?;
                 let strings = take_strings(&mut &bytes[..])?;
-                dictionary = Some(Arc::new(Dictionary::of(&strings, home, &self.context.budget).await?));
+                dictionary = Some(Arc::new(Dictionary::of(strings, home, &self.context.budget)?));
             }
             states.push(ColumnState { summary, sketch, dictionary, uncoded_rows: 0 });
         }

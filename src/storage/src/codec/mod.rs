@@ -69,9 +69,8 @@ pub(crate) fn put_array<T: bytemuck::Pod>(out: &mut Vec<u8>, values: &[T]) {
 
 pub(crate) fn take_array<T: bytemuck::Pod>(input: &mut Input, len: usize) -> Result<Vec<T>> {
     let bytes = take_exactly(input, len.saturating_mul(size_of::<T>()))?;
-    let mut values = vec![T::zeroed(); len];
-    bytemuck::cast_slice_mut(&mut values).copy_from_slice(bytes);
-    Ok(values)
+    let unaligned = || bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect();
+    Ok(bytemuck::try_cast_slice(bytes).map_or_else(|_| unaligned(), <[T]>::to_vec))
 }
 
 /// Codes a struct as its fields, in the order given. A change to such a list is a new version of the format.

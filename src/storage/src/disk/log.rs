@@ -8,7 +8,7 @@
 //! header │ fr░me │ frame │ end  0000         damage: reported
 //! ```
 //!
-//! The `end` is a head without a body. It follows each flush, so that damage to the last frame is told apart too.
+//! The `end` is a head without a body. It follows a flush that no other does, so that damage to the last frame is told apart too.
 //! Zeros are written ahead: a flush is faster if the file's length stays, and they leave room to delete on a full disk.
 
 use basalt_types::{Budget, Reservation, Result};
@@ -34,13 +34,24 @@ pub(super) struct Log {
     spare: u64,
     /// Whether something that was not acknowledged may lie after the end.
     has_debris: bool,
+    /// Whether the last frame has yet to get an `end` after it.
+    pub needs_mark: bool,
 }
 
 impl Log {
     /// Keeps between one and two times `spare` bytes ahead.
     pub fn new(file: Named, header: &Header, spare: u64) -> Self {
         let Header { id, generation, .. } = *header;
-        Self { file, id, generation, end: FRAMES_START, size: FRAMES_START, spare, has_debris: false }
+        Self {
+            file,
+            id,
+            generation,
+            end: FRAMES_START,
+            size: FRAMES_START,
+            spare,
+            has_debris: false,
+            needs_mark: false,
+        }
     }
 
     fn header(&self) -> Vec<u8> {
@@ -119,7 +130,8 @@ impl Log {
     }
 
     /// No commit depends on the mark.
-    fn mark_end(&mut self) {
+    pub fn mark_end(&mut self) {
+        self.needs_mark = false;
         if self.end > FRAMES_START && self.file.write(self.end, &self.head(self.end, 0, self.generation)).is_ok() {
             self.size = self.size.max(self.end + HEAD_BYTES as u64);
         }
@@ -151,7 +163,7 @@ impl Log {
         self.file.write(self.end, &frame)?;
         self.file.flush()?;
         (self.end, self.size, self.has_debris) = (end, self.size.max(end), false);
-        self.mark_end();
+        self.needs_mark = true;
         Ok(())
     }
 

@@ -171,6 +171,17 @@ impl Disk {
         Ok(())
     }
 
+    /// Whether damage to the last commit would still pass for a torn write.
+    pub fn needs_mark(&self) -> bool {
+        self.log.needs_mark
+    }
+
+    pub fn mark_log(&mut self) {
+        if self.log.needs_mark {
+            self.log.mark_end();
+        }
+    }
+
     fn repair(&mut self) -> Result<()> {
         if let Some((offset, _)) = self.unsound_copy {
             self.header.write(&self.data.file, offset)?;

@@ -1,4 +1,4 @@
-//! The check on all bytes that leave memory: a CRC, or with a key XChaCha20-Poly1305.
+//! The check on all bytes that leave memory: XXH64, or with a key XChaCha20-Poly1305.
 //!
 //! A nonce is 16 random bytes, drawn anew whenever a key is given, and then a counter. Nothing stored plays a part, so
 //! no crash, restore or copy of the files can make one repeat.
@@ -10,6 +10,7 @@ use argon2::{Algorithm, Argon2, Block, Params};
 use basalt_types::{Budget, Error, Result, bail, error};
 use chacha20poly1305::{AeadInOut, KeyInit, XChaCha20Poly1305};
 use sha2::{Digest, Sha256};
+use twox_hash::XxHash64;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::codec::{Coded, Input, coded_struct, malformed, put_bytes, require, take, take_bytes};
@@ -212,8 +213,9 @@ pub(crate) fn crc(parts: &[&[u8]]) -> [u8; 4] {
     hasher.finalize().to_le_bytes()
 }
 
+/// WebAssembly has no instruction for a CRC, which makes this several times faster.
 fn checksum(content: &[u8], context: &[u8]) -> [u8; 8] {
-    bytemuck::cast([crc(&[context, content]), (content.len() as u32).to_le_bytes()])
+    XxHash64::oneshot(XxHash64::oneshot(0, context), content).to_le_bytes()
 }
 
 fn decrypt<'a>(cipher: &XChaCha20Poly1305, sealed: &'a mut [u8], context: &[u8]) -> Option<&'a [u8]> {

@@ -93,6 +93,20 @@ fn only_what_is_used_is_read_and_only_what_changed_is_written() {
 }
 
 #[test]
+fn a_column_that_does_not_fit_in_memory_takes_none() {
+    let disk = SimulatedDisk::default();
+    open_full_size(&disk)
+        .execute("CREATE TABLE t AS SELECT i % 9 AS small, i / 3 AS a FROM range(400000) t(i)", &[])
+        .unwrap();
+    let connection = open_with(&disk, None, Options { memory_limit: 2 << 20, ..Options::default() }).unwrap();
+    for sql in ["SELECT sum(a) FROM t", "SELECT count(*) FROM t WHERE a % 2 = 1"] {
+        assert_eq!(connection.query(sql, &[]).unwrap_err().code, ErrorCode::OutOfMemory);
+        assert!(connection.database().memory_used() < 10_000);
+    }
+    assert_eq!(lines(&connection, "SELECT max(small) FROM t"), ["8"]);
+}
+
+#[test]
 fn space_comes_back_by_itself_but_not_from_under_a_reader() {
     let disk = SimulatedDisk::default();
     let script = "CREATE TABLE early AS SELECT i / 3 AS a FROM range(400000) t(i);
