@@ -97,6 +97,7 @@ impl<'a> Binder<'a> {
             Some(only) if times.is_empty() && kind != Some("LT") => only,
             Some(_) => bail!(InvalidQuery, "{clause} can compare only one pair of times. Test others in WHERE"),
         };
+        self.progress.joined_times.extend(sides[0].as_column());
         let times = self.as_one_type(sides)?;
         let tolerance = tolerance.map(|syntax| self.tolerance(syntax, &times[0].data_type).at(syntax)).transpose()?;
         let looks_ahead = matches!(comparison, Comparison::Less | Comparison::LessOrEqual);

@@ -104,6 +104,14 @@ impl<'a> Binder<'a> {
         self.ctes.push(Cte { name, syntax, levels: self.frames.len(), reading });
     }
 
+    /// The definition of a CTE in sight.
+    pub(super) fn shared_plan(&self, shared: SharedId) -> Option<&Plan> {
+        self.ctes.iter().find_map(|cte| match &cte.reading {
+            Reading::Shared(id, definition) if *id == shared => Some(&definition.plan),
+            _ => None,
+        })
+    }
+
     /// Lets a plan that may read the CTEs in sight run by itself.
     pub(super) fn with_shared_ctes(&self, plan: Plan) -> Plan {
         self.ctes.iter().rev().fold(plan, |plan, cte| match &cte.reading {

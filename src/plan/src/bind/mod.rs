@@ -77,7 +77,7 @@ mod window;
 mod write;
 mod zone;
 
-use basalt_compute::expr::Expr;
+use basalt_compute::expr::{ColumnId, Expr};
 use basalt_storage::Catalog;
 use basalt_types::{DataType, Result, Value, bail};
 
@@ -175,7 +175,9 @@ struct Progress {
     /// Whether a view is being bound only for a list of its columns.
     lists_columns: bool,
     /// Timestamps that are designated other than by a table or a sort that the plan shows.
-    designated: Vec<basalt_compute::expr::ColumnId>,
+    designated: Vec<ColumnId>,
+    /// The left times of ASOF joins, which later clauses go by too.
+    joined_times: Vec<ColumnId>,
 }
 
 /// A bound query, with a name for each column of its plan.

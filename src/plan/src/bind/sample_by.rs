@@ -212,7 +212,9 @@ impl<'a> Binder<'a> {
             output.order_by_default(&bucket);
         }
         let Some(fillers) = fillers else {
-            _ = keeps_order && output.take_order(&outputs[..1], false);
+            if keeps_order {
+                output.take_order(&outputs[..1], false);
+            }
             return Ok(plan.then(Node::Sort(vec![ascending(bucket)])));
         };
         let descending = keeps_order && !output.take_order(&outputs, false) && output.take_order(&outputs[..1], true);

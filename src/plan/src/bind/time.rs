@@ -87,6 +87,7 @@ impl<'a> Binder<'a> {
         match &plan.node {
             Node::Scan(scan) => self.catalog.table_by_id(scan.table).is_some_and(|table| table.schema.stream.is_none()),
             Node::Project(_) | Node::Filter(_) | Node::AsOfJoin(_) => self.is_in_stored_order(&plan.inputs[0]),
+            Node::SharedScan { id, .. } => self.shared_plan(*id).is_some_and(|plan| self.is_in_stored_order(plan)),
             _ => false,
         }
     }
@@ -116,9 +117,12 @@ impl<'a> Binder<'a> {
         let times = Vec::from_iter(scope.star(None).filter(|column| is_time(&column.expr.data_type)));
         let is_selected = |time: &&Expr| selected.iter().any(|item| item.expr == **time);
         let chosen = Vec::from_iter(times.iter().map(|column| &column.expr).filter(is_selected));
+        let was_joined = |time: &&Expr| time.as_column().is_some_and(|id| self.progress.joined_times.contains(&id));
+        let joined = times.iter().map(|column| &column.expr).find(was_joined);
         let advice = match (&times[..], &chosen[..]) {
             ([only], _) => return Ok(only.expr.clone()),
             (_, [only]) => return Ok((*only).clone()),
+            _ if let Some(joined) = joined => return Ok(joined.clone()),
             ([], _) => "it has no timestamp or date at all".to_owned(),
             ([first, ..], _) => {
                 let names = Vec::from_iter(times.iter().map(|column| column.name.text.as_str())).join(", ");
