@@ -120,7 +120,8 @@ test("a quiet feed is flushed into a live query, and waits for a transaction", a
   await sleep(1300);
   await db.exec("ROLLBACK");
   await until(() => seen.at(-1) === "a\n b,c");
-  assert.equal((await pipeline.stop()).rows, 2);
+  feed.push("d", "e");
+  assert.equal((await pipeline.stop()).rows, 4);
 });
 
 test("streams, their views and a WritableStream follow", async (context) => {

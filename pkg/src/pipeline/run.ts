@@ -66,7 +66,10 @@ class Run {
   /** The first failure of an input or a function. What came before it drains. */
   #failure: BasaltError | undefined;
   metrics: StationMetrics[] = [];
-  onReady = () => {};
+  #onStart = () => {};
+  readonly started = new Promise<void>((resolve) => {
+    this.#onStart = resolve;
+  });
 
   constructor(connection: Connection) {
     this.#connection = connection;
@@ -101,7 +104,14 @@ class Run {
     return { rows, failed: this.metrics.at(-1)?.in ?? 0, committed: this.#committed };
   }
 
-  stop(failure?: BasaltError): void {
+  /** What a source has handed over by now is still taken: it may be a few promises away. */
+  async stop(failure?: BasaltError): Promise<void> {
+    this.#failure ??= failure;
+    await this.started;
+    setTimeout(() => this.#stopReading());
+  }
+
+  #stopReading(failure?: BasaltError): void {
     this.#failure ??= failure;
     this.#stopped.abort();
     for (const [index, inlet] of this.#inlets.entries()) if (!this.#openers[index]?.drains) inlet.end(false);
@@ -147,9 +157,9 @@ class Run {
     try {
       for (const { name, writable } of steps) if (writable) this.#writers.set(name, writable.getWriter());
     } catch (cause) {
-      this.stop(invalidArgument(`An output cannot be written to: ${messageOf(cause)}`));
+      this.#stopReading(invalidArgument(`An output cannot be written to: ${messageOf(cause)}`));
     }
-    this.onReady();
+    this.#onStart();
   }
 
   async #read(index: number, position: Position): Promise<void> {
@@ -163,7 +173,7 @@ class Run {
       const message = `Could not read "${this.#setup.inputs[index]?.name}": ${messageOf(cause)}`;
       const error = cause instanceof BasaltError ? cause : new BasaltError("IO", message, { cause });
       inlet.end(false);
-      this.stop(error);
+      this.#stopReading(error);
       // After an overflow, the outputs may never move again.
       if (error.code === "LIMIT_EXCEEDED") this.#connection.stop(this.#token, error);
     }
@@ -183,7 +193,7 @@ class Run {
     } catch (cause) {
       this.#send({ kind: "failure", station, number }, new Uint8Array());
       const code = cause instanceof BasaltError ? cause.code : "IO";
-      return this.stop(
+      return this.#stopReading(
         new BasaltError(code, `The pipeline's station "${station}" failed: ${messageOf(cause)}`, { cause }),
       );
     }
@@ -204,9 +214,6 @@ export class Pipelines {
 
   start(connection: Connection, options: PipelineOptions): Pipeline {
     const run = new Run(connection);
-    const started = new Promise<void>((resolve) => {
-      run.onReady = resolve;
-    });
     const ended = run.run(options);
     const done = ended.finally(() => this.#running.delete(run));
     this.#running.set(run, done);
@@ -215,7 +222,7 @@ export class Pipelines {
       done,
       get ready() {
         // Derived from `ended`, so that a later failure still shows as an unhandled rejection of `done`.
-        ready ??= Promise.race([started, ended.then(() => {})]).catch((error) => {
+        ready ??= Promise.race([run.started, ended.then(() => {})]).catch((error) => {
           done.catch(() => {});
           throw error;
         });
@@ -223,7 +230,7 @@ export class Pipelines {
       },
       metrics: () => run.metrics.map((station) => ({ ...station })),
       stop() {
-        run.stop();
+        void run.stop();
         return done;
       },
     };
@@ -232,7 +239,7 @@ export class Pipelines {
   /** Lets them commit what they have read, and then fail with `CLOSED`. */
   async close(): Promise<void> {
     if (this.#running.size === 0) return;
-    for (const run of this.#running.keys()) run.stop(closed());
+    for (const run of this.#running.keys()) void run.stop(closed());
     let timer: ReturnType<typeof setTimeout> | undefined;
     const patience = new Promise((resolve) => {
       timer = setTimeout(resolve, CLOSING_MILLISECONDS);
