@@ -71,7 +71,9 @@ fn run(
 #[test]
 fn a_batch_gives_what_its_rows_give_alone() {
     for_seeds(25, |rng| {
-        for function in scalar::all().filter(|function| function.volatility != Volatility::Row) {
+        // The type of grok follows from the value of its pattern, which is therefore never a column.
+        let takes_columns = |function: &&ScalarFunction| function.name != "grok";
+        for function in scalar::all().filter(takes_columns).filter(|function| function.volatility != Volatility::Row) {
             let (signature, len) = (resolve(rng, function), pick(rng, &[0, 2, 3, 9]));
             let types = &signature.arguments;
             let values = Vec::from_iter(types.iter().map(|data_type| argument_values(rng, data_type, len)));

@@ -107,6 +107,7 @@ fn convert(values: Held, data_type: &DataType, budget: &Budget) -> Result<Vector
         (Held::Nulls(rows), _) => Ok(Vector::nulls(data_type, rows)),
         (Held::Strings(Part::Plain(values)), _) if values.is_all_null() => Ok(Vector::nulls(data_type, values.len())),
         (Held::Booleans(values), DataType::Json) => caster.to_json(&values, &DataType::Boolean),
+        (Held::Booleans(values), DataType::Varchar) => caster.cast(&values, &DataType::Boolean, data_type),
         (Held::Typed(values) | Held::Booleans(values), _) | (Held::Json(values), DataType::Json) => Ok(values),
         (Held::Numbers(part), DataType::Json) => parse(&part, &DataType::Varchar),
         (Held::Strings(part), DataType::Json) => caster.to_json(&parse(&part, &DataType::Varchar)?, &DataType::Varchar),

@@ -106,8 +106,9 @@ impl Shape {
             kinds if kinds == NUMBER | STRING && !self.has_real_string => {
                 let mut numbers = self.numbers.clone();
                 numbers.observe(b"NaN");
-                Some(verdict(&numbers)).filter(DataType::is_float).unwrap_or(DataType::Json)
+                Some(verdict(&numbers)).filter(DataType::is_float).unwrap_or(DataType::Varchar)
             }
+            kinds if kinds & (STRING | ARRAY | OBJECT) == STRING => DataType::Varchar,
             ARRAY if !self.is_irregular => {
                 DataType::list_of(self.item.as_ref().map_or(DataType::Json, |item| item.data_type()))
             }
@@ -130,6 +131,9 @@ impl Shape {
         match self.data_type() {
             DataType::Json if self.kinds.count_ones() > 1 => {
                 Some("has values of several kinds, so its type is JSON. Set its type to convert them")
+            }
+            DataType::Varchar if self.kinds.count_ones() > 1 => {
+                Some("has strings among its values, so all are text. Set its type to JSON to tell them apart")
             }
             DataType::Varchar if self.kinds == NUMBER => {
                 Some("stays text: no numeric type holds all of its digits. Set its type to DOUBLE to round them")

@@ -23,10 +23,12 @@ fn object(values: impl Strategy<Value = Value>, fewest: usize) -> impl Strategy<
     prop::collection::btree_map("[a-e]", values, fewest..3).prop_map(Value::from_iter)
 }
 
-/// Without the differences that a table cannot keep: a null from a missing key, and 1 from 1.0.
+/// Without the differences that a table cannot keep: a null from a missing key, and 1 from 1.0 or, among strings, "1".
 fn plain(value: &Value) -> Value {
     match value {
         Value::Number(number) => json!(number.as_f64()),
+        Value::String(text) if text == "true" || text == "false" => json!(text == "true"),
+        Value::String(text) => text.parse::<f64>().map_or_else(|_| value.clone(), Value::from),
         Value::Array(items) => items.iter().map(plain).collect(),
         Value::Object(members) => {
             members.iter().filter(|member| !member.1.is_null()).map(|(key, value)| (key, plain(value))).collect()

@@ -23,12 +23,12 @@ fn every_layout_gives_the_same_table() {
 
 #[test]
 fn a_late_value_widens_its_column_and_a_late_key_adds_one() {
-    let early = "{\"n\":2,\"d\":\"2024-01-02\",\"m\":7}\n".repeat(300);
-    let loaded = load(early + r#"{"n":0.25,"d":"soon","m":"x","new":true}"#);
+    let early = "{\"n\":2,\"d\":\"2024-01-02\",\"m\":7,\"t\":1.50}\n".repeat(300);
+    let loaded = load(early + r#"{"n":0.25,"d":"soon","m":["x"],"t":"Up","new":true}"#);
     let lines = loaded.lines();
-    assert_eq!(lines[0], "n DECIMAL(18,2), d VARCHAR, m JSON, new BOOLEAN");
-    assert_eq!([&lines[1], &lines[301]], ["2.00|2024-01-02|7|NULL", "0.25|soon|\"x\"|true"]);
-    assert!(loaded.notes[0].contains("\"m\" has values of several kinds"));
+    assert_eq!(lines[0], "n DECIMAL(18,2), d VARCHAR, m JSON, t VARCHAR, new BOOLEAN");
+    assert_eq!([&lines[1], &lines[301]], ["2.00|2024-01-02|7|1.50|NULL", "0.25|soon|[\"x\"]|Up|true"]);
+    assert!(loaded.notes[0].contains("\"m\" has values of several kinds") && loaded.notes[1].contains("all are text"));
 }
 
 #[test]
