@@ -51,6 +51,13 @@ impl FrameWriter {
     }
 }
 
+struct Head {
+    bytes: [u8; HEAD_BYTES],
+    /// Of the body.
+    len: usize,
+    link: [u8; 8],
+}
+
 pub struct FrameReader {
     /// The kind that must come next.
     kind: u8,
@@ -101,7 +108,7 @@ impl FrameReader {
     /// The records of the next frame if all of it has arrived, and whether they start a commit.
     pub fn next_records(&mut self) -> Result<Option<(&[u8], bool)>> {
         loop {
-            let Some((head, len, link)) = self.next_head()? else { return Ok(None) };
+            let Some(Head { bytes: head, len, link }) = self.next_head()? else { return Ok(None) };
             let (start, damaged) = (self.read + HEAD_BYTES, self.damaged("fails its check"));
             let body = &mut self.buffer[start..start + len];
             self.link = mark(body);
@@ -116,8 +123,8 @@ impl FrameReader {
         }
     }
 
-    /// The head, the body's length and the link of a frame that has arrived in full.
-    fn next_head(&self) -> Result<Option<([u8; HEAD_BYTES], usize, [u8; 8])>> {
+    /// That of a frame which has arrived in full.
+    fn next_head(&self) -> Result<Option<Head>> {
         let (rest, what) = (&self.buffer[self.read..], self.what());
         if rest.iter().zip(MAGIC).any(|(byte, magic)| byte != magic) {
             let is_first = self.passed == 0 && self.read == 0;
@@ -136,7 +143,7 @@ impl FrameReader {
             KEY if self.kind == CHANGES => bail!(InvalidArgument, "this is a backup. Restore it, and then follow"),
             CHANGES if self.kind == KEY => bail!(InvalidArgument, "this is a stream of changes, not a backup"),
             _ if kind == self.kind && (link == NO_LINK || link == self.link) => {
-                Ok((rest.len() - HEAD_BYTES >= len).then_some((*head, len, link)))
+                Ok((rest.len() - HEAD_BYTES >= len).then_some(Head { bytes: *head, len, link }))
             }
             CHANGES if self.kind == CHANGES => Err(Self::gap()),
             _ => Err(self.damaged("does not belong after the one before it")),
