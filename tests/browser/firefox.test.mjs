@@ -28,3 +28,17 @@ for (const isolated of [true, false]) {
     });
   });
 }
+
+test("a stored database is shared, handed over and reopened", async () => {
+  const outcome = await evaluateInFirefox(async () => {
+    const { Database } = await import("/pkg/dist/index.js");
+    const { audit, enter, LEDGER } = await import("/tests/support/ledger.mjs");
+    const open = () => Database.open({ path: "ledger", key: "open sesame", migrations: [LEDGER] });
+    const [owner, follower] = [await open(), await open()];
+    const closed = enter(follower, 0, 0).then(() => owner.close());
+    for (let entry = 0; entry < 30; entry++) await enter(follower, 1, entry);
+    await closed.then(() => follower.close());
+    return audit(await open(), [["done"], Array(30).fill("done")]);
+  });
+  assert.deepEqual(outcome, []);
+});

@@ -41,7 +41,7 @@ async function writeUntilKilled(context, options, round) {
     outcomes[entry] = outcome;
     if (outcome === "done") doom();
   }
-  assert.equal((await child.closed)[1], "SIGKILL");
+  assert.deepEqual(await child.closed, [null, "SIGKILL"]);
   return outcomes;
 }
 

@@ -52,10 +52,23 @@ test("a second opener is refused, and a dead one's lock does not block", async (
   await child.nextLine();
   await assert.rejects(Database.open({ path }), { code: "LOCKED", message: new RegExp(`process ${child.pid}\\b`) });
   await assert.rejects(Database.delete(path), { code: "LOCKED" });
+  const copy = newPath();
+  await cp(path, copy, { recursive: true });
+  assert.equal(await scalar(await open(context, { path: copy }), "SELECT body FROM notes"), "first");
   await child.kill();
   const attempts = await Promise.allSettled([1, 2, 3].map(() => open(context, { path })));
   assert.deepEqual(attempts.map(({ reason }) => reason?.code ?? "open").sort(), ["LOCKED", "LOCKED", "open"]);
   assert.equal(await scalar(attempts.find(({ value }) => value).value, "SELECT body FROM notes"), "first");
+});
+
+test("the lock of a process that cannot be looked up holds while it is renewed", async (context) => {
+  const path = newPath();
+  await create({ path });
+  const renew = () => writeFile(join(path, "lock.1.1.elsewhere.1.0"), "");
+  await renew();
+  const timer = setInterval(renew, 50);
+  context.after(() => clearInterval(timer));
+  await assert.rejects(Database.open({ path }), { code: "LOCKED", message: /another machine or container/ });
 });
 
 test("an idle stored database lets Node exit, and can then be deleted", async (context) => {

@@ -14,11 +14,12 @@ import { flushDirectory, kindOf, storageError } from "./files.js";
 
 type Host = NonNullable<typeof node>;
 
-const LOCK_NAME = /^lock\.(\d+)(?:\.(\d+)\.(\w+)\.\w+)?$/;
+/** The process's id, start time and realm, and the directory's inode. A native process gives only its id. */
+const LOCK_NAME = /^lock\.(\d+)(?:\.(\d+)\.(\w+)\.(\d+)\.\w+)?$/;
 const TOUCH_MILLISECONDS = 1000;
 /** How long the file of a process that cannot be looked up is watched for a touch. */
 const WATCH_MILLISECONDS = 6000;
-const ATTEMPTS = 5;
+const ATTEMPTS = 8;
 const BACK_OFF_MILLISECONDS = 30;
 
 export interface DirectoryLock {
@@ -66,15 +67,16 @@ async function isSinceBoot({ fs, os }: Host, file: string): Promise<boolean> {
   return touchedAt > Date.now() - 1000 * os.uptime() - WATCH_MILLISECONDS;
 }
 
-/** Describes a live process that claims the directory, if there is one, and removes the files of dead ones. */
-async function findRival(host: Host, directory: string, own: string, ownRealm: string): Promise<string | undefined> {
+/** Describes a live process that claims the directory. Removes the files of dead ones, and those copied here. */
+async function findRival(host: Host, directory: string, own: string): Promise<string | undefined> {
+  const [, , , ownRealm, ownInode] = LOCK_NAME.exec(host.path.basename(own)) ?? [];
   for (const name of await host.fs.readdir(directory)) {
-    const [, pid, start = "0", itsRealm = ownRealm] = LOCK_NAME.exec(name) ?? [];
+    const [, pid, start = "0", itsRealm = ownRealm, inode = ownInode] = LOCK_NAME.exec(name) ?? [];
     const file = host.path.join(directory, name);
     if (pid === undefined || file === own) continue;
     if (itsRealm !== ownRealm) {
       if (await isTouched(host, file)) return `process ${pid} of another machine or container`;
-    } else {
+    } else if (inode === ownInode) {
       const now = await startOf(host, Number(pid));
       const isAlive = now === "0" || (now && start === "0") ? await isSinceBoot(host, file) : now === start;
       if (isAlive) return Number(pid) === process.pid ? "this process" : `process ${pid}`;
@@ -97,11 +99,10 @@ async function claim(host: Host, directory: string): Promise<DirectoryLock> {
     realm(host),
     makeDirectory(host, directory),
   ]);
+  const { ino } = await host.fs.stat(directory, { bigint: true });
   for (let attempt = 1; ; attempt++) {
-    const file = host.path.join(
-      directory,
-      `lock.${process.pid}.${start}.${ownRealm}.${crypto.randomUUID().slice(-12)}`,
-    );
+    const name = ["lock", process.pid, start, ownRealm, ino, crypto.randomUUID().slice(-12)].join(".");
+    const file = host.path.join(directory, name);
     await host.fs.writeFile(file, "", { flag: "wx" });
     // A failed touch is found out by the next write.
     const touch = () => void host.fs.utimes(file, new Date(), new Date()).catch(() => {});
@@ -110,7 +111,7 @@ async function claim(host: Host, directory: string): Promise<DirectoryLock> {
       clearInterval(timer);
       return host.fs.rm(file, { force: true });
     };
-    const rival = await findRival(host, directory, file, ownRealm).catch(async (error: unknown) => {
+    const rival = await findRival(host, directory, file).catch(async (error: unknown) => {
       await release();
       throw error;
     });
