@@ -7,7 +7,7 @@ use basalt_types::{DataType, Error, Result, Value, bail, error};
 const WITHOUT_EFFECT: &str = "autodetect samplesize maximumsamplefiles filestosniff parallel buffersize maxlinesize \
     maximumlinesize maximumobjectsize newline strictmode usetmpfile overwrite overwriteorignore";
 const FOR_READING: &str = "format compression encoding delim sep delimiter quote escape header skip comment nullstr null \
-    null_padding names column_names columns types dtypes column_types all_varchar decimal_separator dateformat \
+    null_padding names column_names columns types dtypes column_types all_varchar decimal_separator thousands dateformat \
     timestampformat date_order keep_blank_rows binary_as_string ignore_errors union_by_name filename hive_partitioning";
 const FOR_WRITING: &str = "format compression codec row_group_size delim sep delimiter quote header nullstr null array";
 
@@ -158,6 +158,13 @@ pub fn for_reading(given: &[(String, Value)], purpose: Purpose) -> Result<ReadOp
                     _ => return Err(option.must_be("'DMY' or 'MDY'")),
                 })
             }
+            "thousands" => {
+                let marks = [(",", DecimalMark::Point), (".", DecimalMark::Comma)];
+                let thousands = option.text()?;
+                csv.decimal_mark =
+                    csv.decimal_mark.or(marks.into_iter().find(|(mark, _)| *mark == thousands).map(|(_, other)| other));
+            }
+            "records" if option.flag() == Ok(true) || option.text() == Ok("auto") => {}
             "keepblankrows" => csv.keep_blank_rows = option.flag()?,
             "binaryasstring" => files.binary_as_string = option.flag()?,
             "ignoreerrors" => csv.max_rejected = if option.flag()? { u64::MAX } else { 0 },

@@ -29,6 +29,8 @@ use crate::{ByteSource, Bytes, Feed, Format, Host, IndexedFile, JsonLayout, Json
 
 /// A file that is parsed from start to end is fetched in ranges of this size.
 const RANGE_BYTES: u64 = 4 << 20;
+/// Up to this size, one request for a whole file costs less than several for its parts.
+const SMALL_FILE_BYTES: u64 = 32 << 10;
 
 enum Contents {
     Packs(Loaded),
@@ -77,6 +79,10 @@ impl<'a> Reading<'a> {
     }
 
     async fn file(self, source: &Arc<dyn ByteSource>) -> Result<Contents> {
+        let source = &match source.size() {
+            size @ ..=SMALL_FILE_BYTES => Arc::new(source.read(0..size).await?),
+            _ => source.clone(),
+        };
         let start = source.read(0..source.size().min(Format::TELLING_BYTES as u64)).await?;
         match Format::of_content(&start) {
             Format::Parquet | Format::ArrowFile => self.indexed(source.clone(), self.options.format_for(&start)?).await,

@@ -114,6 +114,11 @@ impl<'a> Binder<'a> {
 
     pub(super) fn named_relation(&mut self, written: &ObjectName) -> Result<Relation> {
         let (schema, last @ Ident { value: name, .. }) = parts(written)?;
+        let whole =
+            schema.filter(|schema| !self.catalog.has_schema(schema)).map(|stem| Ident::new(format!("{stem}.{name}")));
+        if let Some(file) = whole.filter(names_file) {
+            return self.named_file(&file);
+        }
         match schema.map(fold_name).as_deref() {
             Some("system") => return self.system_table(name),
             Some("information_schema") => return self.information_table(name),

@@ -8,7 +8,7 @@ use sqlparser::tokenizer::Token;
 
 use super::dialect::keyword;
 use super::statement::{Statement, expected, object_name, unsupported_word};
-use super::syntax_error;
+use super::{syntax_error, unsupported};
 
 pub struct Copy {
     pub rows: Copied,
@@ -61,6 +61,7 @@ fn options(parser: &mut Parser) -> Result<Vec<(String, Expr)>> {
             Token::Word(_) | Token::EOF if name == "csv" => ("format".into(), Expr::Identifier(Ident::new(name))),
             Token::Comma | Token::RParen | Token::EOF => (name, Expr::value(Value::Boolean(true))),
             Token::Word(_) if !is_list => (name, Expr::value(Value::Boolean(true))),
+            Token::Mul | Token::LParen => return Err(unsupported(&format!("COPY with {}", name.to_uppercase()))),
             _ if is_list => (name, parser.parse_expr().map_err(syntax_error)?),
             _ => (name, Expr::Value(parser.parse_value().map_err(syntax_error)?)),
         });
