@@ -3,12 +3,14 @@
 import type { Call, Connection } from "./connection.js";
 import { asFailure, describe, invalidArgument } from "./errors.js";
 import { Files, localOpener } from "./files/files.js";
+import { obstacleToThreads } from "./host.js";
+import type { Bytes } from "./messages.js";
 import { node } from "./node.js";
 import { checkLoadOptions, type LoadOptions } from "./options.js";
 import { writeOptions } from "./parameters.js";
 import { isRecords, openRecords, type Records } from "./records.js";
 import { type Field, type Output, Result } from "./result.js";
-import { type Input, locate, openSource, type Source } from "./sources.js";
+import { CHUNK_BYTES, type Input, locate, openSource, type Source } from "./sources.js";
 import { Flag, Request } from "./wire.js";
 
 export interface LoadReport {
@@ -37,6 +39,9 @@ export interface RejectedRow {
 /** Chunks sent and not yet taken by the parser: enough that it never waits for a message to go there and back. */
 const WINDOW = 4;
 
+/** Fresh memory costs about as much as decoding Arrow does, so a load lends the engine these shared buffers in turn. */
+let spareBuffers: Bytes[] = [];
+
 export class Pump {
   /** The source's length, once it is open and if it knows. */
   size: number | undefined;
@@ -47,12 +52,18 @@ export class Pump {
 
   async run(connection: Connection, token: number, open: (signal: AbortSignal) => Promise<Input>): Promise<void> {
     const { signal } = this.#stopped;
+    const buffers = spareBuffers.splice(0);
+    let sent = 0;
+    const lend = () =>
+      (buffers[sent % WINDOW] ??= new Uint8Array(new SharedArrayBuffer(CHUNK_BYTES)) as Uint8Array as Bytes);
+    const room = obstacleToThreads() ? undefined : lend;
     try {
       const input = await open(signal);
       this.#input = input;
       this.size = input.size;
       for (let ended = false; !ended && !signal.aborted; ) {
-        const chunk = await input.read();
+        const chunk = await input.read(room);
+        sent++;
         ended = chunk.length === 0;
         this.#room--;
         connection.feed(token, chunk);
@@ -65,6 +76,9 @@ export class Pump {
       connection.stop(token, asFailure("Could not read the source, so nothing was loaded", cause));
     }
     void this.#closeInput();
+    // Until the call has ended, the engine may not have copied the last chunks.
+    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    spareBuffers = buffers;
   }
 
   makeRoom(): void {

@@ -14,13 +14,18 @@ export type Source =
 export interface Input {
   /** The length in bytes, where it is known in advance. */
   size: number | undefined;
-  /** The next chunk, which is empty only at the end. Not called again before it resolves. */
-  read(): Promise<Bytes>;
+  /**
+   * The next chunk, which is empty only at the end. It may be part of what `room` gives, which is `CHUNK_BYTES` long.
+   * Not called again before it resolves.
+   */
+  read(room?: () => Bytes): Promise<Bytes>;
   close?(): Promise<unknown> | undefined;
 }
 
 /** Large enough that messages cost nothing beside parsing, small enough that copying one never delays a query. */
-const CHUNK_BYTES = 2 << 20;
+export const CHUNK_BYTES = 2 << 20;
+
+const freshRoom = () => new Uint8Array(CHUNK_BYTES);
 
 /** Leaves a string only for a path in Node, and a URL only for what must be fetched. */
 export function locate(source: Source): Source {
@@ -62,9 +67,11 @@ function openBytes(bytes: Uint8Array): Input {
   let rest = bytes;
   return {
     size: bytes.length,
-    async read() {
-      // Copied, because a posted chunk is taken from its owner. A Node Buffer's `slice` would not copy.
-      const chunk = new Uint8Array(rest.subarray(0, CHUNK_BYTES));
+    async read(room) {
+      // Copied, because a posted chunk is taken from its owner.
+      const part = rest.subarray(0, CHUNK_BYTES);
+      const chunk = room?.().subarray(0, part.length) ?? new Uint8Array(part.length);
+      chunk.set(part);
       rest = rest.subarray(chunk.length);
       return chunk;
     },
@@ -76,8 +83,8 @@ async function openFile(path: string): Promise<Input> {
   const stats = await file.stat();
   return {
     size: stats.isFile() ? stats.size : undefined,
-    async read() {
-      const chunk = new Uint8Array(CHUNK_BYTES);
+    async read(room = freshRoom) {
+      const chunk = room();
       const { bytesRead } = await file.read(chunk, 0, CHUNK_BYTES, null);
       return chunk.subarray(0, bytesRead);
     },
@@ -121,13 +128,13 @@ function gather(size: number | undefined, reader: PieceReader, areOurs = false):
   let piece: Uint8Array = new Uint8Array();
   return {
     size,
-    async read() {
+    async read(room = freshRoom) {
       if (areOurs && piece.length === 0) {
         const next = ((await nextPiece(reader)) ?? new Uint8Array()) as Bytes;
         if (next.length >= CHUNK_BYTES / 16 && next.buffer.byteLength <= 2 * CHUNK_BYTES) return next;
         piece = next;
       }
-      const chunk = new Uint8Array(CHUNK_BYTES);
+      const chunk = room();
       const deadline = performance.now() + GATHER_MILLISECONDS;
       let filled = 0;
       while (filled < CHUNK_BYTES) {
