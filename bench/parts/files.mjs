@@ -122,7 +122,7 @@ async function measureHugeCsv({ rows, threads }) {
 
 async function measureRemoteColumn({ rows }) {
   const [duckdb, path] = [await openEngine("duckdb-native"), join(WORK_DIRECTORY, "remote.parquet")];
-  await duckdb.execute(`COPY (${ORDERS} FROM range(${Math.ceil(rows * 0.48)}) r(i)) TO '${path}'`);
+  await duckdb.execute(`COPY (${ORDERS} FROM range(${Math.ceil(rows * 0.54)}) r(i)) TO '${path}'`);
   const ask = async (sql) => duckdb.answer(await duckdb.query(sql));
   const query = "SELECT sum(price) FROM ";
   const [[columnBytes]] = await ask(

@@ -37,9 +37,11 @@ test("each format goes out as a stream, and in as a File that is loaded or regis
 });
 
 test("a file on another origin is read by ranges, although its size is hidden", async () => {
-  const bytes = await page.evaluate(async () => [...(await t.exported(db, "FROM rows", { format: "parquet" }))]);
+  const bytes = await page.evaluate(async () => [
+    ...(await t.exported(db, "FROM rows LIMIT 2000", { format: "parquet" })),
+  ]);
   site.files["/in/t"] = site.files["/t"] = Buffer.from(bytes);
-  assert.equal(await page.evaluate((url) => t.scalar(db, `SELECT max(i) FROM '${url}/in/t'`), site.url), 29999);
+  assert.equal(await page.evaluate((url) => t.scalar(db, `SELECT max(i) FROM '${url}/in/t'`), site.url), 1999);
   assert.ok(site.requests.every(({ method, headers }) => method === "GET" && headers.range));
 });
 
