@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
 import { after, test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { Database } from "../../pkg/dist/index.js";
@@ -69,6 +71,7 @@ test("a log as people save it gives the same lines", async () => {
       (await run(source)).rows.map((row) => row.message),
       ["café", "", "b"],
     );
+  assert.equal((await run(createInterface({ input: Readable.from([clean]) }))).rows.length, 3);
   assert.deepEqual(await run(Buffer.from("a\ncaf\xe9\n", "latin1")), {
     rows: [{ message: "a" }],
     letters: [["input", "caf\ufffd"]],

@@ -182,6 +182,16 @@ function openIterable(items: Iterable<unknown>, input: AnyInput): Opener {
   return { facts: { isLive: false, format: input.format ?? found }, read };
 }
 
+/** Node's emitters, such as readline's, start by themselves. What they give before anybody listens is lost. */
+function listenedTo(
+  source: AsyncIterable<unknown> & { on?(event: string, listener: () => void): void },
+): AsyncIterable<unknown> {
+  if (typeof source.on !== "function") return source;
+  source.on("error", () => {});
+  const iterator = source[Symbol.asyncIterator]();
+  return { [Symbol.asyncIterator]: () => iterator };
+}
+
 export function openPausable(input: AnyInput): Opener {
   const source = (input.path ?? input.source) as Source | Iterable<unknown> | AsyncIterable<unknown>;
   const whole = (read: (inlet: Inlet, signal: AbortSignal) => Promise<void>) => (inlet: Inlet, signal: AbortSignal) =>
@@ -205,8 +215,9 @@ export function openPausable(input: AnyInput): Opener {
     };
   }
   if (Symbol.asyncIterator in source) {
+    const items = listenedTo(source);
     const isText = (source as { readableObjectMode?: boolean }).readableObjectMode === false;
-    return { facts: { isLive: true }, read: whole((inlet, signal) => readItems(source, isText, input, inlet, signal)) };
+    return { facts: { isLive: true }, read: whole((inlet, signal) => readItems(items, isText, input, inlet, signal)) };
   }
   if (Symbol.iterator in source) return openIterable(source, input);
   const columns = Object.entries(source) as [string, ArrayLike<unknown>][];
