@@ -111,7 +111,7 @@ test("grok tries its patterns in order, and date its formats", async () => {
 });
 
 test("JSON, CSV and pairs give fields, whose values keep their own types", async () => {
-  const jsonl = '{"a":1,"u":{"id":7}}\n\n{"a":"x","n":null}\n{"a":\n[1]\n{"big":9007199254740993}';
+  const jsonl = '{"a":1,"u":{"id":7}}\n\n{"a":"x","n":null}\n{"a":\n[1]\n[{"big":9007199254740993}]';
   assert.deepEqual(await run(text(jsonl, { format: "jsonl" })), {
     rows: [{ a: 1, u: { id: 7 } }, { a: "x", n: null }, { big: 9007199254740993n }],
     letters: [

@@ -43,7 +43,7 @@ impl Sort {
                 let width = |number: &[u8]| match number.len() {
                     _ if number.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E')) => 2,
                     ..=18 => 0,
-                    ..=38 => usize::from(str::from_utf8(number).is_ok_and(|digits| digits.parse::<i64>().is_err())),
+                    19..=38 => usize::from(str::from_utf8(number).is_ok_and(|digits| digits.parse::<i64>().is_err())),
                     _ => 2,
                 };
                 [DataType::BigInt, DataType::HugeInt, DataType::Double][numbers.map(width).max().unwrap_or(0)].clone()

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use basalt_compute::json;
 use basalt_formats::{likely_delimiter, record_ends, split_records, unique_names};
 use basalt_types::{Result, StringsBuilder, TaskContext, Texts, bail};
 
@@ -182,6 +183,11 @@ impl Framer {
                     line,
                 );
             } else if (is_csv || self.decoding.is_some()) && line.trim_ascii_start().is_empty() {
+            } else if !is_csv && self.decoding.is_some() && is_array_of_objects(line) {
+                for (_, object) in json::members(line) {
+                    lines.push(object);
+                    places.push(place);
+                }
             } else if !(is_csv && self.decoding.is_none() && self.start_csv(line, context)?) {
                 lines.push(line);
                 places.push(place);
@@ -207,4 +213,10 @@ impl Framer {
         self.decoding = Some(Arc::new(Decoding::Csv { delimiter, names, types }));
         Ok(is_header)
     }
+}
+
+/// Feeds often send several events as one message.
+fn is_array_of_objects(line: &[u8]) -> bool {
+    let are_objects = || json::members(line).all(|(_, item)| json::opening(item) == b'{');
+    json::opening(line) == b'[' && json::validate(line).is_ok() && are_objects()
 }

@@ -11,15 +11,17 @@ use super::values::STYLE;
 /// Of one object. Each costs memory for every row beside it.
 const MOST_KEYS: usize = 1000;
 
+type Failures = Vec<(usize, Error)>;
+
 pub struct Objects {
     /// Each key with its values as JSON. A missing key is NULL, and a null is the text `null`.
     pub members: Vec<(String, Vector)>,
     /// The rows that are not objects. They have no keys.
-    pub failures: Vec<(usize, Error)>,
+    pub failures: Failures,
 }
 
 /// A cell for each row, and the rows that are not JSON.
-fn read(texts: &Vector, budget: &Budget) -> Result<(Tape, Vec<u32>, Vec<(usize, Error)>)> {
+fn read(texts: &Vector, budget: &Budget) -> Result<(Tape, Vec<u32>, Failures)> {
     // No value goes on past a zero.
     const SEPARATOR: &[u8] = b"\0\n";
     let (mut text, mut spans) = (Vec::with_capacity(texts.bytes() as usize + 64), Vec::with_capacity(texts.len()));

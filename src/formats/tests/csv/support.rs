@@ -1,37 +1,12 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_compute::text::display;
 use basalt_formats::{CsvOptions, Dialect, Feed, RejectedRow, load_csv};
-use basalt_storage::{Catalog, ColumnDefinition, Table};
-use basalt_types::task::{Job, JobState, SystemClock, run_to_end, work};
-use basalt_types::{Budget, DataType, Error, Pool, Result, TaskContext, Tuning, Value};
+use basalt_storage::{ColumnDefinition, Table};
+use basalt_types::task::{Job, JobState, run_to_end, work};
+use basalt_types::{Budget, DataType, Error, Result, TaskContext, Tuning, Value};
 
-struct Threads(usize);
-
-impl Pool for Threads {
-    fn helpers(&self) -> usize {
-        self.0 - 1
-    }
-
-    fn spawn(&self, job: Box<dyn FnOnce() + Send>) {
-        std::thread::spawn(job);
-    }
-}
-
-pub fn context(threads: usize, tuning: Tuning, budget: Budget) -> TaskContext {
-    TaskContext {
-        clock: Arc::new(SystemClock),
-        pool: Arc::new(Threads(threads)),
-        budget,
-        tuning,
-        progress: Arc::default(),
-    }
-}
-
-pub fn new_table(columns: Vec<ColumnDefinition>) -> Table {
-    Table::clone(&Catalog::default().create_table("t", columns).unwrap())
-}
+pub use crate::common::{context, new_table};
 
 pub fn table_of(columns: &[(&str, DataType)]) -> Table {
     new_table(columns.iter().map(|(name, data_type)| ColumnDefinition::new(*name, data_type.clone())).collect())

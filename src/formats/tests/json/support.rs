@@ -1,31 +1,10 @@
-use std::sync::Arc;
-
 use basalt_compute::text::display;
 use basalt_formats::{Feed, JsonOptions, RejectedRow, json_writer, load_json};
-use basalt_storage::{Catalog, ColumnDefinition, Table};
-use basalt_types::task::{SystemClock, run_to_end, work};
-use basalt_types::{Batch, Budget, Field, Pool, Result, TaskContext, Tuning, Value};
+use basalt_storage::{ColumnDefinition, Table};
+use basalt_types::task::{run_to_end, work};
+use basalt_types::{Batch, Budget, Field, Result, TaskContext, Tuning, Value};
 
-struct Threads(usize);
-
-impl Pool for Threads {
-    fn helpers(&self) -> usize {
-        self.0 - 1
-    }
-
-    fn spawn(&self, job: Box<dyn FnOnce() + Send>) {
-        std::thread::spawn(job);
-    }
-}
-
-pub fn context(threads: usize, tuning: Tuning, budget: Budget) -> TaskContext {
-    let (clock, pool) = (Arc::new(SystemClock), Arc::new(Threads(threads)));
-    TaskContext { clock, pool, budget, tuning, progress: Arc::default() }
-}
-
-pub fn new_table(columns: Vec<ColumnDefinition>) -> Table {
-    Table::clone(&Catalog::default().create_table("t", columns).unwrap())
-}
+pub use crate::common::{context, new_table};
 
 pub struct Outcome {
     pub table: Table,
