@@ -207,7 +207,8 @@ describe("a tab that stops without warning", { concurrency: true }, () => {
     );
     await add(owner, "meanwhile");
     await resume();
-    assert.equal(await hanging.evaluate(async () => (await writing).code), "TRANSACTION");
+    // The browser may drop the answer while the page is paused.
+    assert.match(await hanging.evaluate(async () => (await writing).code), /^(TRANSACTION|OUTCOME_UNKNOWN)$/);
     assert.deepEqual(await notes(hanging), ["first", "meanwhile"]);
   });
 

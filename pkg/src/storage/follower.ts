@@ -73,7 +73,11 @@ export class Follower implements Transport {
     if (credentials.proof !== proof) throw wrongKey(isEncrypted, this.#key);
     if (this.#isEnded) return;
     this.info = info;
-    this.seat = new Seat(credentials.channel, { key: this.#events.key, heard: (message) => this.#hear(message) });
+    this.seat = new Seat(credentials.channel, {
+      key: this.#events.key,
+      heard: (message) => this.#hear(message),
+      missed: () => this.#listener.death(new BasaltError("MOVED", "This tab was paused, and missed an answer.")),
+    });
   }
 
   request(bundle: Bytes): void {
@@ -125,6 +129,7 @@ export class Follower implements Transport {
   }
 
   #hear(message: FromOwner): void {
+    if (this.#isEnded) return;
     this.#silentBeats = 0;
     if (!("kind" in message)) this.#listener.answers(new DataView(message), 0, message.byteLength);
     else if (message.kind === "leaving") {

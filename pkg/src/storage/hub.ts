@@ -10,9 +10,11 @@ import {
   BEAT_MILLISECONDS,
   build,
   type Channel,
+  type Counted,
   credentialsOf,
   deriveSecret,
   type FromOwner,
+  isBeat,
   type LobbyMessage,
   lockOfSeat,
   nameOf,
@@ -128,7 +130,10 @@ export class Hub {
   }
 
   #seat(client: number, name: string): Guest {
-    const channel = openChannel<ToOwner, FromOwner>(name, (message) => this.#receive(guest, message));
+    const bare = openChannel<ToOwner, Counted>(name, (message) => this.#receive(guest, message));
+    let sent = 0;
+    const postMessage = (message: FromOwner) => bare.postMessage([isBeat(message) ? sent : sent++, message]);
+    const channel = { ...bare, postMessage };
     const guest: Guest = { client, channel, silentBeats: 0 };
     this.#guests.add(guest);
     return guest;

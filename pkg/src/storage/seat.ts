@@ -2,11 +2,13 @@
 
 import { BasaltError } from "../errors.js";
 import type { Key } from "./key.js";
-import { type Channel, type FromOwner, openChannel, type ToOwner } from "./tab-protocol.js";
+import { type Channel, type Counted, type FromOwner, isBeat, openChannel, type ToOwner } from "./tab-protocol.js";
 
 export interface SeatEvents {
   /** Any message has come. */
   heard?(message: FromOwner): void;
+  /** Some never will. */
+  missed?(): void;
   key(key: Key): void;
 }
 
@@ -15,7 +17,13 @@ export class Seat {
   readonly #keyChanges: ((failure: BasaltError | undefined) => void)[] = [];
 
   constructor(name: string, events: SeatEvents) {
-    this.channel = openChannel<FromOwner, ToOwner>(name, (message) => {
+    let heard = 0;
+    this.channel = openChannel<Counted, ToOwner>(name, ([before, message]) => {
+      if (before !== heard) {
+        this.#abandonKeyChanges();
+        events.missed?.();
+      }
+      heard = isBeat(message) ? before : before + 1;
       events.heard?.(message);
       if (!("kind" in message)) return;
       if (message.kind === "beat") this.channel.postMessage(message);
@@ -35,7 +43,11 @@ export class Seat {
 
   close(): void {
     this.channel.close();
-    const message = "The database moved to another tab while its key was being changed. It has the old key or the new.";
+    this.#abandonKeyChanges();
+  }
+
+  #abandonKeyChanges(): void {
+    const message = "The change of key was cut off. The database has the old key or the new.";
     for (const settle of this.#keyChanges.splice(0)) settle(new BasaltError("OUTCOME_UNKNOWN", message));
   }
 }

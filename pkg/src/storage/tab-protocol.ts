@@ -45,6 +45,14 @@ export type FromOwner =
   | { kind: "keyChanged"; failure?: Failure }
   | { kind: "leaving" };
 
+/**
+ * With how many messages other than beats came before it. Chromium drops what a channel brings while the page is paused,
+ * as at a breakpoint, and a tab must find that out.
+ */
+export type Counted = [before: number, message: FromOwner];
+
+export const isBeat = (message: FromOwner) => "kind" in message && message.kind === "beat";
+
 export interface Channel<Out> {
   postMessage(message: Out): void;
   close(): void;
