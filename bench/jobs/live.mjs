@@ -75,8 +75,8 @@ const ENGINES = {
   },
 };
 
-/** Gives the milliseconds of each round. The keys of a batch are distinct, and scattered over the whole table. */
-export async function run({ engine: name, rows, batchRows, rounds }) {
+/** Gives the milliseconds of each round. The keys of a batch are distinct: `"scattered"` at random, or `"consecutive"`. */
+export async function run({ engine: name, rows, batchRows, rounds, keys }) {
   let state = 1;
   const below = (limit) => {
     state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
@@ -95,8 +95,8 @@ export async function run({ engine: name, rows, batchRows, rounds }) {
   const engine = await ENGINES[name](all);
   const times = [];
   for (let round = 0; round < rounds; round++) {
-    const ids = new Set();
-    while (ids.size < batchRows) ids.add(below(rows));
+    const [ids, first] = [new Set(), below(rows - batchRows)];
+    while (ids.size < batchRows) ids.add(keys === "consecutive" ? first + ids.size : below(rows));
     const batch = columnsOf(Int32Array.from(ids));
     for (const [row, id] of batch.id.entries()) {
       totals[all.region[id]] -= all.amount[id];

@@ -5,6 +5,7 @@ import { describe, test } from "node:test";
 import { sql } from "../../pkg/dist/index.js";
 import { arrays, csv, failureOf, leftovers, NOTHING_LEFT, open, sleep } from "../support/database.mjs";
 import { watch } from "../support/live.mjs";
+import { newPath } from "../support/stored.mjs";
 
 for (const worker of [true, false]) {
   describe(`worker: ${worker}`, () => {
@@ -155,3 +156,28 @@ for (const worker of [true, false]) {
     });
   });
 }
+
+test("views survive a reopen, and a replica's subscribers hear their changes", async (context) => {
+  const path = newPath();
+  const first = await open(context, { path });
+  await first.exec(`CREATE TABLE t AS SELECT i, i % 3 AS k FROM range(100000) r(i);
+    CREATE MATERIALIZED VIEW highest AS SELECT k, max(i) AS i FROM t GROUP BY k;
+    CREATE MATERIALIZED VIEW late AS FROM t WHERE i > 99997;
+    CREATE MATERIALIZED VIEW middle AS SELECT median(i) AS i FROM highest;
+    CHECKPOINT; DELETE FROM t WHERE i = 99999`);
+  await first.close();
+
+  const [db, replica, controller] = [await open(context, { path }), await open(context), new AbortController()];
+  const query = "SELECT (SELECT sum(i) FROM highest), (SELECT sum(i) FROM late), (FROM middle)";
+  assert.deepEqual(await arrays(db, query), [[99996 + 99997 + 99998, 99998, 99997]]);
+  const following = replica.follow(db.changes({ signal: controller.signal })).catch(() => {});
+  while ((await replica.position()) !== (await db.position())) await sleep(5);
+  const [own, far] = [await watch(db, "SELECT sum(i) AS i FROM t"), await watch(replica, "FROM highest WHERE k = 2")];
+  await Promise.all([own.next(), far.next()]);
+  await db.query("UPDATE t SET i = 5 WHERE i = 99998");
+  assert.deepEqual((await own.next()).rows, [{ i: (99997 * 99998) / 2 + 5 }]);
+  assert.deepEqual((await far.next()).rows, [{ k: 2, i: 99995 }]);
+  for (const copy of [db, replica]) assert.deepEqual(await arrays(copy, query), [[99995 + 99996 + 99997, null, 99996]]);
+  controller.abort();
+  await following;
+});
