@@ -213,7 +213,8 @@ export class Connection<T extends Transport = Transport> {
     this.#bundled = 0;
     const bundle = this.#bundle.take();
     if (bundle.buffer.byteLength > KEPT_BYTES) this.#bundle = new Writer();
-    this.transport.request(bundle, this.pending.size <= 1);
+    // A subscription that expects nothing is not under way.
+    this.transport.request(bundle, this.pending.size <= 1 || this.#awaited.size === 1);
   };
 
   /** Whether somebody waits for the call's next answer, which then keeps a Node process from exiting. */

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use basalt_compute::hash::{hash_bytes, hash_word};
+use basalt_compute::kernels::bytes::bytes_compare;
 use basalt_storage::Table;
 use basalt_types::task::pause;
 use basalt_types::{Batch, DataType, Reservation, Result, TaskContext};
@@ -174,7 +175,7 @@ impl Snapshot {
     }
 
     async fn apply(&mut self, changes: &Bag) -> Result<()> {
-        let size = self.page_size();
+        let (size, mut held) = (self.page_size(), self.memory.bytes());
         for (done, (entry, weight)) in changes.iter().enumerate() {
             let place = self.page_of(entry);
             if self.pages.is_empty() {
@@ -183,14 +184,14 @@ impl Snapshot {
             let Page { entries, sent } = &mut self.pages[place];
             *sent = None;
             let bytes = entry.len() as u64 + ENTRY_OVERHEAD;
-            match entries.binary_search_by(|(known, _)| (**known).cmp(entry)) {
+            match entries.binary_search_by(|(known, _)| bytes_compare(known, entry)) {
                 Ok(at) if entries[at].1 + weight != 0 => entries[at].1 += weight,
                 Ok(at) => {
                     entries.remove(at);
-                    self.memory.shrink(bytes);
+                    held -= bytes;
                 }
                 Err(at) => {
-                    self.memory.grow(bytes)?;
+                    held += bytes;
                     entries.insert(at, (entry.into(), weight));
                 }
             }
@@ -201,14 +202,15 @@ impl Snapshot {
                 self.pages.insert(place + 1, later);
             }
             if done % size == size - 1 {
+                self.memory.resize(held)?;
                 pause().await;
             }
         }
-        Ok(())
+        self.memory.resize(held)
     }
 
     fn page_of(&self, entry: &[u8]) -> usize {
-        self.pages.partition_point(|page| *page.entries[0].0 <= *entry).saturating_sub(1)
+        self.pages.partition_point(|page| bytes_compare(&page.entries[0].0, entry).is_le()).saturating_sub(1)
     }
 
     /// `net` has the rows that were added and removed since the last update.

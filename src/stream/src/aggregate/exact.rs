@@ -81,19 +81,30 @@ impl Exact {
         self.divided_by(1.0)
     }
 
-    pub fn divided_by(&self, divisor: f64) -> f64 {
+    /// An integer that rounds as the sum does, and the place that it counts.
+    fn leading(&self) -> (i128, i32) {
+        let carry = |total: i128, &place: &i128| {
+            (total.unsigned_abs() < 1 << 100).then_some(total << PLACE_BITS)?.checked_add(place)
+        };
+        if let Some(whole) = self.places.iter().rev().try_fold(0, carry) {
+            return (whole, self.lowest);
+        }
         let (sign, digits) = self.digits();
         // Five digits are more than a double has, and one more bit stands for all below them.
         let (low, high) = digits.split_at(digits.len().saturating_sub(5));
-        let top = high.iter().rfold(0u128, |top, &digit| top << PLACE_BITS | u128::from(digit));
-        let mut value = (top | u128::from(low.iter().any(|&digit| digit != 0))) as f64 / divisor;
-        let mut exponent = (self.lowest + low.len() as i32) * PLACE_BITS;
+        let top = high.iter().rfold(0, |top, &digit| top << PLACE_BITS | i128::from(digit));
+        (sign * (top | i128::from(low.iter().any(|&digit| digit != 0))), self.lowest + low.len() as i32)
+    }
+
+    fn divided_by(&self, divisor: f64) -> f64 {
+        let (integer, place) = self.leading();
+        let (mut value, mut exponent) = (integer as f64 / divisor, place * PLACE_BITS);
         while exponent != 0 {
             let step = exponent.clamp(-900, 900);
             value *= f64::from_bits(((1023 + step) as u64) << 52);
             exponent -= step;
         }
-        if sign < 0 { -value } else { value }
+        value
     }
 
     /// The sum of the products of two series' deviations from their means, given the sum of their products.
