@@ -134,11 +134,11 @@ impl Dispatcher {
 
     /// Like any read, a new subscription waits for the writes before it, unless they wait for a transaction.
     fn subscription_due_in(&self, token: Token, subscription: &Subscription) -> Option<Duration> {
-        let is_write_before = |(earlier, call): (&Token, &Box<super::Call>)| {
-            *earlier < token && call.place.queue == 0 && call.has_writes_left()
-        };
         let is_queued = !subscription.has_started
-            && self.calls.iter().any(is_write_before)
+            && self
+                .calls
+                .iter()
+                .any(|(&earlier, call)| earlier < token && call.place.queue == 0 && call.has_writes_left())
             && !self.is_anyone_waiting_for_a_transaction();
         if subscription.is_paused || subscription.is_waiting || is_queued { None } else { subscription.live.due_in() }
     }

@@ -72,7 +72,7 @@ impl Reads {
 #[derive(Clone)]
 pub(super) struct Computed {
     table: Table,
-    reads: Reads,
+    pub reads: Reads,
 }
 
 impl Run {

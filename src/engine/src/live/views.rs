@@ -64,10 +64,8 @@ impl Database {
                 .filter(|table| table.schema.view.is_some() && !crate::streams::is_kept_by_streams(table, after))
                 .map(|view| view.id),
         );
-        if before.schema_version() != after.schema_version() {
-            lock(&self.views().keepers).retain(|id, _| waiting.contains(id));
-            lock(&self.views().computed).clear();
-        }
+        lock(&self.views().keepers).retain(|id, _| waiting.binary_search(id).is_ok());
+        lock(&self.views().computed).retain(|_, computed| computed.reads.are_those_of(after));
         if !waiting.is_empty() {
             let (before, mut shared) =
                 (before.clone().seen_by(Owner::default()), after.clone().seen_by(Owner::default()));
@@ -146,13 +144,13 @@ impl Round<'_> {
         };
         let is_written =
             |table: &Arc<Table>| !self.before.table_by_id(table.id).is_some_and(|old| Arc::ptr_eq(old, table));
-        let was_rerun = definition(view).rerun_reason.is_some();
-        if !is_same || was_rerun != keeper.standing.rerun_reason.is_some() {
-            Box::pin(self.refill(view, &mut keeper)).await?;
-        } else if !was_rerun
-            && keeper.standing.tables(self.after).any(is_written)
-            && !self.follow(view, &mut keeper).await?
-        {
+        let is_current = match (&definition(view).rerun_reason, &keeper.standing.rerun_reason) {
+            (None, None) if is_same && keeper.standing.tables(self.after).any(is_written) => {
+                self.follow(view, &mut keeper).await?
+            }
+            (stored, planned) => is_same && stored.is_some() == planned.is_some(),
+        };
+        if !is_current {
             Box::pin(self.refill(view, &mut keeper)).await?;
         }
         lock(&self.database.views().keepers).insert(view.id, keeper);

@@ -174,6 +174,10 @@ pub(super) fn unsupported_word(parser: &Parser, context: &str) -> Error {
 fn unknown_statement(parser: &Parser) -> Error {
     let first = parser.peek_token_ref();
     let word = first.to_string().to_ascii_uppercase();
+    if word == "REFRESH" {
+        let error = error!(Unsupported, "A materialized view is always current, so there is no REFRESH. Leave it out");
+        return error.at(position(first.span.start));
+    }
     if OTHER_STATEMENTS.split(' ').any(|known| known == word) {
         return unsupported(&format!("The statement {word}")).at(position(first.span.start));
     }
