@@ -105,6 +105,17 @@ test("each migration is applied once, whole or not at all", async (context) => {
   assert.equal(await scalar(await open(context, { migrations: [NOTES, second] }), "SELECT count(*) FROM notes"), 2);
 });
 
+test("a migration cannot end its own transaction", async (context) => {
+  const path = newPath();
+  for (const control of ["COMMIT", "/* half way */ end", "ROLLBACK", "BEGIN"]) {
+    const migrations = [`${NOTES}; ${control}; DELETE FROM notes`];
+    const opening = Database.open({ path, migrations, worker: false });
+    await assert.rejects(opening, { code: "TRANSACTION", message: /^Migration 1 failed: Remove/ });
+  }
+  const undone = `${NOTES}; SAVEPOINT kept; DELETE FROM notes; ROLLBACK TO kept; SELECT 'a; COMMIT'`;
+  assert.equal(await scalar(await open(context, { path, migrations: [undone] }), "SELECT count(*) FROM notes"), 1);
+});
+
 test("when its worker dies, a database reopens with its commits, settings and prepared statements", async (context) => {
   const workers = [];
   const record = (worker) => workers.push(worker);

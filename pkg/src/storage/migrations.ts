@@ -12,6 +12,7 @@ const TABLE = "main.basalt_migrations";
 const CREATE = `CREATE TABLE IF NOT EXISTS ${TABLE} (version INTEGER PRIMARY KEY, applied_at TIMESTAMPTZ NOT NULL)`;
 /** How often a migration is tried that waits for another tab's, or is cut off. A minute, by the default lock timeout. */
 const ATTEMPTS = 12;
+const BEGINS_OR_ENDS = /^(begin|start|commit|end|abort|rollback(?!.*\bto\b))\b/is;
 
 export function outdated(version: number, known: number): BasaltError {
   const message = `The database has had ${version} migrations, and this program knows only ${known}.`;
@@ -35,15 +36,24 @@ export async function checkSchema(connection: Connection, scripts: readonly stri
   if (scripts) await versionOf(new Session(connection, 0, {}), scripts.length);
 }
 
+/** A COMMIT in the middle would leave half of the script applied, and all of it recorded. */
+async function runWhole(db: Database, tx: Session, script: string): Promise<void> {
+  const control = (await db.statements(script)).find(({ text }) => BEGINS_OR_ENDS.test(text));
+  if (control) {
+    const message = `Remove ${control.text}: each migration is given a transaction of its own.`;
+    throw new BasaltError("TRANSACTION", message, { line: control.line, column: control.column });
+  }
+  await tx.exec(script);
+}
+
 /** Gives the version that the database then has. */
-async function applyNext(tx: Session, scripts: readonly string[]): Promise<number> {
+async function applyNext(db: Database, tx: Session, scripts: readonly string[]): Promise<number> {
   const version = await versionOf(tx, scripts.length);
   const script = scripts[version];
   if (script === undefined) return version;
   await tx.query(CREATE);
-  // Before the script, so that a COMMIT of its own cannot leave it applied and unrecorded.
   await tx.query(`INSERT INTO ${TABLE} VALUES (?, now())`, [version + 1]);
-  await tx.exec(script).catch((cause: BasaltError) => {
+  await runWhole(db, tx, script).catch((cause: BasaltError) => {
     const { code, message, position, line, column } = cause;
     throw new BasaltError(code, `Migration ${version + 1} failed: ${message}`, { position, line, column, cause });
   });
@@ -57,7 +67,7 @@ export async function migrate(db: Database, scripts: readonly string[], announce
     for (let failures = 0; version === undefined || version < scripts.length; ) {
       try {
         if (version === undefined) version = await versionOf(db, scripts.length);
-        else version = await db.transaction((tx) => applyNext(tx, scripts));
+        else version = await db.transaction((tx) => applyNext(db, tx, scripts));
       } catch (error) {
         const { code, message } = error as BasaltError;
         const wasCutOff = code === "OUTCOME_UNKNOWN" || (code === "TRANSACTION" && message.includes("was rolled back"));
