@@ -71,7 +71,8 @@ test("a log as people save it gives the same lines", async () => {
       (await run(source)).rows.map((row) => row.message),
       ["café", "", "b"],
     );
-  assert.equal((await run(createInterface({ input: Readable.from([clean]) }))).rows.length, 3);
+  const input = createInterface({ input: Readable.from([clean]) });
+  assert.equal((await db.pipeline({ input, output() {} }).done).rows, 3);
   assert.deepEqual(await run(Buffer.from("a\ncaf\xe9\n", "latin1")), {
     rows: [{ message: "a" }],
     letters: [["input", "caf\ufffd"]],
