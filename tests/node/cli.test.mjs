@@ -104,6 +104,22 @@ test("failures have their exit codes, and point at the mistake", () => {
   }
 });
 
+test("a script in another encoding is refused, and does not store mangled text", () => {
+  const { status, stdout, stderr } = run([], { input: Buffer.from("SELECT 'café'", "latin1") });
+  assert.deepEqual([status, stdout], [1, ""]);
+  assert.match(stderr, /not valid UTF-8/);
+  assert.deepEqual(run([], { input: "\ufeffSELECT 'café' AS a" }), printed("a\ncafé\n"));
+});
+
+test("a second result is refused, and does not spoil a binary file", () => {
+  const script = "CREATE TABLE t AS SELECT 1 AS a; FROM t; DROP TABLE t; SELECT 2 AS b";
+  const { status, stdout, stderr } = run([script, "--format", "parquet"], { encoding: null });
+  assert.equal(status, 1);
+  assert.match(String(stderr), /holds one result/);
+  writeFileSync(join(cwd, "first.parquet"), stdout);
+  assert.deepEqual(run(["FROM 'first.parquet'"]), printed("a\n1\n"));
+});
+
 test("Ctrl-C ends with 130, and a reader that leaves early is no failure", async (context) => {
   const interrupted = watch(context, process.execPath, [CLI, `SELECT 'started'; ${ENDLESS_QUERY}`]);
   await interrupted.until(/started\n/);

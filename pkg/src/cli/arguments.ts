@@ -61,12 +61,16 @@ function wholeNumber(option: string, text: string | undefined, most = Number.MAX
   throw new UsageError(`--${option} takes a whole number up to ${most}, not "${text}".`);
 }
 
+export function isBinary(format: Format): boolean {
+  return format === "parquet" || format === "arrow";
+}
+
 function chooseFormat(asked: string[], isTerminal: boolean): Format {
   if (asked.length > 1) throw new UsageError(`Choose one format, not ${asked.join(" and ")}.`);
   const [name = isTerminal ? "table" : "csv"] = asked;
   const format = FORMATS.find((known) => known === name.toLowerCase());
   if (!format) throw new UsageError(`There is no format "${name}". The formats are ${FORMATS.join(", ")}.`);
-  if (isTerminal && (format === "parquet" || format === "arrow")) {
+  if (isTerminal && isBinary(format)) {
     throw new UsageError(`The format ${format} is binary. Redirect it to a file: > result.${format}`);
   }
   return format;

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { Database } from "../index.js";
 import { readCommand, type SqlCommand, USAGE, UsageError } from "./arguments.js";
 import { serveNotebook } from "./notebook.js";
@@ -19,9 +19,17 @@ async function open({ database: path, threads }: SqlCommand): Promise<Database> 
   return Database.open({ path, key, threads, allowPaths: true, allowUrls: true });
 }
 
+function decodeScript(bytes: Uint8Array): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error("The script is not valid UTF-8. Save it in that encoding.");
+  }
+}
+
 async function runSql(command: SqlCommand): Promise<void> {
   const input = command.file ? createReadStream(command.file) : process.stdin.isTTY ? undefined : process.stdin;
-  const script = command.sql ?? (input && (await text(input)));
+  const script = command.sql ?? (input && decodeScript(await buffer(input)));
   const db = await open(command);
   try {
     // What is typed into an encrypted database must not end up in a plain file.

@@ -2,7 +2,7 @@
 
 import { once } from "node:events";
 import { BasaltError, type Database, type Field, type Progress, type Statement, type Value } from "../index.js";
-import type { Format } from "./arguments.js";
+import { type Format, isBinary } from "./arguments.js";
 import { ProgressLine } from "./progress.js";
 import { drawTable, printable } from "./table.js";
 
@@ -40,7 +40,15 @@ async function tabulate(db: Database, { text, kind }: Statement, maxRows: number
   return `${drawTable(fields, rows, process.stdout.columns || Infinity)}\n${countRows(count)}${cut}\n`;
 }
 
-async function print(db: Database, statement: Statement, { format, maxRows }: Printing, signal: AbortSignal) {
+/** Gives whether anything was printed. `isFull` says that the output is a file which can take no more. */
+async function print(
+  db: Database,
+  statement: Statement,
+  { format, maxRows }: Printing,
+  signal: AbortSignal,
+  isFull: boolean,
+): Promise<boolean> {
+  let hasPrinted = false;
   const progress = new ProgressLine();
   const controls = { signal, onProgress: progress.update };
   try {
@@ -49,12 +57,15 @@ async function print(db: Database, statement: Statement, { format, maxRows }: Pr
         ? [await tabulate(db, statement, maxRows, controls)]
         : await db.export(statement.text, { format, ...controls });
     for await (const chunk of chunks) {
+      if (isFull) throw new Error(`The format ${format} holds one result. Write the others with COPY … TO.`);
+      hasPrinted = true;
       if (process.stdout.isTTY) progress.clear();
       if (!process.stdout.write(chunk)) await once(process.stdout, "drain", { signal });
     }
   } finally {
     progress.clear();
   }
+  return hasPrinted;
 }
 
 /** The message, and the line of SQL with a mark under the mistake. `text` starts on the script's line `firstLine`. */
@@ -77,10 +88,12 @@ export async function runScript(db: Database, script: string, printing: Printing
   const statements = await db.statements(script).catch((error: unknown) => {
     throw explainFailure(error, script, 1);
   });
+  let isFull = false;
   for (const statement of statements) {
-    await print(db, statement, printing, signal).catch((error: unknown) => {
+    const hasPrinted: boolean = await print(db, statement, printing, signal, isFull).catch((error: unknown) => {
       throw explainFailure(error, statement.text, statement.line);
     });
+    isFull ||= hasPrinted && isBinary(printing.format);
   }
 }
 
