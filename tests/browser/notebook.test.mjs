@@ -225,7 +225,7 @@ test("ten million rows scroll, sort and copy, and only those in view are in the 
 
   await page.keyboard.press("Home");
   for (const order of ["ascending", "descending"]) {
-    await press(page, "n BIGINT");
+    await page.getByRole("columnheader").first().click();
     await page.locator(`[aria-sort=${order}]`).waitFor();
   }
   await statusOf(page, /^10,000,000 rows/);
@@ -254,6 +254,7 @@ test("a chart suits the result's types, and a long series keeps its spike", asyn
   for (const [sql, name, marks, count] of [
     ["SELECT 'c' || i AS city, i AS n FROM range(1, 5) r(i)", "bar chart of n by city", "[aria-label=bar] rect", 4],
     ["SELECT sin(i) AS a, cos(i) AS b FROM range(60) r(i)", "scatter chart of b by a", "circle", 60],
+    ["SELECT 0 AS flat, cos(i) AS a, sin(i) AS c FROM range(70) r(i)", "scatter chart of c by a", "circle", 70],
     ["SELECT i % 20 / 10 AS a FROM range(999) r(i)", "histogram chart of rows by a", "[aria-label=rect] rect", 20],
   ]) {
     await run(page, sql);

@@ -8,7 +8,7 @@ import { after, before, test } from "node:test";
 import { build, createServer } from "vite";
 import webpack from "webpack";
 import { launch, serve } from "../support/browser.mjs";
-import { createProject, REPOSITORY, tool } from "./project.mjs";
+import { createProject, ENV, REPOSITORY, tool } from "./project.mjs";
 
 const QUERY = "SELECT sum(range) AS total FROM range(1000000)";
 const TOTAL = 499_999_500_000;
@@ -67,7 +67,7 @@ test("webpack", async (context) => {
   const stats = await new Promise((resolve, reject) =>
     webpack(options, (e, stats) => (e ? reject(e) : resolve(stats))),
   );
-  assert.equal(stats.toString("errors-warnings"), "");
+  assert.equal(stats.toString("errors-warnings"), "webpack compiled successfully");
   await project.write({ "by-webpack/index.html": page('<script src="main.js"></script>') });
   await assertAnswers(await served(context, "by-webpack"), 2);
 });
@@ -129,7 +129,10 @@ test("Next.js, which also imports it on the server", async (context) => {
       }`,
   });
   await project.run(tool("next"), ["build"]);
-  const server = spawn(tool("next"), ["start", "--hostname", "127.0.0.1", "--port", "0"], { cwd: project.root });
+  const server = spawn(tool("next"), ["start", "--hostname", "127.0.0.1", "--port", "0"], {
+    cwd: project.root,
+    env: ENV,
+  });
   context.after(() => server.kill() && once(server, "exit"));
   const url = await new Promise((resolve, reject) => {
     server.stdout.on("data", (text) => /http:\S+/.test(text) && resolve(/http:\S+/.exec(text)[0]));

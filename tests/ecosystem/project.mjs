@@ -9,6 +9,8 @@ import { promisify } from "node:util";
 export const REPOSITORY = fileURLToPath(new URL("../..", import.meta.url));
 const HERE = fileURLToPath(new URL(".", import.meta.url));
 
+/** Taken at the start, since Vite changes the environment of the process that it runs in. */
+export const ENV = { ...process.env, NEXT_TELEMETRY_DISABLED: "1" };
 export const tool = (name) => join(HERE, "node_modules/.bin", name);
 
 /** The project lies in this folder, so that it finds the libraries and bundlers that are installed here. */
@@ -17,8 +19,7 @@ export async function createProject() {
   const project = {
     root,
     async run(program, args, options = {}) {
-      const env = { ...process.env, NEXT_TELEMETRY_DISABLED: "1" };
-      return (await promisify(execFile)(program, args, { cwd: root, env, ...options })).stdout;
+      return (await promisify(execFile)(program, args, { cwd: root, env: ENV, ...options })).stdout;
     },
     async write(files) {
       for (const [name, text] of Object.entries(files)) {

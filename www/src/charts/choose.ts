@@ -45,7 +45,14 @@ export function chooseChart({ fields, head }: Sample): ChartChoice {
   const groups = labels.filter((name) => distinct(name) > 1 && distinct(name) <= MOST_SERIES && !isKey(name));
   // A column that counts the rows off is an axis, not a measure.
   const counter = numbers.length > 1 && sample.length > 2 && fields[0]?.name === numbers[0] && rises(`${numbers[0]}`);
-  const [y, second] = numbers.slice(counter ? 1 : 0);
+  const measures = numbers.slice(counter ? 1 : 0);
+  // A column that is nearly all one value would draw next to nothing.
+  const varied = measures.filter((name) => {
+    const counts = new Map<unknown, number>();
+    for (const text of texts(name)) counts.set(text, (counts.get(text) ?? 0) + 1);
+    return Math.max(...counts.values()) <= 0.8 * sample.length;
+  });
+  const [y, second] = varied.length > 0 ? varied : measures;
   const [label] = labels;
 
   if (y === undefined) {

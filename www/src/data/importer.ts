@@ -36,6 +36,8 @@ export class Importer {
     });
     const title = element("b", { title: label }, label);
     const card = element("div", { className: "import" }, title, work.element);
+    // Old reports would push the tables out of view.
+    for (const old of this.#container.querySelectorAll(".loaded")) old.remove();
     this.#container.append(card);
     await work.start("Loading…", async (controls) => {
       const start = performance.now();
@@ -44,6 +46,7 @@ export class Importer {
       const { rows, notes } = await loading.finally(() => this.#reserved.delete(table));
       work.say(`${formatCount(rows, "row")} in ${formatDuration(performance.now() - start)}`);
       card.append(...notes.map((note) => element("p", { className: "hint" }, note)));
+      card.classList.toggle("loaded", notes.length === 0);
       this.#imported(table);
     });
     title.after(signButton("×", "Dismiss", () => card.remove()));
