@@ -11,11 +11,14 @@ const CONFIGURATIONS = [{ threads: 1 }, { worker: false, tuning: "tiny" }, { thr
 /** Records are separated by blank lines. Each has a header, SQL, and perhaps `----` and its expected lines. */
 function parseRecords(text) {
   const blocks = text.split(/\n{2,}/).map((block) => block.replace(/^((#|skipif reopened).*(\n|$))+/, "").trimEnd());
-  return blocks.filter(Boolean).map((block) => {
-    const [header, ...lines] = block.split("\n");
-    const divider = lines.includes("----") ? lines.indexOf("----") : lines.length;
-    return { header, sql: lines.slice(0, divider).join("\n"), expected: lines.slice(divider + 1) };
-  });
+  // The package gives a database one connection, so a record for another is left to the native runs.
+  return blocks
+    .filter((block) => block && !block.startsWith("connection "))
+    .map((block) => {
+      const [header, ...lines] = block.split("\n");
+      const divider = lines.includes("----") ? lines.indexOf("----") : lines.length;
+      return { header, sql: lines.slice(0, divider).join("\n"), expected: lines.slice(divider + 1) };
+    });
 }
 
 const normalize = (line) =>
