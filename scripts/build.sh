@@ -8,7 +8,8 @@ cd "$(dirname "$0")/.."
 . scripts/tools.sh
 
 case ${BASALT_PROFILE:-release} in
-  release) profile=wasm ;;
+  # A panic traps at once: its messages and their formatting are a tenth of the download. The other profiles keep them.
+  release) profile=wasm extra="-Zunstable-options -Cpanic=immediate-abort" ;;
   quick) profile=wasm-quick ;;
   debug) profile=wasm-debug ;;
   *) fail "The profile must be release, quick or debug, not $BASALT_PROFILE." ;;
@@ -16,7 +17,7 @@ esac
 
 need_packages .
 (
-  use_wasm_toolchain
+  use_wasm_toolchain "${extra:-}"
   wasm-pack --log-level warn build src/wasm --mode no-install --no-opt --no-pack --target web \
     --profile $profile --out-dir "$PWD/pkg/generated" --out-name basalt
   cd pkg/generated
@@ -27,7 +28,8 @@ need_packages .
     # wasm-opt takes a while, so it runs only when its input has changed.
     input="$(cksum <basalt_bg.wasm) ${BASALT_NAMES:-}"
     if [ "$input" != "$(cat optimised-from 2>/dev/null)" ]; then
-      wasm-opt -O2 ${BASALT_NAMES:+--debuginfo} basalt_bg.wasm -o basalt.wasm
+      # Functions of like names are alike, and side by side they compress 5% better.
+      wasm-opt -O2 --reorder-functions-by-name ${BASALT_NAMES:+--debuginfo} basalt_bg.wasm -o basalt.wasm
       echo "$input" >optimised-from
     fi
   fi

@@ -65,7 +65,7 @@ need_packages() {
   (cd "$1" && npm ci --ignore-scripts --include=dev)
 }
 
-# Installs the WebAssembly tools, and points cargo at a threaded SIMD build with its own target folder.
+# Installs the WebAssembly tools, and points cargo at a threaded SIMD build with its own target folder. $1 has more flags.
 use_wasm_toolchain() {
   need_rust
   [ ! -x "$CONDA_ENV/bin/cargo" ] || PATH=$TOOLS/bin:$CONDA_ENV/bin:$PATH
@@ -78,7 +78,7 @@ use_wasm_toolchain() {
   has wasm-pack || cargo install wasm-pack --version 0.14.0 --locked --debug --root "$TOOLS"
   has wasm-opt || npm install --prefix "$TOOLS" binaryen
 
-  flags="-Ctarget-feature=+simd128,+atomics,+bulk-memory"
+  flags="-Ctarget-feature=+simd128,+atomics,+bulk-memory ${1:-}"
   for argument in --shared-memory --import-memory --max-memory=4294967296 -zstack-size=8388608 \
     --export=__wasm_init_tls --export=__tls_size --export=__tls_align --export=__tls_base --export=__heap_base; do
     flags="$flags -Clink-arg=$argument"

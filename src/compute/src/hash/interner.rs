@@ -20,9 +20,11 @@ fn tag_of(string: &[u8]) -> u32 {
     (hash_bytes(string) >> 32) as u32
 }
 
+type Resolve<'a> = &'a mut dyn FnMut(&[&[u8]], &mut [u32]);
+
 /// Hashes all rows, and lets `resolve` replace the tags of a few at a time.
 #[inline(never)]
-fn in_stages(texts: &Texts, resolve: &mut dyn FnMut(&[&[u8]], &mut [u32])) -> Vec<u32> {
+fn in_stages(texts: &Texts, resolve: Resolve) -> Vec<u32> {
     let strings = Vec::from_iter(texts.iter());
     let mut ids = Vec::from_iter(strings.iter().map(|string| tag_of(string)));
     strings

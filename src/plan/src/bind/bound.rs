@@ -19,6 +19,7 @@ pub struct BoundStatement {
 }
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each plan, and it is never moved")]
 pub enum Action {
     /// The statement cannot be bound until the run has opened this.
     OpenFile(super::FileReference, Option<basalt_types::Position>),
