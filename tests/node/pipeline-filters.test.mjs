@@ -260,3 +260,10 @@ test("a wrong configuration is refused before anything is read or created", asyn
   }
   assert.equal(await scalar(db, "SELECT count(*) FROM system.tables"), 1);
 });
+
+test("a function gets and gives back large integers exactly, also nested ones", async () => {
+  const line = '{"id":9007199254740993,"user":{"ids":[-9007199254740993,1.5e300],"note":"\\" 9007199254740993"}}';
+  const { rows } = await run(text(line, { format: "jsonl" }), (batch) => batch);
+  const user = { ids: [-9007199254740993n, 1.5e300], note: '" 9007199254740993' };
+  assert.deepEqual(rows, [{ id: 9007199254740993n, user }]);
+});

@@ -81,9 +81,24 @@ export class ObjectLines {
   }
 }
 
+/** `written` is the same value, with its numbers as text. */
+function withExactIntegers(value: unknown, written: unknown): unknown {
+  if (typeof value === "number") {
+    return !Number.isSafeInteger(value) && /^-?\d+$/.test(written as string) ? BigInt(written as string) : value;
+  }
+  if (typeof value !== "object" || value === null) return value;
+  const [members, texts] = [value as Record<string, unknown>, written as Record<string, unknown>];
+  for (const key of Object.keys(members)) members[key] = withExactIntegers(members[key], texts[key]);
+  return value;
+}
+
 function fromJson(text: string): Value {
   const value = JSON.parse(text);
-  return typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(text) ? BigInt(text) : value;
+  if (typeof value === "string" || !/\d{16}/.test(text)) return value;
+  const quoted = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token) =>
+    token.startsWith('"') ? token : `"${token}"`,
+  );
+  return withExactIntegers(value, JSON.parse(quoted)) as Value;
 }
 
 /** With `hasOpenNames`, a row has only the keys that its own data had. */
