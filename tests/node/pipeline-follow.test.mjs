@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { appendFile, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
+import { appendFile, copyFile, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -81,6 +81,30 @@ test("following may start at the end, and a missing file or folder is an error",
   await appendFile(path, "w\n");
   await follow(db, path, { from: "end" }).stop();
   assert.equal(await contents(db), "new");
+});
+
+test("following from the end of an empty or missing file misses nothing between runs", async (context) => {
+  for (const exists of [true, false]) {
+    const [db, path] = [await open(context), await logPath(context)];
+    if (exists) await writeFile(path, "");
+    await follow(db, path, { from: "end" }).stop();
+    await appendFile(path, "one\ntwo\n");
+    await follow(db, path, { from: "end" }).stop();
+    assert.equal(await contents(db), "one two");
+  }
+});
+
+test("a file that was copied and truncated between runs is finished from its copy", async (context) => {
+  const [db, path] = [await open(context), await logPath(context)];
+  await writeFile(`${path}.2`, "older\n");
+  await writeFile(path, "one\n");
+  await follow(db, path).stop();
+  await appendFile(path, "two\n");
+  await copyFile(path, `${path}.1`);
+  await writeFile(path, "three\n");
+  await follow(db, path).stop();
+  await follow(db, path).stop();
+  assert.equal(await contents(db), "one two three");
 });
 
 test("the example ends in a chart", async () => {

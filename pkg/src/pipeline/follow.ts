@@ -56,10 +56,10 @@ class Followed {
     this.#head = await this.read(0, headBytes);
   }
 
-  /** Goes on from a stored position, if this is its file. */
+  /** Goes on from a stored position, if this is its file or a copy of that. */
   async resume({ file, bytes }: Position): Promise<boolean> {
     await this.moveTo(bytes, Number(file.split(":")[1]) || 0);
-    if (this.name === file && bytes <= (await this.size())) return true;
+    if (this.name === file.replace(/^\d+/, this.inode) && bytes <= (await this.size())) return true;
     await this.moveTo(0);
     return false;
   }
@@ -84,8 +84,11 @@ async function inodeOf(path: string): Promise<string | undefined> {
   return (await host.fs.stat(path, { bigint: true }).catch(unlessMissing))?.ino.toString();
 }
 
-/** The file of a stored position, under whatever name it has now, and those that were rotated after it. */
-async function findRotated(path: string, start: Position): Promise<Followed[]> {
+/**
+ * The file of a stored position, under whatever name it has now, and those that were rotated after it. If it has been
+ * copied and truncated, the copy takes its place, provided that more was read than the lines that every file starts with.
+ */
+async function findRotated(path: string, start: Position, headerLines: number): Promise<Followed[]> {
   const [folder, stem] = [host.path.dirname(path), host.path.parse(path).name];
   const siblings = [];
   for (const name of await host.fs.readdir(folder)) {
@@ -95,16 +98,21 @@ async function findRotated(path: string, start: Position): Promise<Followed[]> {
       : undefined;
     if (stats?.isFile()) siblings.push({ sibling, stats, pattern: name.replace(/\d+/g, "0") });
   }
-  const known = siblings.find(({ stats }) => start.file.startsWith(`${stats.ino}:`));
-  const first = known && (await Followed.open(known.sibling));
-  if (!first || !(await first.resume(start))) return first ? first.handle.close().then(() => []) : [];
-  const isLater = ({ stats, pattern }: typeof known) =>
-    known.sibling !== path && pattern === known.pattern && stats.mtimeNs > known.stats.mtimeNs;
-  const later = siblings.filter(isLater).sort((one, other) => Number(one.stats.mtimeNs - other.stats.mtimeNs));
-  return [
-    first,
-    ...(await Promise.all(later.map(({ sibling }) => Followed.open(sibling)))).filter((file) => file !== undefined),
-  ];
+  siblings.sort((one, other) => Number(one.stats.mtimeNs - other.stats.mtimeNs));
+  const own = siblings.filter(({ stats }) => start.file.startsWith(`${stats.ino}:`));
+  const copies = siblings.filter(({ sibling }) => sibling !== path && start.lines > headerLines).reverse();
+  for (const known of [...own, ...copies]) {
+    const first = await Followed.open(known.sibling);
+    if (!first || !(await first.resume(start))) {
+      await first?.handle.close();
+      continue;
+    }
+    const isLater = ({ stats, pattern }: typeof known) =>
+      known.sibling !== path && pattern === known.pattern && stats.mtimeNs > known.stats.mtimeNs;
+    const later = await Promise.all(siblings.filter(isLater).map(({ sibling }) => Followed.open(sibling)));
+    return [first, ...later.filter((file) => file !== undefined)];
+  }
+  return [];
 }
 
 class Follower {
@@ -146,15 +154,21 @@ class Follower {
   async #start(start: Position): Promise<void> {
     // A file may be yet to come, but its folder must be there.
     await host.fs.access(host.path.dirname(this.#path));
-    if (start.file) this.#files = await findRotated(this.#path, start);
+    const hasHeader = this.#input.format === "csv" && !this.#input.names;
+    if (start.file) this.#files = await findRotated(this.#path, start, Number(hasHeader));
     await this.#look();
     const [file] = this.#files;
-    if (file && !start.file && this.#input.from === "end") {
+    const skips = !start.file && this.#input.from === "end";
+    if (file && skips) {
       const from = Math.max(0, (await file.size()) - CHUNK_BYTES);
       await file.moveTo(from + (await file.read(from, CHUNK_BYTES)).lastIndexOf(LINE_FEED) + 1);
     }
-    if (!file?.offset) return;
-    if (this.#input.format === "csv" && !this.#input.names) {
+    if (!file?.offset) {
+      // Without a stored position, the next run would pass over what is written until then.
+      if (skips) this.#inlet.seek({ file: file?.name ?? "none", bytes: 0, lines: 0 });
+      return;
+    }
+    if (hasHeader) {
       const head = await file.read(0, CHUNK_BYTES);
       this.#inlet.bytes(head.subarray(0, head.indexOf(LINE_FEED) + 1));
     }
