@@ -87,7 +87,23 @@ export function iterate<R>(cursor: Cursor<R>): AsyncIterableIterator<Result<R>> 
   };
 }
 
+const SMALL_ROW_BYTES = 16 << 10;
+
 type BytePages = AsyncIterableIterator<Result<{ bytes: Bytes }>>;
+
+/** Small rows travel as one chunk, because a replica flushes its log once for each. */
+function chunksOf(rows: { bytes: Bytes }[]): Bytes[] {
+  const chunks = rows.map(({ bytes }) => bytes);
+  const size = chunks.reduce((sum, { length }) => sum + length, 0);
+  if (chunks.length === 1 || size > chunks.length * SMALL_ROW_BYTES) return chunks;
+  const whole = new Uint8Array(size);
+  let at = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, at);
+    at += chunk.length;
+  }
+  return [whole];
+}
 
 /** A file whose chunks are a cursor's rows. `first` is a page that has been read already. */
 export function toByteStream(
@@ -101,7 +117,7 @@ export function toByteStream(
         first = undefined;
         while (!page.done && page.value.rowCount === 0) page = await pages.next();
         if (page.done) controller.close();
-        else for (const { bytes } of page.value.rows) controller.enqueue(bytes);
+        else for (const bytes of chunksOf(page.value.rows)) controller.enqueue(bytes);
       },
       cancel: async () => void (await pages.return?.()),
     },

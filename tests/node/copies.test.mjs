@@ -92,3 +92,18 @@ test("a gap and a foreign history are refused", async (context) => {
   await assert.rejects(bytesOf(stranger.changes({ after: await replica.position() })), { code: "FOREIGN_HISTORY" });
   assert.equal(await count(replica), 50_000);
 });
+
+test("small commits that are waiting travel together, so that a replica flushes them together", async (context) => {
+  const primary = await open(context, { path: newPath() });
+  await primary.query("CREATE TABLE t (i INT PRIMARY KEY)");
+  const replica = await Database.restore(primary.backup());
+  context.after(() => replica.close());
+  for (let i = 0; i < 500; i++) primary.send("INSERT INTO t VALUES (?)", [i]);
+  await primary.flush();
+  let chunks = 0;
+  const counter = new TransformStream({ transform: (chunk, out) => void chunks++ ?? out.enqueue(chunk) });
+  replica.follow(primary.changes({ after: await replica.position() }).pipeThrough(counter)).catch(() => {});
+  await caughtUp(replica, primary);
+  assert.equal(await count(replica), 500);
+  assert.ok(chunks < 50, `${chunks} chunks`);
+});
