@@ -1,7 +1,7 @@
 /** A database in a directory: reopening, its lock, keys, migrations, traps and a full disk. */
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { cpSync, existsSync } from "node:fs";
 import { cp, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -91,6 +91,18 @@ test("a key hides the data, must be right, and can be changed", async (context) 
   assert.equal(await scalar(await open(context, { path, key: KEY }), "SELECT body FROM notes"), "first");
   const { code, message } = await failureOf(Database.open({ path, key: 123456 }));
   assert.deepEqual([code, message.includes("123456")], ["INVALID_ARGUMENT", false]);
+});
+
+test("a database that had filled its memory opens under the same limit after a crash", async (context) => {
+  const [path, copy, options] = [newPath(), newPath(), { memoryLimit: 8 << 20, worker: false }];
+  const db = await open(context, { path, ...options });
+  await db.exec("CREATE TABLE wide (id INT AUTO_INCREMENT PRIMARY KEY, body TEXT)");
+  while ((await db.status()).memoryUsed < 7 << 20) {
+    await db.exec("INSERT INTO wide (body) SELECT repeat('x', 200) FROM range(300)");
+  }
+  cpSync(path, copy, { recursive: true });
+  const count = "SELECT count(*) FROM wide";
+  assert.equal(await scalar(await open(context, { path: copy, ...options }), count), await scalar(db, count));
 });
 
 test("each migration is applied once, whole or not at all", async (context) => {

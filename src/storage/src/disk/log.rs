@@ -11,7 +11,7 @@
 //! The `end` is a head without a body. It follows a flush that no other does, so that damage to the last frame is told apart too.
 //! Zeros are written ahead: a flush is faster if the file's length stays, and they leave room to delete on a full disk.
 
-use basalt_types::{Budget, Reservation, Result};
+use basalt_types::{Budget, Result};
 
 use super::file::Named;
 use super::header::Header;
@@ -89,9 +89,12 @@ impl Log {
     }
 
     /// The records of all frames. Writes nothing.
-    pub fn read(&mut self, seal: &Seal, budget: &Budget) -> Result<(Vec<u8>, Reservation)> {
+    ///
+    /// They must fit the limit, but do not count against it: they did not while they were written, and a database that
+    /// was nearly full has to open again.
+    pub fn read(&mut self, seal: &Seal, budget: &Budget) -> Result<Vec<u8>> {
         let size = self.file.size()?;
-        let memory = budget.reserve_buffer("reading the log", size)?;
+        drop(budget.reserve_buffer("reading the log", size)?);
         let mut bytes = self.file.read(0, size)?;
         if !bytes.starts_with(&self.header()) {
             return Err(self.file.damaged(format_args!("it is missing, has no sound header or is another database's")));
@@ -114,7 +117,7 @@ impl Log {
         }
         bytes.truncate(kept);
         (self.end, self.has_debris) = (offset as u64, true);
-        Ok((bytes, memory))
+        Ok(bytes)
     }
 
     /// Makes all frames durable, and makes sure that nothing after them can come back.

@@ -82,12 +82,12 @@ impl Site {
         let mut disk = Disk::new((self.data, self.log), header, seal, context)?;
         let root = disk.data.extent(block, &disk.seal);
         let records = root.read("the list of tables")?;
+        let logged = disk.log.read(&disk.seal, &context.budget)?;
         let mut applier = Applier::of_checkpoint(root);
         applier.apply(&records, context).await?;
         disk.extents = Vec::from_iter(std::mem::take(&mut applier.extents).into_values());
         disk.data.survey(&disk.extents)?;
         let carried = records.len() - crate::split_commits(&records).next().map_or(0, <[u8]>::len);
-        let (logged, _memory) = disk.log.read(&disk.seal, &context.budget)?;
         applier.apply(&logged, context).await?;
         require(!applier.is_within_commit())?;
 
