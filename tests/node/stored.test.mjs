@@ -1,7 +1,7 @@
 /** A database in a directory: reopening, its lock, keys, migrations, traps and a full disk. */
 
 import assert from "node:assert/strict";
-import { cpSync, existsSync } from "node:fs";
+import { cpSync, existsSync, statSync } from "node:fs";
 import { cp, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -103,6 +103,18 @@ test("a database that had filled its memory opens under the same limit after a c
   cpSync(path, copy, { recursive: true });
   const count = "SELECT count(*) FROM wide";
   assert.equal(await scalar(await open(context, { path: copy, ...options }), count), await scalar(db, count));
+});
+
+test("the room that a change of key needs is given back", async (context) => {
+  const path = newPath();
+  const size = () => statSync(join(path, "basalt.data")).size;
+  const db = await open(context, { path, worker: false });
+  await db.exec("CREATE TABLE wide AS SELECT 'row ' || i AS body FROM range(200000) r(i); CHECKPOINT");
+  const before = size();
+  await db.changeKey(KEY);
+  assert.ok(size() < 1.8 * before, `${before} bytes became ${size()}`);
+  await db.exec("DROP TABLE wide; CHECKPOINT");
+  assert.ok(size() < before / 4, `${size()} bytes are left`);
 });
 
 test("each migration is applied once, whole or not at all", async (context) => {

@@ -112,7 +112,7 @@ impl Disk {
         let attempt = Arc::new(Attempt { reason, is_overtaken: AtomicBool::new(false) });
         (self.running, self.carried, self.carried_weight) = (Arc::downgrade(&attempt), Vec::new(), 0);
         self.is_resting = true;
-        let limit = (reason != Reason::Commit && self.is_wasteful()).then(|| self.data.usage().0);
+        let limit = (reason != Reason::Commit && self.is_wasteful(reason)).then(|| self.data.usage().0);
         let (data, seal) = (self.data.clone(), seal.unwrap_or_else(|| self.seal.clone()));
         let (root, extents, written, unflushed) = Default::default();
         Some(Checkpoint { attempt, data, seal, limit, root, extents, written, unflushed })

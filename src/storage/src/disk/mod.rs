@@ -197,9 +197,11 @@ impl Disk {
         }
     }
 
-    fn is_wasteful(&self) -> bool {
+    /// Upkeep does not try again where moving blocks has failed. A request does: each round makes room for the next.
+    fn is_wasteful(&self, reason: Reason) -> bool {
         let (used, waste) = self.data.usage();
-        waste > self.lasting_waste + used / 2 + self.log_bytes / 16
+        let excused = if reason == Reason::Upkeep { self.lasting_waste } else { 0 };
+        waste > excused + used / 2 + self.log_bytes / 16
     }
 
     /// A large database earns a longer log, because scattered writes leave more of it to rewrite.
@@ -208,7 +210,9 @@ impl Disk {
     }
 
     pub fn is_checkpoint_due(&self) -> bool {
-        !self.is_resting && self.running.strong_count() == 0 && (self.weight > self.full_weight() || self.is_wasteful())
+        !self.is_resting
+            && self.running.strong_count() == 0
+            && (self.weight > self.full_weight() || self.is_wasteful(Reason::Upkeep))
     }
 
     /// Whether checkpoints have been due for so long that nobody seems to make them.
@@ -218,7 +222,7 @@ impl Disk {
 
     /// Whether a checkpoint would change nothing.
     pub fn is_tidy(&self) -> bool {
-        self.weight == 0 && !self.is_wasteful()
+        self.weight == 0 && !self.is_wasteful(Reason::Request)
     }
 
     /// Leaves the files as short as they can be, without even the room that is kept for a full disk.
