@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use basalt_plan::logical::Column;
+use basalt_plan::logical::{Column, Node};
 use basalt_plan::{time_span, time_unit};
 use basalt_storage::{Catalog, Materialized, Schema, Table, TableId};
 use basalt_stream::{Keeper, Needs, Positions, Setup, Split, split};
@@ -131,7 +131,7 @@ impl Database {
             }
             None => None,
         };
-        let Some(split) = cut else {
+        let Some(mut split) = cut else {
             if !is_new {
                 return Err(would_change());
             } else if view.schema.view_option("retention").is_some() {
@@ -143,7 +143,14 @@ impl Database {
         if is_direct != split.rest.is_none() || (is_new && (view.rows() > 0 || view.packs().is_none())) {
             return Err(would_change());
         }
-        let start = start_of(view.id, &split, catalog)?;
+        let (start, retention) = (start_of(view.id, &split, catalog)?, retention_of(view, &split, catalog)?);
+        // When the top rows expire, those that they have beaten take their places.
+        let is_top = |node: &Node| matches!(node, Node::Limit(_) | Node::GroupLimit { .. });
+        for part in &mut split.parts {
+            if retention.iter().any(|(table, ..)| *table == part.table) {
+                part.merge.take_if(|merge| merge.walk().any(|plan| is_top(&plan.node)));
+            }
+        }
         let (setup, limited) = (run.setup(&prepared), run.limited_setup(&prepared));
         let mut keepers = Vec::new();
         for part in &split.parts {
@@ -152,7 +159,7 @@ impl Database {
         }
         let mut definition = catalog.table_mut(view.id)?.schema.view.clone();
         definition.iter_mut().for_each(|definition| definition.rerun_reason = None);
-        let (retention, Setup { context, .. }) = (retention_of(view, &split, catalog)?, limited);
+        let Setup { context, .. } = limited;
         Ok(Some(FedView { split, definition, keepers, state: context.budget, retention }))
     }
 
