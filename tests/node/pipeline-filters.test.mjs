@@ -267,3 +267,11 @@ test("a function gets and gives back large integers exactly, also nested ones", 
   const user = { ids: [-9007199254740993n, 1.5e300], note: '" 9007199254740993' };
   assert.deepEqual(rows, [{ id: 9007199254740993n, user }]);
 });
+
+test("a table does not evolve in a way that rounds what it holds", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (9007199254740993)");
+  const { done } = db.pipeline({ input: [{ a: 1.5 }], output: { table: "t", evolve: true } });
+  assert.match((await failureOf(done)).message, /DOUBLE would round/);
+  assert.equal(await scalar(db, "SELECT a FROM t"), 9007199254740993n);
+});

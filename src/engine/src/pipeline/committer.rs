@@ -173,9 +173,10 @@ impl Committer {
         for ColumnDefinition { name: column, data_type, .. } in columns.iter().filter(|_| target.evolves) {
             let change = match table.column_index(column).map(|at| &table.columns[at].data_type) {
                 None => format!("ADD COLUMN {} {data_type}", quoted(column)),
-                Some(DataType::BigInt) if matches!(data_type, DataType::Double | DataType::HugeInt) => {
+                Some(DataType::BigInt) if matches!(data_type, DataType::HugeInt) => {
                     format!("ALTER COLUMN {} TYPE {data_type}", quoted(column))
                 }
+                Some(DataType::BigInt) if matches!(data_type, DataType::Double) => widening_to_double(column),
                 Some(_) => continue,
             };
             self.execute(&format!("ALTER TABLE {} {change}", quoted_table(name)), Vec::new(), catalog).await?;
@@ -254,6 +255,17 @@ impl Committer {
         }
         Ok(())
     }
+}
+
+/// Fails rather than round a value, which the table may have from before the pipeline or from another writer.
+fn widening_to_double(name: &str) -> String {
+    let (column, most) = (quoted(name), 1_i64 << f64::MANTISSA_DIGITS);
+    let refusal =
+        format!("column {column} got a fraction, but has integers that DOUBLE would round. Make it a DECIMAL");
+    let refusal = refusal.replace('\'', "''");
+    format!(
+        "ALTER COLUMN {column} TYPE DOUBLE USING if({column} NOT BETWEEN -{most} AND {most}, error('{refusal}'), {column})"
+    )
 }
 
 fn statement(session: &Arc<Session>, context: &TaskContext, sql: &str, parameters: Vec<Value>) -> Result<Run> {
