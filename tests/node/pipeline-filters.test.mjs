@@ -275,3 +275,8 @@ test("a table does not evolve in a way that rounds what it holds", async (contex
   assert.match((await failureOf(done)).message, /DOUBLE would round/);
   assert.equal(await scalar(db, "SELECT a FROM t"), 9007199254740993n);
 });
+
+test("EXCLUDE may leave only fields that come with the data", async () => {
+  const { rows } = await run(["a=1 b=2"], { kv: true }, { select: "* EXCLUDE (message)" });
+  assert.deepEqual(rows, [{ a: 1, b: 2 }]);
+});

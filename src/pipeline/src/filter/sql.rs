@@ -106,13 +106,15 @@ impl Sql {
                 Ok(_) => return Err(not_of_one_row()),
                 Err(error) => Error { position: None, ..error },
             };
+            let excludes_all = error.message.starts_with("EXCLUDE leaves no column");
             // A field that no row of this batch has is NULL. Before a dot, it stands for an object.
             let data_type = match error.code {
+                _ if excludes_all => DataType::Null,
                 ErrorCode::UnknownColumn if error.message.starts_with("Column") => DataType::Null,
                 ErrorCode::UnknownTable if error.message.contains("FROM clause") => DataType::Json,
                 _ => return Err(error),
             };
-            let name = error.message.split('"').nth(1).unwrap_or_default();
+            let name = if excludes_all { "_" } else { error.message.split('"').nth(1).unwrap_or_default() };
             match inputs.iter_mut().find(|input| input.name.eq_ignore_ascii_case(name)) {
                 None if has_open_names => inputs.push(Field { name: name.into(), data_type }),
                 Some(input) if input.data_type == DataType::Null && data_type == DataType::Json => {
