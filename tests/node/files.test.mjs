@@ -195,6 +195,13 @@ test("a pattern reads files as one table, with the columns in their folders' nam
   assert.deepEqual(await texts(closed, "FROM '*.csv'"), ["a.csv", "b.csv"]);
 });
 
+test("a long integer keeps its digits when another file has a DOUBLE in its column", async (context) => {
+  const db = await open(context);
+  await db.register("a.csv", csv("id,n\n9007199254740993,1\n"));
+  await db.register("b.csv", csv("id,n\n1e-3,1e-3\n"));
+  assert.deepEqual(await texts(db, "SELECT id, typeof(n) FROM '*.csv'"), ["9007199254740993|DOUBLE", "1e-3|DOUBLE"]);
+});
+
 test("COPY FROM matches by name or else by position, and adds every row or none", async (context) => {
   const db = await open(context);
   await db.exec("CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR, n INT DEFAULT 7)");

@@ -131,9 +131,18 @@ fn is_all_null(file: &dyn IndexedFile, column: usize) -> bool {
     (0..file.parts()).all(|part| file.summary(part, column).is_some_and(|summary| summary.min.is_null()))
 }
 
+/// Whether the column has integers that a DOUBLE would round.
+fn exceeds_doubles(file: &dyn IndexedFile, column: usize) -> bool {
+    let is_long = |value: &Value| matches!(value, Value::Integer(whole) if whole.unsigned_abs() > 1 << 53);
+    (0..file.parts())
+        .filter_map(|part| file.summary(part, column))
+        .any(|summary| is_long(&summary.min) || is_long(&summary.max))
+}
+
 fn common_fields(files: &[NamedFile], opened: &[Arc<dyn IndexedFile>], may_differ: bool) -> Result<Vec<Field>> {
     // Each column, and whether any file has a value in it.
     let mut common: Vec<(Field, bool)> = Vec::new();
+    let mut too_long = Vec::new();
     for (index, file) in opened.iter().enumerate() {
         let positions = Positions::of(common.iter().map(|(field, _)| &field.name));
         let found = Vec::from_iter(file.fields().iter().map(|field| positions.get(&field.name)));
@@ -143,12 +152,21 @@ fn common_fields(files: &[NamedFile], opened: &[Arc<dyn IndexedFile>], may_diffe
         }
         for (column, (field, position)) in file.fields().iter().zip(found).enumerate() {
             let has_values = !is_all_null(&**file, column);
+            if exceeds_doubles(&**file, column) {
+                too_long.push(field.name.clone());
+            }
             match position.map(|at| &mut common[at]) {
                 None => common.push((field.clone(), has_values)),
                 Some(_) if !has_values => {}
                 Some((known, true)) => known.data_type = holding_both(&known.data_type, &field.data_type),
                 Some((known, is_known)) => (known.data_type, *is_known) = (field.data_type.clone(), true),
             }
+        }
+    }
+    let too_long = Positions::of(too_long.iter());
+    for (field, _) in &mut common {
+        if field.data_type.is_float() && too_long.get(&field.name).is_some() {
+            field.data_type = DataType::Varchar;
         }
     }
     Ok(common.into_iter().map(|(field, _)| field).collect())
