@@ -202,6 +202,13 @@ test("a long integer keeps its digits when another file has a DOUBLE in its colu
   assert.deepEqual(await texts(db, "SELECT id, typeof(n) FROM '*.csv'"), ["9007199254740993|DOUBLE", "1e-3|DOUBLE"]);
 });
 
+test("a pattern passes over an empty text file, but not an empty Parquet file", async (context) => {
+  const root = await folderWith(context, { "a.csv": "", "b.csv": "n\n1\n", "c.parquet": "" });
+  const db = await open(context, { allowPaths: [root] });
+  assert.deepEqual(await texts(db, `FROM '${root}/*.csv'`), ["1"]);
+  await assert.rejects(db.query(`FROM '${root}/*'`), { message: /c\.parquet/ });
+});
+
 test("COPY FROM matches by name or else by position, and adds every row or none", async (context) => {
   const db = await open(context);
   await db.exec("CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR, n INT DEFAULT 7)");

@@ -28,6 +28,7 @@ pub trait NewFile: Send {
     fn save(&mut self) -> Work<'_, ()>;
 }
 
+#[derive(Clone)]
 pub struct NamedFile {
     /// Empty for the one source of a load.
     pub name: String,

@@ -55,6 +55,10 @@ impl Reading<'_> {
     }
 
     async fn together(self, files: &[NamedFile], report: &mut Loaded) -> Result<Contents> {
+        // A log without a line yet has no columns to agree on. Parquet without bytes is damaged.
+        let counts = |file: &&NamedFile| file.source.size() > 0 || file.name.ends_with(".parquet");
+        let counted = Vec::from_iter(files.iter().filter(counts).cloned());
+        let files = if counted.is_empty() { files } else { &counted[..] };
         self.context.progress.expect(files.iter().map(|file| file.source.size()).sum());
         let mut all = Vec::new();
         for file in files {
