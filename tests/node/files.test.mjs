@@ -209,6 +209,14 @@ test("a pattern passes over an empty text file, but not an empty Parquet file", 
   await assert.rejects(db.query(`FROM '${root}/*'`), { message: /c\.parquet/ });
 });
 
+test("COPY TO does not write plain text under the name of another format", async (context) => {
+  const root = await folderWith(context, {});
+  const db = await open(context, { allowPaths: [root] });
+  for (const name of ["a.csv.zst", "a.xlsx"])
+    await assert.rejects(db.query("COPY (SELECT 1) TO ?", [join(root, name)]), { code: "UNSUPPORTED" });
+  assert.deepEqual(await readdir(root), []);
+});
+
 test("COPY FROM matches by name or else by position, and adds every row or none", async (context) => {
   const db = await open(context);
   await db.exec("CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR, n INT DEFAULT 7)");

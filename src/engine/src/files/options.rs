@@ -202,6 +202,10 @@ pub fn for_writing(name: &str, given: &[(String, Value)]) -> Result<ExportOption
             _ => return Err(option.unknown(FOR_WRITING)),
         }
     }
+    if options.format != Format::Parquet && matches!(extension, "zst" | "zstd" | "bz2" | "xz" | "zip" | "xlsx" | "xls")
+    {
+        bail!(Unsupported, "writing .{extension} files is not supported. Use .csv, .csv.gz or .parquet");
+    }
     match options.format {
         Format::JsonLines if is_array => options.format = Format::Json,
         _ if is_array => bail!(InvalidArgument, "the option array applies only to JSON"),
