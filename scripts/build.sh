@@ -28,8 +28,9 @@ need_packages .
     # wasm-opt takes a while, so it runs only when its input has changed.
     input="$(cksum <basalt_bg.wasm) ${BASALT_NAMES:-}"
     if [ "$input" != "$(cat optimised-from 2>/dev/null)" ]; then
-      # Functions of like names are alike, and side by side they compress 5% better.
-      wasm-opt -O2 --reorder-functions-by-name ${BASALT_NAMES:+--debuginfo} basalt_bg.wasm -o basalt.wasm
+      # Functions of like names are alike. Kept whole and side by side, they compress a tenth better.
+      wasm-opt -Os --one-caller-inline-max-function-size 0 --reorder-functions-by-name \
+        ${BASALT_NAMES:+--debuginfo} basalt_bg.wasm -o basalt.wasm
       echo "$input" >optimised-from
     fi
   fi
