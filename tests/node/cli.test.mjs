@@ -87,6 +87,20 @@ test("a database keeps what a script and standard input write", () => {
   assert.deepEqual(run(["store", "SELECT count(*) AS n FROM t"]), printed("n\n3\n"));
 });
 
+test("a script that ends inside a transaction fails, and keeps only what was committed", () => {
+  const script = "CREATE TABLE t (n INT); BEGIN; INSERT INTO t VALUES (1); COMMIT; BEGIN; INSERT INTO t VALUES (2)";
+  const { status, stderr } = run(["unfinished", script]);
+  assert.equal(status, 1);
+  assert.match(stderr, /ends inside a transaction.*COMMIT/);
+  assert.deepEqual(run(["unfinished", "BEGIN; FROM t; COMMIT"]), printed("n\n1\n"));
+});
+
+test("SQL may start with a comment", () => {
+  for (const sql of ["-- one\nSELECT 1 AS a", "--format=json\r\nSELECT 1 AS a", "--\nSELECT 1 AS a -- from a.sql"]) {
+    assert.deepEqual(run([sql, "--threads", "1"]), printed("a\n1\n"));
+  }
+});
+
 test("failures have their exit codes, and point at the mistake", () => {
   const failed = run(["SELECT 1 AS a;\nSELECT fair FROM 'trips.csv'; SELECT 2"]);
   assert.deepEqual([failed.status, failed.stdout], [1, "a\n1\n"]);
@@ -96,6 +110,7 @@ test("failures have their exit codes, and point at the mistake", () => {
     [["missing.sql"], 1, /missing\.sql/],
     [["--fromat", "csv"], 2, /--fromat/],
     [["SELECT 1", "--format", "xml"], 2, /no format "xml"/],
+    [["SELECT 1", "--threads", "0"], 2, /--threads takes a whole number from 1 to 64/],
     [["trips.csv"], 2, /FROM 'trips.csv'/],
   ]) {
     const outcome = run(args);

@@ -55,10 +55,10 @@ const OPTIONS = {
   version: { type: "boolean", short: "v" },
 } as const;
 
-function wholeNumber(option: string, text: string | undefined, most = Number.MAX_SAFE_INTEGER): number | undefined {
+function wholeNumber(option: string, text: string | undefined, least = 0, most = Number.MAX_SAFE_INTEGER) {
   if (text === undefined) return undefined;
-  if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
-  throw new UsageError(`--${option} takes a whole number up to ${most}, not "${text}".`);
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new UsageError(`--${option} takes a whole number from ${least} to ${most}, not "${text}".`);
 }
 
 export function isBinary(format: Format): boolean {
@@ -78,11 +78,13 @@ function chooseFormat(asked: string[], isTerminal: boolean): Format {
 
 /** SQL has a space or a quote in it. A path with one goes after `--database` or `--file`, unless it is a script. */
 function roleOf(argument: string): "file" | "sql" | "database" {
-  if (/\.sql$/i.test(argument)) return "file";
+  if (/^.*\.sql$/i.test(argument)) return "file";
   return /[\s'(;]|^$/.test(argument) ? "sql" : "database";
 }
 
-function parse(args: string[]) {
+function parse(given: string[]) {
+  // SQL may start with a comment. A space in front keeps that from being read as an option.
+  const args = given.map((argument) => (/^--(\s|.*[\r\n])/.test(argument) ? ` ${argument}` : argument));
   try {
     return parseArgs({ args, options: OPTIONS, allowPositionals: true });
   } catch (error) {
@@ -97,7 +99,7 @@ export function readCommand(args: string[], isTerminal: boolean): Command {
   if (positionals[0] === "notebook") {
     const extra = positionals[1] ?? Object.keys(values).find((option) => option !== "port");
     if (extra) throw new UsageError(`The notebook takes only --port, not "${extra}".`);
-    return { name: "notebook", port: wholeNumber("port", values.port, 65_535) };
+    return { name: "notebook", port: wholeNumber("port", values.port, 0, 65_535) };
   }
   if (values.port) throw new UsageError("--port belongs to: basaltdb notebook");
 
@@ -111,7 +113,7 @@ export function readCommand(args: string[], isTerminal: boolean): Command {
       isTerminal,
     ),
     maxRows: wholeNumber("max-rows", values["max-rows"]) ?? DEFAULT_MAX_ROWS,
-    threads: wholeNumber("threads", values.threads, 64),
+    threads: wholeNumber("threads", values.threads, 1, 64),
   };
   for (const argument of positionals) {
     const role = roleOf(argument);

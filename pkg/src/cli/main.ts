@@ -36,6 +36,10 @@ async function runSql(command: SqlCommand): Promise<void> {
     if (script === undefined) return await runShell(db, command, !process.env.BASALT_KEY);
     process.once("SIGINT", () => interruption.abort());
     await runScript(db, script, command, interruption.signal);
+    // Only an open transaction can be rolled back.
+    if (await db.query("ROLLBACK").then(Boolean, () => false)) {
+      throw new Error("The script ends inside a transaction, which was rolled back. End it with COMMIT.");
+    }
   } finally {
     await db.close();
   }
