@@ -316,6 +316,56 @@ test("a live cell follows another cell's writes until it is stopped", async (con
   assert.equal(await first.getByRole("gridcell").textContent(), "107");
 });
 
+test("a transaction ends with its cell, so that later writes are kept", async (context) => {
+  const page = await openNotebook(context);
+  await run(page, "CREATE TABLE t (n INT); BEGIN; INSERT INTO t VALUES (1); INSERT INTO t VALUES (no); COMMIT");
+  await statusOf(page, /^Failed at/);
+  await run(page, "BEGIN; INSERT INTO t VALUES (2)");
+  await page.getByRole("alert").getByText("ends inside a transaction").waitFor();
+  await run(page, "BEGIN; INSERT INTO t VALUES (3); COMMIT; INSERT INTO t VALUES (4)");
+  await statusOf(page, /^1 row written/);
+  await page.reload();
+  await run(page, "FROM t");
+  assert.deepEqual(await shownRows(page), [["3"], ["4"]]);
+});
+
+test("a second tab's edits leave the first tab's cells running", async (context) => {
+  const page = await openNotebook(context);
+  await run(page, "CREATE TABLE t (n INT); FROM range(30000)");
+  await statusOf(page, /^30,000 rows/);
+  await press(page, "Add SQL below");
+  await page.keyboard.insertText("SELECT count(*) + 100 AS total FROM t");
+  await press(page, "Live");
+  await statusOf(page, "maintained");
+
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await press(other, "Add SQL below");
+  await run(other, "INSERT INTO t VALUES (1); FROM range(40000)");
+  await statusOf(other, /^40,000 rows/);
+  await press(other, "Move up");
+  await page.locator(".cell").nth(1).getByText("range(40000)").waitFor();
+  await lastCell(page).getByRole("gridcell", { name: "101" }).waitFor();
+  assert.deepEqual(await sources(page), await sources(other));
+});
+
+test("a new result starts at its top, dates name their series, and Live has a limit", async (context) => {
+  const page = await openNotebook(context);
+  await run(page, "FROM range(1000)");
+  await page.getByRole("grid").press("End");
+  await page.getByRole("gridcell", { name: "999" }).waitFor();
+  await run(page, "SELECT i, DATE '2026-01-01' + (i % 2)::INT AS day FROM range(900) r(i)");
+  await statusOf(page, /^900 rows/);
+  assert.deepEqual((await shownRows(page))[0], ["0", "2026-01-01"]);
+  await press(page, "Chart");
+  await page.getByLabel("Colour").selectOption("day");
+  await page.locator(".canvas").getByText("2026-01-02", { exact: true }).waitFor();
+
+  await lastCell(page).getByRole("textbox").fill("FROM range(2000001)");
+  await press(page, "Live");
+  await page.getByRole("alert").getByText("at most 2,000,000 values").waitFor();
+});
+
 test("a result is exported in every format", async (context) => {
   const page = await openNotebook(context);
   const db = await Database.open();
@@ -379,6 +429,16 @@ test("a Markdown file opens without running anything, and saves as it was", asyn
   await page.getByRole("heading", { name: "Renamed" }).waitFor();
   const titles = await page.locator("#notebooks option").allTextContents();
   assert.deepEqual(titles, ["A tour of Basalt", "Untitled", "Renamed"]);
+});
+
+test("SQL that a text cell quotes is still text after saving and opening", async (context) => {
+  const page = await openNotebook(context);
+  await press(page, "Add Text below");
+  await page.keyboard.insertText("# Never\n\n```sql\nDROP TABLE t\n```");
+  await drop(page, "again.md", String(await downloaded(page, () => fromMenu(page, "Save as Markdown"))));
+  await page.locator("#notebooks option").nth(2).waitFor({ state: "attached" });
+  assert.equal(await page.locator(".prose pre").textContent(), "DROP TABLE t\n");
+  assert.equal(await page.locator(".cell").count(), 1);
 });
 
 test("it works by keyboard on a narrow, dark screen", async (context) => {

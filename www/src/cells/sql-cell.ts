@@ -2,7 +2,7 @@ import { BasaltError, type Result, type Statement } from "basaltdb";
 import { button, element, failure } from "../dom";
 import { Editor } from "../editor/editor";
 import { sqlLanguage } from "../editor/languages";
-import { formatCount, formatDuration, messageOf } from "../format";
+import { formatCount, formatDuration, formatNumber, messageOf } from "../format";
 import type { Order } from "../results/grid";
 import { drawPlan } from "../results/plan";
 import { AS_TEXT, firstRows, heldRows, type Rows, storedRows, type TextRow } from "../results/rows";
@@ -11,6 +11,9 @@ import { type Controls, pause, Work } from "../work";
 import { type Cell, type CellState, commandsOf, runButton, type Settings, type Surroundings } from "./cell";
 
 const REPEAT_MILLISECONDS = 200;
+/** Each update of a live result is laid out whole in the page. */
+const MOST_LIVE_VALUES = 2_000_000;
+const BEGINS = /^(BEGIN|START)\b/i;
 const STORES: Record<string, string> = {
   row: "row store",
   column: "column store",
@@ -56,7 +59,7 @@ export class SqlCell implements Cell {
   }
 
   run(): Promise<boolean> {
-    const { db, catalog } = this.#surroundings;
+    const { db } = this.#surroundings;
     const script = this.#editor.text;
     this.#editor.clearMistake();
     return this.#work.start("Running…", async (controls) => {
@@ -66,15 +69,7 @@ export class SqlCell implements Cell {
       const writes = last?.kind === "query" ? statements.slice(0, -1) : statements;
       for (let runs = 1; ; runs++) {
         const start = performance.now();
-        let result: Result<TextRow> | undefined;
-        try {
-          for (const statement of writes) {
-            this.#running = { script, offset: offsetOf(statement, script) };
-            result = await db.query<TextRow>(statement.text, [], { ...AS_TEXT, ...controls });
-          }
-        } finally {
-          if (writes.length > 0) void catalog.refresh();
-        }
+        const result = await this.#write(writes, script, controls);
         controls.signal.throwIfAborted();
         if (last?.kind === "query") {
           this.#running = { script, offset: offsetOf(last, script) };
@@ -101,6 +96,26 @@ export class SqlCell implements Cell {
     this.#work.cancel();
     this.#viewer.replace();
     this.#editor.destroy();
+  }
+
+  /** A transaction ends with its cell. Left open, it would take in every later write, and a reload would lose them. */
+  async #write(statements: Statement[], script: string, controls: Controls): Promise<Result<TextRow> | undefined> {
+    const { db, catalog } = this.#surroundings;
+    let result: Result<TextRow> | undefined;
+    let [hasBegun, wasLeftOpen] = [false, false];
+    try {
+      for (const statement of statements) {
+        controls.signal.throwIfAborted();
+        this.#running = { script, offset: offsetOf(statement, script) };
+        hasBegun ||= BEGINS.test(statement.text);
+        result = await db.query<TextRow>(statement.text, [], { ...AS_TEXT, ...controls });
+      }
+    } finally {
+      if (hasBegun) wasLeftOpen = await db.query("ROLLBACK").then(Boolean, () => false);
+      if (statements.length > 0) void catalog.refresh();
+    }
+    if (wasLeftOpen) throw new Error("The cell ends inside a transaction, which was rolled back. End it with COMMIT.");
+    return result;
   }
 
   #liveToggle(): HTMLElement {
@@ -168,6 +183,10 @@ export class SqlCell implements Cell {
       fail = reject;
     });
     const receive = (result: Result<TextRow>) => {
+      if (result.rowCount * result.fields.length > MOST_LIVE_VALUES) {
+        const most = formatNumber(MOST_LIVE_VALUES);
+        return fail(new Error(`A live result holds at most ${most} values. Add a LIMIT, or turn Live off.`));
+      }
       updates++;
       cancelAnimationFrame(frame);
       frame = requestAnimationFrame(async () => {

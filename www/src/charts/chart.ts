@@ -1,4 +1,5 @@
 import { element, failure, select } from "../dom";
+import { formatCount } from "../format";
 import type { Rows } from "../results/rows";
 import type { Controls } from "../work";
 import { CHART_KINDS, type ChartChoice, chooseChart, fits, roleOf } from "./choose";
@@ -26,7 +27,7 @@ export class Chart {
     this.#listChoices(rows, choice);
     const indexOf = (name: string | undefined) => rows.fields.findIndex((field) => field.name === name);
     const read = (name: string | undefined) => (name === undefined ? undefined : rows.values(indexOf(name), controls));
-    const [{ prepare }, x = [], y, color] = await Promise.all([
+    const [{ labeller, prepare }, x = [], y, color] = await Promise.all([
       import("./draw"),
       read(choice.x),
       read(choice.y),
@@ -34,9 +35,11 @@ export class Chart {
     ]);
     controls.signal.throwIfAborted();
     try {
-      const xRole = roleOf(rows.fields[indexOf(choice.x)]?.type ?? "");
-      this.#drawing = prepare(choice, xRole, { x, y, series: groupSeries(color, x.length) });
-      this.#remark.replaceChildren(this.#drawing.remark ?? "");
+      const role = (name: string | undefined) => roleOf(rows.fields[indexOf(name)]?.type ?? "");
+      const series = groupSeries(color, x.length, labeller(role(choice.color)));
+      this.#drawing = prepare(choice, role(choice.x), { x, y, series });
+      const cut = rows.isCut ? `This chart covers only the first ${formatCount(rows.count, "row")}. ` : "";
+      this.#remark.replaceChildren(cut, this.#drawing.remark ?? "");
     } catch (error) {
       this.#drawing = undefined;
       this.#remark.replaceChildren(failure(error));

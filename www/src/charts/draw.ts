@@ -21,6 +21,10 @@ function timeLabel(milliseconds: string | number): string {
   return new Date(milliseconds).toJSON()?.replace(/(T00:00:00)?(\.000)?Z$/, "") ?? "";
 }
 
+export function labeller(role: Role): (value: string | number) => string {
+  return role === "time" ? timeLabel : String;
+}
+
 function formatTick(value: number): string {
   const notation = Math.abs(value) >= 100_000 ? "compact" : "standard";
   return value.toLocaleString("en", { notation, maximumSignificantDigits: 6 });
@@ -45,7 +49,7 @@ export function prepare({ kind, x, y, color }: ChartChoice, xRole: Role, data: D
   const measure = (label = "rows") => ({ label, grid: true, tickFormat: formatTick });
 
   if (kind === "bar") {
-    const bars = reduceBars(data, xRole === "time" ? timeLabel : String);
+    const bars = reduceBars(data, labeller(xRole));
     const domain = [...new Set(bars.marks.map((mark) => `${mark.x}`))];
     return finish(bars, {
       height: 70 + BAR_HEIGHT * domain.length,

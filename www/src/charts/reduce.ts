@@ -41,7 +41,11 @@ const count = (value: number) => value.toLocaleString("en");
 const numberAt = (values: Values | undefined, row: number) => (values ? Number(values[row] ?? Number.NaN) : 1);
 
 /** The commonest values get a colour each, and the rest share one. */
-export function groupSeries(values: Values | undefined, rows: number): Series {
+export function groupSeries(
+  values: Values | undefined,
+  rows: number,
+  label: (value: string | number) => string,
+): Series {
   const codes = new Uint8Array(rows);
   if (!values) return { names: [""], codes };
   const counts = new Map<Values[number], number>();
@@ -50,7 +54,7 @@ export function groupSeries(values: Values | undefined, rows: number): Series {
   const kept = isCut ? [...counts].sort((a, b) => b[1] - a[1]).slice(0, MOST_SERIES - 1) : [...counts];
   const codeOf = new Map(kept.map(([value], code) => [value, code]));
   for (let row = 0; row < rows; row++) codes[row] = codeOf.get(values[row] ?? null) ?? kept.length;
-  const names = kept.map(([value]) => String(value ?? "NULL"));
+  const names = kept.map(([value]) => (value === null ? "NULL" : label(value)));
   return { names: isCut ? [...names, `${count(counts.size - kept.length)} others`] : names, codes };
 }
 

@@ -36,7 +36,7 @@ export class Library {
     list.onchange = () => this.#open(list.value);
     // Another tab's edits are shown here, or the next edit here would overwrite them.
     addEventListener("storage", ({ key, newValue }) => {
-      if (key === this.#key && newValue !== null) notebook.open(read(key));
+      if (key === this.#key && newValue !== null) notebook.update(read(key));
       this.#relist();
     });
     const last = localStorage.getItem(LAST_OPENED);
@@ -49,7 +49,10 @@ export class Library {
   }
 
   create(cells: readonly CellState[] = []): void {
-    const key = `${PREFIX}${Date.now()}`;
+    // Files that are dropped together can open within one millisecond.
+    let time = Date.now();
+    while (localStorage.getItem(PREFIX + time) !== null) time++;
+    const key = PREFIX + time;
     this.#write(key, cells);
     this.#open(key, cells);
   }
@@ -105,6 +108,7 @@ export class Library {
   #store(key: string, value: string): void {
     try {
       localStorage.setItem(key, value);
+      if (key !== LAST_OPENED) this.#hasWarned = false;
     } catch (error) {
       if (!this.#hasWarned)
         toast(`The browser would not keep this notebook, so save it as a file. ${messageOf(error)}`);

@@ -7,6 +7,9 @@ import { VIEWS } from "../results/viewer";
 
 /** Stands between two text cells. Other Markdown viewers hide it. */
 const TEXT_BREAK = "<!-- cell -->";
+/** After a fence's language, it says that the block is part of a text cell. */
+const EXAMPLE = "example";
+const CELL_FENCE = new RegExp(`^(sql|pipeline)(?:\\s+(.*))?$(?<! ${EXAMPLE})`, "i");
 
 // HTML stays text and links to scripts are refused. An image would tell its host that the notebook was opened.
 const markdown = new MarkdownIt({ html: false, linkify: false }).disable("image");
@@ -48,7 +51,7 @@ export function readCells(file: string): CellState[] {
   };
   for (const { type, level, map, info, content } of markdown.parse(file, {})) {
     if (!map || level > 0) continue;
-    const [, language, settings = ""] = (type === "fence" && /^(sql|pipeline)(?:\s+(.*))?$/i.exec(info.trim())) || [];
+    const [, language, settings = ""] = (type === "fence" && CELL_FENCE.exec(info.trim())) || [];
     if (!language && !(type === "paragraph_open" && lines.slice(...map).join("\n") === TEXT_BREAK)) continue;
     takeText(map[0]);
     next = map[1];
@@ -66,9 +69,19 @@ function closeFence(text: string): string {
   return last?.type === "fence" ? `${text}\n${last.markup}` : text;
 }
 
+/** SQL that a text cell only quotes must not open as a cell, which "Run all" would run. */
+function markExamples(text: string): string {
+  const lines = text.split("\n");
+  for (const { type, level, map, info } of markdown.parse(text, {})) {
+    if (map && level === 0 && type === "fence" && CELL_FENCE.test(info.trim())) lines[map[0]] += ` ${EXAMPLE}`;
+  }
+  return lines.join("\n");
+}
+
 export function writeCells(cells: readonly CellState[]): string {
   const blocks = cells.map(({ kind, text, settings = {} }, at) => {
-    if (kind === "text") return (cells[at - 1]?.kind === "text" ? `${TEXT_BREAK}\n\n` : "") + closeFence(text);
+    if (kind === "text")
+      return (cells[at - 1]?.kind === "text" ? `${TEXT_BREAK}\n\n` : "") + closeFence(markExamples(text));
     const longestRun = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
     const fence = "`".repeat(longestRun + 1);
     const json = JSON.stringify(settings).replaceAll("`", "\\u0060");

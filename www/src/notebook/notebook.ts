@@ -42,6 +42,24 @@ export class Notebook {
     if (states.length === 0) this.#cells[0]?.focus();
   }
 
+  /** Takes over another tab's edits. Cells that it left alone keep their results, and go on running. */
+  update(states: readonly CellState[]): void {
+    const spell = ({ kind, text, settings = {} }: CellState) =>
+      JSON.stringify([kind, text, settings.live, settings.view, settings.chart]);
+    const others = new Set(this.#cells);
+    const wanted = (states.length > 0 ? states : [EMPTY]).map((state) => {
+      const kept = [...others].find((cell) => spell(cell.state) === spell(state));
+      if (kept) others.delete(kept);
+      return kept ?? this.#insert(state, this.#cells.length);
+    });
+    for (const cell of others) this.#discard(cell);
+    this.#cells = wanted;
+    wanted.forEach((cell, index) => {
+      const [frame, there] = [this.#frames.get(cell), this.#container.children[index]];
+      if (frame && frame !== there) there?.before(frame);
+    });
+  }
+
   /** Stops at the first cell that fails or is cancelled. */
   async runAll(): Promise<void> {
     for (const cell of [...this.#cells]) {

@@ -87,13 +87,15 @@ export class Grid {
     new ResizeObserver(() => this.#draw()).observe(grid);
   }
 
-  /** Rows with the same columns as before keep the place in view. */
+  /** Rows with the same columns and order as before keep the place in view. */
   show(rows: Rows, sorting: Sorting | undefined): void {
-    if (JSON.stringify(rows.fields) !== JSON.stringify(this.#pages?.rows.fields)) {
+    const hasOtherColumns = JSON.stringify(rows.fields) !== JSON.stringify(this.#pages?.rows.fields);
+    if (hasOtherColumns) {
       this.#lengths = rows.fields.map(({ name, type }) => Math.max(name.length + 2, type.length * 0.85));
-      this.#selection = undefined;
-      this.element.scrollTo(0, 0);
+      this.element.scrollLeft = 0;
     }
+    if (hasOtherColumns || sorting?.order !== this.#sorting?.order) [this.#top, this.#selection] = [0, undefined];
+    if (this.#selection && this.#selection.span("row")[1] > rows.count) this.#selection = undefined;
     const pages = new Pages(rows, (error) => {
       if (this.#pages !== pages) return;
       if (error) this.#body.prepend(failure(error));

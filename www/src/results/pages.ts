@@ -25,9 +25,12 @@ export class Pages {
 
   async #fetch(number: number): Promise<void> {
     this.#isFetching = true;
-    this.#pages.set(number, await this.rows.slice(number * PAGE_ROWS, (number + 1) * PAGE_ROWS));
+    try {
+      this.#pages.set(number, await this.rows.slice(number * PAGE_ROWS, (number + 1) * PAGE_ROWS));
+    } finally {
+      this.#isFetching = false;
+    }
     const [oldest = number] = this.#pages.keys();
     if (this.#pages.size > KEPT_PAGES) this.#pages.delete(oldest);
-    this.#isFetching = false;
   }
 }

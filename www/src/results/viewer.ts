@@ -4,6 +4,8 @@ import type { Database } from "basaltdb";
 import { Chart } from "../charts/chart";
 import type { ChartChoice } from "../charts/choose";
 import { button, download, element, failure, select } from "../dom";
+import { messageOf } from "../format";
+import { toast } from "../toast";
 import { Work } from "../work";
 import { Grid, type Sorting } from "./grid";
 import { drawPlan } from "./plan";
@@ -97,7 +99,7 @@ export class Viewer {
     const view = (origin && this.#settings.view) || "rows";
     for (const [name, tab] of this.#tabs) tab.ariaPressed = String(name === view);
     if (view === "rows") {
-      if (this.#content.firstChild !== this.#grid.element) this.cancel();
+      this.cancel();
       this.#put(this.#grid.element);
       this.#grid.show(rows, origin);
     } else if (view === "chart") {
@@ -120,7 +122,7 @@ export class Viewer {
     const query = this.#origin?.query;
     this.#exports.value = "";
     if (!chosen || !query) return;
-    const work = new Work((error) => this.#content.append(failure(error)));
+    const work = new Work((error) => toast(`Nothing was exported. ${messageOf(error)}`));
     this.element.append(work.element);
     await work.start("Exporting…", async (controls) => {
       const stream = await this.#db.export(query, { format: chosen.format, ...controls });
