@@ -15,11 +15,15 @@ export function setAssetUrls(urls: AssetUrls): void {
 /** A script that is not a module has no `import.meta`, and knows its address only while it first runs. */
 const classicScript = (globalThis.document?.currentScript as HTMLScriptElement | null | undefined)?.src;
 
+/** Before version 8, Vite's development server moves a package's script here, without the files beside it. */
+const LEFT_BEHIND = "/node_modules/.vite/deps/";
+
 function locate(override: string | URL | undefined, name: string, bundled: () => URL): URL {
   if (override) return new URL(override, globalThis.location?.href);
   try {
     // Some bundlers give a path that only looks like a URL.
-    return new URL(String(bundled()), globalThis.location?.href);
+    const url = String(bundled()).replace(LEFT_BEHIND, "/node_modules/basaltdb/pkg/dist/");
+    return new URL(url, globalThis.location?.href);
   } catch {
     return new URL(name, classicScript || location.href);
   }

@@ -96,7 +96,10 @@ async function compile(url: URL): Promise<WebAssembly.Module> {
   const type = response.headers.get("Content-Type") ?? "";
   if (!response.ok || type.startsWith("text/html")) {
     const answer = response.ok ? "a web page" : `status ${response.status}`;
-    throw new Error(`the server answered with ${answer}. Serve basalt.wasm beside the script that imports Basalt.`);
+    throw new Error(
+      `the server answered with ${answer}. Serve basalt.wasm beside the script that imports Basalt, or say where it ` +
+        'is with setAssetUrls. A development server that moves packages needs "basaltdb" in optimizeDeps.exclude.',
+    );
   }
   // Compiling while downloading is allowed only under this exact type, which plain servers may not know.
   if (type === "application/wasm") return WebAssembly.compileStreaming(response);

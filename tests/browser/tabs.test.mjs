@@ -115,7 +115,8 @@ test("three tabs write while the owner is killed, reloaded, closed and frozen", 
   for (const page of tabs.keys()) await page.evaluate(() => Object.assign(globalThis, { stops: true }).writing);
   const [page] = tabs.keys();
   assert.deepEqual(await page.evaluate((outcomes) => t.audit(db, outcomes), outcomes), []);
-  const counts = Object.entries(Object.groupBy(outcomes.flat(), String)).map(([name, all]) => [name, all.length]);
+  const counts = new Map();
+  for (const name of outcomes.flat().map(String)) counts.set(name, (counts.get(name) ?? 0) + 1);
   context.diagnostic(JSON.stringify(Object.fromEntries(counts)));
   for (const [name] of counts) assert.match(name, /^(done|unknown|TRANSACTION)$/);
 });

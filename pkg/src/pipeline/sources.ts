@@ -48,13 +48,13 @@ async function* chunksOf(source: Source, input: AnyInput, signal: AbortSignal): 
 }
 
 /** The first few bytes, or those of a first line that is shorter, and then all of the chunks. */
-async function peek(chunks: Chunks): Promise<[string, Chunks]> {
+async function peek(chunks: Chunks): Promise<[number[], Chunks]> {
   const [iterator, first] = [chunks[Symbol.asyncIterator](), [] as Uint8Array[]];
-  let start = "";
-  while (start.length < 6 && !start.includes("\n")) {
+  const start: number[] = [];
+  while (start.length < 6 && !start.includes(0x0a)) {
     const next = await iterator.next();
     if (next.done) break;
-    start += String.fromCharCode(...next.value.subarray(0, 6));
+    start.push(...next.value.subarray(0, 6));
     first.push(start.length < 6 ? new Uint8Array(next.value) : next.value);
   }
   async function* all(): Chunks {
@@ -89,13 +89,20 @@ function gunzip(chunks: Chunks, signal: AbortSignal): Chunks {
   return itemsOf(compressed.pipeThrough(new DecompressionStream("gzip")), signal);
 }
 
+const BINARY_STARTS = [
+  ...["PAR1\x15", "ARROW1", "PK\x03\x04"].map((magic) => [...new TextEncoder().encode(magic)]),
+  [0xff, 0xff, 0xff, 0xff],
+];
+
 async function readBytes(given: Chunks, { encoding }: AnyInput, inlet: Inlet, signal: AbortSignal): Promise<void> {
   let [start, chunks] = await peek(given);
-  if (start.startsWith("\x1f\x8b")) [start, chunks] = await peek(gunzip(copies(chunks), signal));
-  if (["PAR1\x15", "ARROW1", "\xff\xff\xff\xff", "PK\x03\x04"].some((magic) => start.startsWith(magic))) {
+  // Not strings: a minifier writes those unescaped, which a page that is not in UTF-8 misreads.
+  const startsWith = (magic: number[]) => magic.every((byte, at) => start[at] === byte);
+  if (startsWith([0x1f, 0x8b])) [start, chunks] = await peek(gunzip(copies(chunks), signal));
+  if (BINARY_STARTS.some(startsWith)) {
     throw new BasaltError("UNSUPPORTED", "The input is Parquet, Arrow or ZIP. A pipeline reads text; use db.load.");
   }
-  const label = encoding ?? { "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be" }[start.slice(0, 2)];
+  const label = encoding ?? (startsWith([0xff, 0xfe]) ? "utf-16le" : startsWith([0xfe, 0xff]) ? "utf-16be" : undefined);
   const decoder = label === undefined ? undefined : new TextDecoder(label, { fatal: true });
   for await (const chunk of chunks) {
     for (const part of parts(chunk)) {
