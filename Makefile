@@ -6,6 +6,7 @@ export BASALT_PROFILE := $(or $(PROFILE),$(BASALT_PROFILE),release)
 export BASALT_NAMES := $(or $(NAMES),$(BASALT_NAMES))
 
 TOOLS := set -e; . scripts/tools.sh;
+NODE_TEST := node --test --test-concurrency=2
 
 .PHONY: build notebook bench test lint test-rust test-corpus test-wasm test-node test-browser test-ecosystem test-install clean
 .NOTPARALLEL:
@@ -39,14 +40,14 @@ test-wasm:
 	@$(TOOLS) need_browser; use_wasm_toolchain; \
 	wasm-pack test --mode no-install --headless --chrome --chromedriver "$$CHROMEDRIVER" src/wasm --profile wasm-debug
 
-# The machine's own Node, and then one with threads if that has none.
+# A Node with threads, and then the machine's own if that has none, without the tests that concern only the engine.
 test-node: build
-	@$(TOOLS) need_packages bench; node --test tests/node/*.test.mjs
-	@$(TOOLS) node_has_threads || { use_threaded_node; node --test tests/node/*.test.mjs; }
+	@$(TOOLS) need_packages bench; use_threaded_node; $(NODE_TEST) tests/node/*.test.mjs
+	@$(TOOLS) node_has_threads || $(NODE_TEST) $(filter-out %/sql.test.mjs %/differential.test.mjs,$(wildcard tests/node/*.test.mjs))
 
 test-browser: build
 	@$(TOOLS) cd www; node_modules/.bin/tsc
-	@$(TOOLS) need_browser; need_firefox; node --test tests/browser/*.test.mjs
+	@$(TOOLS) need_browser; need_firefox; $(NODE_TEST) tests/browser/*.test.mjs
 
 test-ecosystem: build
 	@$(TOOLS) need_packages tests/ecosystem; need_browser; use_threaded_node; node --test tests/ecosystem/*.test.mjs

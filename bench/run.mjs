@@ -1,6 +1,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
+import { drawRatios } from "./chart.mjs";
 import { chromiumVersion } from "./hosts/chromium.mjs";
 import { parseOptions, USAGE } from "./options.mjs";
 import { ANALYTICS_PARTS, measureAnalytics } from "./parts/analytics.mjs";
@@ -88,6 +89,7 @@ async function runBenchmarks(options) {
   print(failed ? ["## Failures", report.failures.map((text) => `- ${text}`).join("\n")] : ["No answer was wrong."]);
   await writeFile(join(options.out, "results.md"), document);
   await writeFile(join(options.out, "results.json"), JSON.stringify(report, null, 2));
+  await writeFile(join(options.out, "ratios.svg"), drawRatios(report.results));
   if (failed) process.exitCode = 1;
 }
 

@@ -59,10 +59,13 @@ export function decodeOnly(type: string, chunk: Chunk | undefined, options: Quer
 }
 
 /** The values as `Result.column` gives them: in the type's own typed array where they all fit one. */
-export function toColumn(type: string, values: Value[] | Float64Array, options: QueryOptions): Column {
-  if (!Array.isArray(values)) {
-    return type in SMALL_NUMBERS ? new SMALL_NUMBERS[type as keyof typeof SMALL_NUMBERS](values) : values;
+export function decodeColumn(type: string, chunks: readonly Chunk[], options: QueryOptions): Column {
+  if (type in SMALL_NUMBERS && !options.asText) {
+    const reader = new ColumnReader(chunks);
+    if (!reader.validity) return reader.numbersIn(new SMALL_NUMBERS[type as keyof typeof SMALL_NUMBERS](reader.rows));
   }
+  const values = decodeValues(type, chunks, options);
+  if (!Array.isArray(values)) return values;
   const Wide = type === "BIGINT" ? BigInt64Array : type === "UBIGINT" ? BigUint64Array : undefined;
   if (!Wide || options.asText || options.bigint === "string" || values.includes(null)) return values;
   return new Wide((values as (number | bigint)[]).map(BigInt));

@@ -10,6 +10,12 @@ export interface Chunk {
   open(): Reader;
 }
 
+type NumberArray = {
+  [row: number]: number;
+  set(values: ArrayLike<number>): void;
+  subarray(start: number, end: number): NumberArray;
+};
+
 interface Piece {
   start: number;
   rows: number;
@@ -44,8 +50,11 @@ export class ColumnReader {
 
   /** Floats, or the integers that other types are stored as: `bigint`s only if some may be beyond 2^53. */
   numbers(): Float64Array | bigint[] {
-    if (this.#pieces.some(isWide)) return this.join(readBigInts);
-    const numbers = new Float64Array(this.rows);
+    return this.#pieces.some(isWide) ? this.join(readBigInts) : this.numbersIn(new Float64Array(this.rows));
+  }
+
+  /** For numbers that all fit the array's type. */
+  numbersIn<Numbers extends NumberArray>(numbers: Numbers): Numbers {
     for (const piece of this.#pieces) readNumbers(piece, numbers.subarray(piece.start, piece.start + piece.rows));
     return numbers;
   }
@@ -127,7 +136,8 @@ function isWide({ layout }: Piece): boolean {
   return layout === Layout.i64 || layout === Layout.i128;
 }
 
-function readNumbers({ layout, rows, reader }: Piece, out: Float64Array): Float64Array {
+/** In an array of integers a code may wrap round, and adding the base brings it back. */
+function readNumbers<Numbers extends NumberArray>({ layout, rows, reader }: Piece, out: Numbers): Numbers {
   if (layout === Layout.f64) {
     out.set(reader.array(Float64Array, rows));
     return out;

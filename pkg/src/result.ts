@@ -1,5 +1,5 @@
 import { toArrow } from "./arrow.js";
-import { type Column, decodeOnly, decodeValues, toColumn } from "./columns.js";
+import { type Column, decodeColumn, decodeOnly, decodeValues } from "./columns.js";
 import { BasaltError, describe } from "./errors.js";
 import type { Chunk } from "./layouts.js";
 import type { QueryOptions } from "./options.js";
@@ -134,7 +134,7 @@ export class Result<R = Row> {
       const names = this.fields.map((field) => field.name).join(", ");
       throw new BasaltError("UNKNOWN_COLUMN", `The result has no column ${describe(name)}. Its columns are: ${names}.`);
     }
-    this.#columns[index] ??= toColumn(field.type, this.#values(field, index), this.#options);
+    this.#columns[index] ??= decodeColumn(field.type, this.#chunks[index] ?? [], this.#options);
     return this.#columns[index];
   }
 

@@ -96,7 +96,7 @@ impl Builder {
             Node::DependentJoin(_) => bail!(Internal, "a correlated subquery was left in the plan; this is a bug"),
             Node::Aggregate { keys, aggregates } => work(self.aggregate(plan, keys, aggregates)).await,
             Node::Sort(_) if self.is_in_order(plan) => self.flow(&plan.inputs[0], wanted).await,
-            Node::Sort(keys) => work(self.sort(plan, keys, wanted, u64::MAX)).await,
+            Node::Sort(keys) => work(self.sort(plan, keys, wanted, 0..u64::MAX)).await,
             Node::Limit(_) => {
                 let rows = work(self.stream(plan, wanted)).await?.collect(&self.environment.task).await?;
                 Ok(self.replay(Arc::new(rows), columns_of(plan, wanted), &Meter::default()))

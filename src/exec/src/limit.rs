@@ -106,7 +106,7 @@ impl Builder {
             _ if comes_sorted => self.flow(&input.inputs[0], wanted).await,
             _ if recursion_below(input).is_some() => work(self.recurse(input, wanted, window.kept.end)).await,
             Node::Sort(keys) => {
-                let mut flow = work(self.sort(input, keys, wanted, window.kept.end)).await?;
+                let mut flow = work(self.sort(input, keys, wanted, window.kept.clone())).await?;
                 self.meter(input).count_rows(&mut flow);
                 Ok(flow)
             }

@@ -1,5 +1,6 @@
 //! ORDER BY: collects the rows beside the words of their keys, finds their order, and reads them in it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use basalt_compute::expr::ColumnId;
@@ -8,7 +9,7 @@ use basalt_compute::sort::{SortWord, ascends, sort};
 use basalt_plan::logical::{Column, Node, Plan, SortKey};
 use basalt_storage::ROW_ID;
 use basalt_types::task::pause;
-use basalt_types::{Batch, Data, DataType, Reservation, Result, Selection, TaskContext};
+use basalt_types::{Batch, Data, DataType, Reservation, Result, Selection, TaskContext, Vector, ranges};
 
 use crate::builder::Builder;
 use crate::flow::Flow;
@@ -88,9 +89,9 @@ impl Sorted {
 }
 
 impl Builder {
-    /// At least the first `limit` rows in order.
-    pub async fn sort(&mut self, plan: &Plan, keys: &[SortKey], wanted: &[ColumnId], limit: u64) -> Result<Flow> {
-        let meter = self.meter(plan);
+    /// Rows of which those at the places `kept` are the right ones, in order.
+    pub async fn sort(&mut self, plan: &Plan, keys: &[SortKey], wanted: &[ColumnId], kept: Range<u64>) -> Result<Flow> {
+        let (meter, limit) = (self.meter(plan), kept.end);
         let input = self.sort_input(plan, keys, wanted).await?;
         let (context, columns) = (&self.environment.task, input.flow.columns[..input.wanted].to_vec());
         let sorted = if limit <= top::most_rows(context) {
@@ -103,9 +104,46 @@ impl Builder {
                 rows.batches.iter_mut().for_each(|batch| *batch = batch.project(0..columns.len()));
                 return Ok(self.drain(rows, columns, &meter));
             }
+            if kept.end - kept.start <= context.tuning.batch_rows as u64 {
+                let page = self.page(rows, (&types, columns.len()), &input.layout, kept, &meter).await?;
+                return Ok(self.replay(Arc::new(page), columns, &meter));
+            }
             self.order(rows, &types, columns.clone(), &input.layout, limit, &meter).await?
         };
         Ok(self.replay(Arc::new(sorted.into_rows(context)), columns, &meter))
+    }
+
+    /// A few rows from deep in the order, after NULLs in place of those that an offset skips. Only the keys are
+    /// copied, so wide rows need no room for a second time. The first `width` columns are wanted.
+    async fn page(
+        &self,
+        rows: Rows,
+        (types, width): (&[DataType], usize),
+        layout: &Layout,
+        kept: Range<u64>,
+        meter: &Meter,
+    ) -> Result<Rows> {
+        let (context, key_columns) = (&self.environment.task, || layout.0.iter().map(|word| word.column));
+        let (mut keys, mut page) = (Rows::new(&context.budget, "sorting"), Rows::new(&context.budget, "sorting"));
+        let mut starts = vec![0];
+        for batch in &rows.batches {
+            keys.batches.push(Batch::new(key_columns().map(|column| batch.column(column).clone()), batch.len()));
+            starts.push(starts[starts.len() - 1] + batch.len());
+        }
+        let key_types = Vec::from_iter(key_columns().map(|column| types[column].clone()));
+        let words = layout.0.iter().enumerate().map(|(column, word)| WordColumn { column, ..word.clone() });
+        let sorted = self.order(keys, &key_types, Vec::new(), &Layout(words.collect()), kept.end, meter).await?;
+
+        let [start, end] = [kept.start, kept.end].map(|place| place.min(rows.len()) as usize);
+        let step = context.tuning.batch_rows;
+        let blank = Batch::new(types[..width].iter().map(|data_type| Vector::nulls(data_type, step)), step);
+        page.batches.extend(ranges(0..start, step).map(|skipped| blank.slice(0..skipped.len())));
+        for &row in sorted.order.iter().flat_map(|piece| piece.iter()).take(end).skip(start) {
+            let batch = starts.partition_point(|&first| first <= row as usize) - 1;
+            let row = row as usize - starts[batch];
+            page.push(&rows.batches[batch].project(0..width).slice(row..row + 1))?;
+        }
+        Ok(page)
     }
 
     async fn top(&self, input: SortInput, limit: u64, meter: &Meter) -> Result<Sorted> {
