@@ -83,7 +83,7 @@ async function skew(db, { exponent, count, repeats }) {
   const input = { count, matches: countMatches(rides, cars) };
   const runs = [];
   // The first runs, which are counted and not timed, also warm the code up.
-  for (const joiners of [32, ...Array(repeats).fill(8)]) {
+  for (const joiners of [32, 8, ...Array(repeats).fill(db.info.threads)]) {
     for (const routing of ["hash", "adaptive"]) {
       runs.push({ routing, joiners, ...(await joinSkewed(db, { ...input, routing, joiners })) });
     }

@@ -27,19 +27,19 @@ export async function measureSkew({ rows, repeats, threads: counts }) {
     const of = (routing, joiners, figure) =>
       median(runs.filter((run) => run.routing === routing && run.joiners === joiners).map((run) => run[figure]));
     const both = (joiners, figure) => ["hash", "adaptive"].map((routing) => of(routing, joiners, figure));
-    const [hashMs, ownMs] = both(8, "ms");
+    const [hashMs, ownMs] = both(threads, "ms");
     return [
       cases[at].exponent || "uniform",
       ...[8, 32].map((joiners) => both(joiners, "busiest").map(ratio).join(" / ")),
       [hashMs, ownMs].map((ms) => millionsPerSecond(2 * cases[at].count, ms)).join(" / "),
-      both(8, "writeMs").map(milliseconds).join(" / "),
+      both(threads, "writeMs").map(milliseconds).join(" / "),
       ratio(hashMs / ownMs),
     ];
   });
   const markdown = [
     `## The stream join on Zipf keys, in Chromium on ${threadCount(threads)}`,
     "Each cell has hashing alone, then the default routing. The busiest joiner's work is set against the mean. Times " +
-      "are with 8 joiners, which any free thread runs; latency is from a write of 10,000 rows to its result.",
+      "are with a joiner for each thread, as by default; latency is from a write of 10,000 rows to its result.",
     table(["Exponent", "Busiest of 8", "Busiest of 32", "Million rows/s", "Mean latency, ms", "Ratio"], lines),
   ];
   return { data, markdown };

@@ -30,7 +30,7 @@ impl JoinSettings {
     pub const MOST_JOINERS: u32 = 64;
 
     pub fn joiners_for(&self, threads: usize) -> usize {
-        const FEWEST_CHOSEN: usize = 8;
+        const FEWEST_CHOSEN: usize = 2;
         match self.joiners {
             0 => threads.clamp(FEWEST_CHOSEN, Self::MOST_JOINERS as usize),
             chosen => chosen as usize,
