@@ -43,7 +43,10 @@ export async function measureTpch(hostName, scale, options, earlier) {
     for (const threads of host.peerHasThreads ? options.threads : [1]) {
       peers.push(await measure(host.runPeer, host.peer, threads));
     }
-    if (options.allPeers && hostName === "chromium") peers.push(await measure(inChromium, host.peer, 2));
+    if (options.allPeers && hostName === "chromium") {
+      peers.push(await measure(inChromium, host.peer, 2));
+      for (const threads of options.threads) peers.push(await measure(inNode, "duckdb-native", threads));
+    }
   }
   const ours = [];
   for (const threads of options.threads) ours.push(await measure(host.runBasalt, "basalt", threads));
