@@ -73,7 +73,7 @@ async function openInOpfs({ path }: Location, name: string): Promise<Handle> {
   return whenReleased(() => file.createSyncAccessHandle());
 }
 
-/** Makes the names in a directory durable. Windows cannot, and has no need to. */
+/** @internal Makes the names in a directory durable. Windows cannot, and has no need to. */
 export function flushDirectory({ syncFs: fs }: NonNullable<typeof node>, path: string): void {
   if (process.platform === "win32") return;
   const directory = fs.openSync(path, "r");
