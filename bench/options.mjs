@@ -48,7 +48,7 @@ export const USAGE = `Usage: make bench ARGS="…", or node bench/run.mjs … on
   --repeats N      warm runs of each query, after its first (default: 5)
   --sets N         further sets of substitution parameters (default: 3)
   --seed N         chooses those sets (default: 1)
-  --all-peers      also time DuckDB-Wasm's threaded build, and native DuckDB
+  --all-peers      also time native DuckDB, and on the generated sets DuckDB-Wasm's threaded build
   --no-peer        do not time DuckDB; answers are still checked
   --baseline FILE  take DuckDB's times from an earlier run's JSON; implies --no-peer
   --quick          short for --parts node --scale 1 --sets 0 --no-peer; other flags override it

@@ -41,7 +41,11 @@ export async function measureAnalytics(name, options, earlier) {
 
   const peers = earlier?.peers ?? [await measure(host.run, "duckdb-wasm", 1)];
   if (options.allPeers && !earlier) {
-    peers.push(await measure(runInChromium, "duckdb-wasm", 2, peers[0]));
+    // The threaded build is experimental, and can fail for good once its memory has grown.
+    await measure(runInChromium, "duckdb-wasm", 2, peers[0]).then(
+      (peer) => peers.push(peer),
+      (error) => failures.push(`${title}: DuckDB-Wasm's threaded build: ${error.message}`),
+    );
     for (const threads of options.threads) peers.push(await measure(runInNode, "duckdb-native", threads, peers[0]));
   }
   const ours = [];

@@ -44,7 +44,7 @@ export async function measureTpch(hostName, scale, options, earlier) {
       peers.push(await measure(host.runPeer, host.peer, threads));
     }
     if (options.allPeers && hostName === "chromium") {
-      peers.push(await measure(inChromium, host.peer, 2));
+      // DuckDB-Wasm's threaded build cannot read a picked file.
       for (const threads of options.threads) peers.push(await measure(inNode, "duckdb-native", threads));
     }
   }
