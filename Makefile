@@ -1,14 +1,14 @@
 # Every target installs the tools that it needs: see scripts/tools.sh.
 #   PROFILE=quick   build the WebAssembly without link-time optimisation; PROFILE=debug, without any
 #   NAMES=1         keep function names in it, for profilers
-#   ARGS="…"        arguments for `make bench`
+#   ARGS="…"        arguments for `make bench` and `make test-cluster`
 export BASALT_PROFILE := $(or $(PROFILE),$(BASALT_PROFILE),release)
 export BASALT_NAMES := $(or $(NAMES),$(BASALT_NAMES))
 
 TOOLS := set -e; . scripts/tools.sh;
 NODE_TEST := node --test --test-concurrency=2
 
-.PHONY: build notebook bench test lint test-rust test-corpus test-wasm test-node test-browser test-ecosystem test-install clean
+.PHONY: build notebook bench test lint test-rust test-corpus test-wasm test-node test-browser test-cluster test-ecosystem test-install clean
 .NOTPARALLEL:
 
 build:
@@ -20,7 +20,7 @@ notebook: build
 bench: build
 	@$(TOOLS) need_packages bench; need_browser; use_threaded_node; node bench/run.mjs $(ARGS)
 
-test: lint test-rust test-corpus test-wasm test-node test-browser test-ecosystem test-install
+test: lint test-rust test-corpus test-wasm test-node test-browser test-cluster test-ecosystem test-install
 
 lint:
 	@$(TOOLS) need_rust; cargo fmt --all --check; cargo clippy --workspace --all-targets -- -D warnings
@@ -48,6 +48,9 @@ test-node: build
 test-browser: build
 	@$(TOOLS) cd www; node_modules/.bin/tsc
 	@$(TOOLS) need_browser; need_firefox; $(NODE_TEST) tests/browser/*.test.mjs
+
+test-cluster: build
+	@$(TOOLS) need_packages bench; need_browser; need_trino; use_threaded_node; node tests/cluster/run.mjs $(ARGS)
 
 test-ecosystem: build
 	@$(TOOLS) need_packages tests/ecosystem; need_browser; use_threaded_node; node --test tests/ecosystem/*.test.mjs

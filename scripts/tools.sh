@@ -23,15 +23,22 @@ rustup_provides_wasm() {
   rustup target add wasm32-unknown-unknown && rustup component add rust-src
 }
 
-create_conda_env() {
+# Installs packages of conda-forge into folder $1.
+conda_create() {
+  prefix=$1
+  shift
   for conda in micromamba mamba conda; do
     has $conda || continue
-    echo "Installing the WebAssembly toolchain from conda-forge into $CONDA_ENV" >&2
-    $conda create --yes --quiet --prefix "$CONDA_ENV" --override-channels --channel conda-forge \
-      rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0 rust-src=1.96.0 wasm-pack binaryen nodejs=24 && return
-    rm -rf "$CONDA_ENV"
+    echo "Installing $* from conda-forge into $prefix" >&2
+    $conda create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" && return
+    rm -rf "$prefix"
   done
   return 1
+}
+
+create_conda_env() {
+  conda_create "$CONDA_ENV" \
+    rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0 rust-src=1.96.0 wasm-pack binaryen nodejs=24
 }
 
 # conda-forge comes first: it has wasm-pack and wasm-opt ready built, and leaves the machine's own Rust as it is.
@@ -122,4 +129,11 @@ need_firefox() {
   FIREFOX=${FIREFOX:-$(command -v firefox || command -v firefox-esr || true)}
   [ -n "$FIREFOX" ] || fail "One of Basalt's tests needs Firefox. Install it, or set FIREFOX to its path."
   export FIREFOX
+}
+
+# Exports BASALT_TRINO, a folder with Trino and its Java.
+need_trino() {
+  export BASALT_TRINO="$TOOLS/trino"
+  [ -d "$BASALT_TRINO/opt/trino-server" ] || conda_create "$BASALT_TRINO" trino-server=434 openjdk=17 || fail \
+    "Basalt's cluster tests need Trino from conda-forge. Install micromamba, mamba or conda, and run this command again."
 }
