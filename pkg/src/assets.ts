@@ -13,7 +13,7 @@ export function setAssetUrls(urls: AssetUrls): void {
 }
 
 /** A script that is not a module has no `import.meta`, and knows its address only while it first runs. */
-const classicScript = (globalThis.document?.currentScript as HTMLScriptElement | null | undefined)?.src;
+export const classicScript = (globalThis.document?.currentScript as HTMLScriptElement | null | undefined)?.src;
 
 /** Before version 8, Vite's development server moves a package's script here, without the files beside it. */
 const LEFT_BEHIND = "/node_modules/.vite/deps/";

@@ -5,11 +5,12 @@
  * receive loop alone removes waiters, when that frame comes, so nothing that a caller does or forgets can leak one.
  */
 
+import { Attachments, RemoteErrands } from "./attachments.js";
 import { BasaltError, cancelled, closed, invalidArgument, locate } from "./errors.js";
 import { Errands } from "./files/errands.js";
 import { Files } from "./files/files.js";
 import type { Bytes } from "./messages.js";
-import type { OpenOptions } from "./options.js";
+import type { AttachOptions, OpenOptions } from "./options.js";
 import { Output } from "./result.js";
 import { barrierCall } from "./run.js";
 import { SignalWatcher } from "./signals.js";
@@ -33,6 +34,8 @@ export interface Call {
   part?(part: number, reader: Reader, outputs: Output[]): void;
   /** The files that the call can reach, if not those of the database. */
   files?: Files;
+  /** What `db.attach` was given, which must stay out of SQL text. */
+  attachment?: AttachOptions;
   /** The transaction that the call runs in, or 0. */
   session?: number;
   /** Marks a standing call, which is sent again to each new engine after this has run. If this throws, it fails. */
@@ -72,6 +75,7 @@ const resolved = Promise.resolve();
 export class Connection<T extends Transport = Transport> {
   readonly transport: T;
   files = new Files();
+  readonly #attachments = new Attachments();
   protected readonly pending = new Map<number, Waiter>();
   /** The tokens whose answers somebody is waiting for; a paused cursor's is not among them. */
   readonly #awaited = new Set<number>();
@@ -183,7 +187,7 @@ export class Connection<T extends Transport = Transport> {
   async close(error: BasaltError): Promise<void> {
     const terminated = this.transport.terminate();
     this.#end(error);
-    await terminated;
+    await Promise.all([terminated, ...this.#attachments.tidying]);
   }
 
   /** Sends a frame on a token that has been given out. */
@@ -258,7 +262,10 @@ export class Connection<T extends Transport = Transport> {
         call.bytesTaken?.();
         break;
       case Part.question:
-        waiter.errands ??= new Errands(waiter.files);
+        waiter.errands ??= new Errands(
+          waiter.files,
+          new RemoteErrands(this.#attachments, waiter.files, call.attachment),
+        );
         waiter.errands.take(reader, this, token);
         break;
       case Part.paused:
@@ -299,9 +306,9 @@ export class Connection<T extends Transport = Transport> {
     this.setAwaited(token, false);
     if (call.signal) this.#signals.delete(call.signal, token);
     const tidied = errands?.end();
-    if (!failure) outcome.resolve(outputs);
-    else if (tidied) void tidied.then(() => outcome.reject(failure.error));
-    else outcome.reject(failure.error);
+    if (!failure && !errands?.remote.hasCleanup) outcome.resolve(outputs);
+    else if (tidied) void tidied.then(() => (failure ? outcome.reject(failure.error) : outcome.resolve(outputs)));
+    else outcome.reject(failure?.error);
   }
 
   #end(error: BasaltError): void {

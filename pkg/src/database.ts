@@ -5,7 +5,9 @@ import { type LiveCallback, live, type Subscription } from "./live.js";
 import type { Bytes } from "./messages.js";
 import { connect } from "./open.js";
 import {
+  type AttachOptions,
   type ChangesOptions,
+  checkAttachOptions,
   checkKey,
   checkOpenOptions,
   checkRestoreOptions,
@@ -24,9 +26,10 @@ import {
 import { type Pipeline, Pipelines } from "./pipeline/run.js";
 import type { PipelineOptions } from "./pipeline/types.js";
 import { type Output, Result } from "./result.js";
+import { runCall } from "./run.js";
 import { Session } from "./session.js";
 import type { Source } from "./sources.js";
-import { type Fragment, toFragment } from "./sql.js";
+import { type Fragment, sql, toFragment } from "./sql.js";
 import { type Statement, splitScript } from "./statements.js";
 import { backup, changes, type Filling, follow, position, restoreFrom } from "./storage/copies.js";
 import { changeKeyCall, keepKey } from "./storage/key.js";
@@ -34,7 +37,7 @@ import { migrate } from "./storage/migrations.js";
 import { deleteAt } from "./storage/path.js";
 import { type RowSubscription, subscribe } from "./subscription.js";
 import type { Parameter, Row, Value } from "./values.js";
-import { Request, type Writer } from "./wire.js";
+import { Mode, Request, type Writer } from "./wire.js";
 import type { Info } from "./workers.js";
 
 /** What a database holds at one moment. Sizes are in bytes. */
@@ -134,6 +137,18 @@ export class Database extends Session {
   /** Says whether the name was registered. */
   async unregister(name: string): Promise<boolean> {
     return this.#connection.files.unregister(name);
+  }
+
+  /** Makes the tables of a Trino catalog readable as `name.schema.table`, until `detach` or `close`. */
+  async attach(name: string, options: AttachOptions): Promise<void> {
+    checkAttachOptions(options);
+    const statement = sql`ATTACH '' AS ${sql.id(name)} (TYPE trino)`;
+    const call = runCall(0, Mode.query, statement, { signal: options.signal });
+    await this.#connection.request({ ...call, attachment: { ...options } });
+  }
+
+  async detach(name: string): Promise<void> {
+    await this.query(sql`DETACH ${sql.id(name)}`);
   }
 
   /** Gives the new rows of a query over streams as they are committed, from this call on. It keeps none of them. */

@@ -7,6 +7,7 @@ export { BasaltError } from "./errors.js";
 export { type Changes, type LiveCallback, LiveResult, type Subscription } from "./live.js";
 export type { LoadReport, RejectedRow } from "./load.js";
 export type {
+  AttachOptions,
   ChangesOptions,
   EncryptionKey,
   ExportOptions,

@@ -109,6 +109,21 @@ export interface RegisterOptions extends RequestOptions {
   cacheBytes?: number;
 }
 
+export interface AttachOptions extends Pick<RequestOptions, "fetch">, SignalOptions {
+  type: "trino";
+  /** The coordinator, or a proxy to it. On a page it may be relative. */
+  url: string | URL;
+  /** Trino's catalog. By default, the name that it is attached under. */
+  catalog?: string;
+  /** The schema of a table that is named without one, as in `lake.orders`. */
+  schema?: string;
+  user?: string;
+  /** Sent with each request, and only to `url`. A function is called for each, so that it can renew a token. */
+  headers?: HeadersInit | (() => HeadersInit | Promise<HeadersInit>);
+  /** How long the cluster may be silent or busy before a call fails. 30 seconds by default. */
+  timeoutMs?: number;
+}
+
 export interface ExportOptions extends CallOptions, Pick<StreamOptions, "idleTimeoutMs"> {
   /** `"csv"` by default. In `"csv-spreadsheet"`, text never becomes a formula. `"json"` is one array. */
   format?: "csv" | "csv-spreadsheet" | "json" | "jsonl" | "parquet" | "arrow" | "arrow-file";
@@ -348,6 +363,24 @@ export function checkTransactionOptions(options: TransactionOptions): void {
 export function checkRegisterOptions(options: RegisterOptions, isUrl: boolean): void {
   check("register", options, { ...REQUEST_RULES, cacheBytes: AMOUNT } satisfies Rules<RegisterOptions>);
   if (!isUrl && (options.headers || options.fetch)) throw invalidArgument("headers and fetch apply only to a URL.");
+}
+
+export function checkAttachOptions(options: AttachOptions): void {
+  const isHeaders = (value: unknown) => typeof value === "function" || REQUEST_RULES.headers.accepts(value);
+  if (!isObject(options) || !options.type || !options.url) {
+    throw invalidArgument('attach takes a name, and then options such as { type: "trino", url, catalog }.');
+  }
+  check("attach", options, {
+    type: oneOf("trino"),
+    url: { accepts: (value) => value instanceof URL || isString(value), expected: "a URL", isSecret: true },
+    catalog: ofType("string"),
+    schema: ofType("string"),
+    user: ofType("string"),
+    headers: { accepts: isHeaders, expected: "an object of headers, or a function that gives one", isSecret: true },
+    fetch: REQUEST_RULES.fetch,
+    timeoutMs: STREAM_RULES.idleTimeoutMs,
+    signal: CALL_RULES.signal,
+  } satisfies Rules<AttachOptions>);
 }
 
 export function checkExportOptions(options: ExportOptions): void {

@@ -33,7 +33,7 @@ export class BasaltIntrospector implements DatabaseIntrospector {
   async getTables(options?: DatabaseMetadataOptions): Promise<TableMetadata[]> {
     const { rows } = await sql<{ schema: string; name: string; view: boolean }>`
       SELECT table_schema AS schema, table_name AS name, table_type = 'VIEW' AS view
-      FROM information_schema.tables WHERE table_catalog <> 'temp' ORDER BY ALL`.execute(this.#db);
+      FROM information_schema.tables WHERE table_catalog = 'memory' ORDER BY ALL`.execute(this.#db);
     const listed = rows.filter(({ name }) => options?.withInternalKyselyTables || !MIGRATION_TABLES.includes(name));
     return Promise.all(
       listed.map(async ({ schema, name, view }) => {

@@ -67,11 +67,11 @@ export class UrlAccess {
 
   /** How to fetch `url`, if that is allowed. */
   reach(url: URL, name: string): RequestOptions {
-    if (!this.#allows(url)) throw forbidden(name, "allowUrls", this.#prefixes === true || this.#prefixes.length > 0);
+    if (!this.allows(url)) throw forbidden(name, "allowUrls", this.#prefixes === true || this.#prefixes.length > 0);
     return this.#prefixes === true ? {} : { fetch: (address, init) => this.#fetchWithin(new URL(address), init) };
   }
 
-  #allows({ protocol, origin, pathname }: URL): boolean {
+  allows({ protocol, origin, pathname }: URL): boolean {
     if (protocol !== "https:" && protocol !== "http:") return false;
     if (this.#prefixes === true) return true;
     // Parsing has resolved plain `..`, but servers also find it behind escapes and before a semicolon.
@@ -89,7 +89,7 @@ export class UrlAccess {
     discard(response);
     if (redirects === MOST_REDIRECTS) throw new Error("it redirects without end");
     const next = location === null ? undefined : new URL(location, url);
-    if (next && this.#allows(next)) return this.#fetchWithin(next, init, redirects + 1);
+    if (next && this.allows(next)) return this.#fetchWithin(next, init, redirects + 1);
     const message = `${shown(url)} redirects to an address that is not known to be within allowUrls. Register it instead.`;
     throw new BasaltError("FORBIDDEN", message);
   }

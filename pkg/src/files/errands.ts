@@ -1,5 +1,6 @@
 /** Answers the questions of one call. The other half is questions.rs. */
 
+import { RemoteErrands } from "../attachments.js";
 import type { Connection } from "../connection.js";
 import { asFailure, BasaltError, invalidArgument } from "../errors.js";
 import type { Bytes } from "../messages.js";
@@ -8,7 +9,7 @@ import type { Draft } from "./draft.js";
 import type { Files } from "./files.js";
 import type { Ranged } from "./ranged.js";
 
-interface Question {
+export interface Question {
   topic: string;
   text: string;
   numbers: [number, number, number];
@@ -16,6 +17,7 @@ interface Question {
 }
 
 export class Errands {
+  readonly remote: RemoteErrands;
   readonly #files: Files;
   readonly #ended = new AbortController();
   /** By handle. */
@@ -24,7 +26,8 @@ export class Errands {
   #lastHandle = 0;
   #decoder: TextDecoder | undefined;
 
-  constructor(files: Files) {
+  constructor(files: Files, remote: RemoteErrands) {
+    this.remote = remote;
     this.#files = files;
   }
 
@@ -46,13 +49,14 @@ export class Errands {
       const what = `Could not ${topic} ${text ? `'${text}'` : "the file"}`;
       if (!this.#ended.signal.aborted) connection.stop(token, asFailure(what, cause));
     };
-    this.#answer(question).then(reply, fail);
+    (RemoteErrands.answers(topic) ? this.remote.answer(question) : this.#answer(question)).then(reply, fail);
   }
 
   /** Stops what is being fetched, and removes the files that were not saved. Never rejects. */
   async end(): Promise<void> {
     this.#ended.abort();
-    await Promise.allSettled(Array.from(this.#drafts.values(), async (draft) => (await draft).discard()));
+    const discarded = Array.from(this.#drafts.values(), async (draft) => (await draft).discard());
+    await Promise.allSettled([...discarded, this.remote.end()]);
   }
 
   async #answer({ topic, text, numbers: [first, start, end], bytes }: Question): Promise<Bytes> {

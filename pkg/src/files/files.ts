@@ -86,6 +86,10 @@ export class Files {
     return rangedUrl(url, this.#urls.reach(url, name.includes("://") ? shown(url) : name), this.#cache, signal);
   }
 
+  allowsUrl(url: URL): boolean {
+    return this.#urls.allows(url);
+  }
+
   async list(folder: string, depth: number): Promise<string[]> {
     const names = [...this.#registered.keys()].filter((name) => name.startsWith(folder));
     await this.#addNames(folder, depth, names);

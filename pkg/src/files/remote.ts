@@ -19,6 +19,13 @@ export function shown(url: URL): string {
   return `${url.protocol}//${url.host}${url.pathname}`;
 }
 
+/** Node's `fetch` says only that it failed, and keeps the reason in the cause. */
+export function reasonOf(failure: unknown): string {
+  const cause = (failure as Error | undefined)?.cause ?? failure;
+  // For a name with several addresses, there is a failure for each.
+  return messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+}
+
 export async function get(url: URL, options: RequestOptions, signal: AbortSignal, range?: string): Promise<Response> {
   const [headers, send] = [new Headers(options.headers), options.fetch ?? fetch];
   if (range) headers.set("Range", `bytes=${range}`);
@@ -27,8 +34,7 @@ export async function get(url: URL, options: RequestOptions, signal: AbortSignal
     return await send(url.href, { headers, signal, cache: range ? "no-store" : "default" });
   } catch (cause) {
     if (cause instanceof BasaltError) throw cause;
-    const reason = messageOf((cause as Error | undefined)?.cause ?? cause);
-    throw new BasaltError("IO", `Could not fetch ${shown(url)}: ${reason}`, { cause });
+    throw new BasaltError("IO", `Could not fetch ${shown(url)}: ${reasonOf(cause)}`, { cause });
   }
 }
 
