@@ -8,6 +8,7 @@ import { after, before, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { Database } from "../../pkg/dist/index.js";
 import { launch, serve } from "../support/browser.mjs";
+import { PATIENCE_MILLISECONDS } from "../support/database.mjs";
 
 const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 const ENDLESS_QUERY = "SELECT max(a.range % (b.range + 1)) FROM range(10000000) a, range(10000000) b";
@@ -32,6 +33,7 @@ after(async () => {
 /** A first visit, by default under a sub-path of a server that sends no isolation headers. */
 async function visit(context, { url = `${staticServer.url}some/path/index.html`, ...options } = {}) {
   const visitor = await browser.newContext({ permissions: ["clipboard-read", "clipboard-write"], ...options });
+  visitor.setDefaultTimeout(PATIENCE_MILLISECONDS);
   const page = await visitor.newPage();
   const errors = [];
   page.on("pageerror", (error) => errors.push(error));
@@ -60,6 +62,12 @@ const statusIn = (cell, text) => cell.locator(".toolbar").getByRole("status").fi
 const statusOf = (page, text) => statusIn(lastCell(page), text);
 const press = (scope, name) => scope.getByRole("button", { name, exact: true }).last().click();
 const sources = (page) => page.locator(".cm-content").allTextContents();
+
+/** Closes the list of completions, which would soon cover the cell's buttons. */
+async function type(cell, sql) {
+  await cell.getByRole("textbox").fill(sql);
+  await cell.getByRole("textbox").press("Escape");
+}
 
 async function run(page, sql) {
   await lastCell(page).getByRole("textbox").fill(sql);
@@ -194,9 +202,19 @@ test("an error is underlined where it is, also in a later statement", async (con
 
 test("a query is cancelled by button or by Escape, and the next one runs", async (context) => {
   const page = await openNotebook(context);
-  const ways = [() => press(page, "Cancel"), () => page.keyboard.press("Escape")];
-  for (const cancel of ways) {
-    await run(page, ENDLESS_QUERY);
+  const hit = (key) => () => page.keyboard.press(key);
+  async function runWhileCompleting() {
+    await page.keyboard.press("Control+Space");
+    await page.getByRole("listbox").waitFor();
+    await page.keyboard.press("Control+Enter");
+  }
+  for (const [start, cancel] of [
+    [() => run(page, ENDLESS_QUERY), () => press(page, "Cancel")],
+    [() => run(page, ENDLESS_QUERY), hit("Escape")],
+    [runWhileCompleting, hit("Escape")],
+    [() => press(page, "Run"), hit("Escape")],
+  ]) {
+    await start();
     await statusOf(page, "Running");
     await cancel();
     await statusOf(page, "Cancelled");
@@ -303,7 +321,7 @@ test("a live cell follows another cell's writes until it is stopped", async (con
   const first = page.locator(".cell").first();
   await run(page, "CREATE TABLE t (n INT); SELECT coalesce(sum(n), 0) + 100 AS total FROM t");
   await statusOf(page, /^1 row/);
-  await first.getByRole("textbox").fill("SELECT coalesce(sum(n), 0) + 100 AS total FROM t");
+  await type(first, "SELECT coalesce(sum(n), 0) + 100 AS total FROM t");
   await press(page, "Live");
   await statusIn(first, "maintained");
   await press(page, "Add SQL below");
@@ -334,7 +352,7 @@ test("a second tab's edits leave the first tab's cells running", async (context)
   await run(page, "CREATE TABLE t (n INT); FROM range(30000)");
   await statusOf(page, /^30,000 rows/);
   await press(page, "Add SQL below");
-  await page.keyboard.insertText("SELECT count(*) + 100 AS total FROM t");
+  await type(lastCell(page), "SELECT count(*) + 100 AS total FROM t");
   await press(page, "Live");
   await statusOf(page, "maintained");
 
@@ -361,7 +379,7 @@ test("a new result starts at its top, dates name their series, and Live has a li
   await page.getByLabel("Colour").selectOption("day");
   await page.locator(".canvas").getByText("2026-01-02", { exact: true }).waitFor();
 
-  await lastCell(page).getByRole("textbox").fill("FROM range(2000001)");
+  await type(lastCell(page), "FROM range(2000001)");
   await press(page, "Live");
   await page.getByRole("alert").getByText("at most 2,000,000 values").waitFor();
 });

@@ -1,6 +1,7 @@
 /** One stored database in several tabs of Chromium. `BASALT_HANDOVERS=30` makes the three writers go on for longer. */
 
 import assert from "node:assert/strict";
+import { EventEmitter, once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { after, describe, test } from "node:test";
 import { sleep } from "../support/database.mjs";
@@ -10,7 +11,11 @@ import { devtools, freeze, kill, openSite, openTab, prepare } from "../support/t
 const HANDOVERS = Number(process.env.BASALT_HANDOVERS ?? 4);
 const NOTES = "CREATE TABLE notes (body TEXT); INSERT INTO notes VALUES ('first')";
 
-const site = await openSite();
+/** A request for /held is answered when a test calls the function that it hears of here. */
+const held = new EventEmitter();
+const site = await openSite({
+  routes: { "/held": (_, answer) => held.emit("request", () => answer("text/plain", "")) },
+});
 after(() => site.close());
 
 const newTab = (context, options) => openTab(context, site, options);
@@ -145,11 +150,12 @@ test("when the owner dies, a read is run again and a write is not", async (conte
     await stream.next();
   });
   await beginTransaction(owner);
-  await other.evaluate(() => {
+  await other.evaluate(async () => {
     globalThis.write = t.failureOf(db.query("INSERT INTO notes VALUES ('cut off')"));
     globalThis.stop = new AbortController();
     const onProgress = () => db.info.isOwner && stop.abort();
     globalThis.read = t.failureOf(db.query(t.ENDLESS, [], { signal: stop.signal, onProgress }));
+    await db.status();
   });
   await kill(owner);
   const outcome = await other.evaluate(async () => {
@@ -179,7 +185,8 @@ describe("a tab that stops without warning", { concurrency: true }, () => {
     const session = await devtools(page);
     await session.send("Debugger.enable");
     const paused = new Promise((resolve) => session.once("Debugger.paused", resolve));
-    await page.evaluate(`setTimeout(async () => { ${script} }, 50)`);
+    // The page may pause before it has answered.
+    page.evaluate(`setTimeout(async () => { ${script} })`).catch(() => {});
     await paused;
     return () => session.send("Debugger.disable");
   }
@@ -215,14 +222,18 @@ describe("a tab that stops without warning", { concurrency: true }, () => {
 
   test("with the engine in it, fails the others' calls until it goes on", async (context) => {
     const [owner, other] = await newTabs(context, 2);
+    const blocked = once(held, "request");
     const stopped = owner.workers()[0].evaluate(() => {
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10_000);
+      const request = new XMLHttpRequest();
+      request.open("GET", `${location.origin}/held`, false);
+      request.send();
     });
-    await sleep(200);
+    const [release] = await blocked;
     const failure = await other.evaluate(() =>
       t.failureOf(db.query("DELETE FROM notes WHERE false")).then(({ code }) => code),
     );
     assert.equal(failure, "OUTCOME_UNKNOWN");
+    release();
     await Promise.all([stopped, add(other, "afterwards")]);
     assert.deepEqual(await notes(owner), ["afterwards", "first"]);
   });

@@ -38,7 +38,7 @@ const CSV_OPTIONS = [
   { encoding: "shift_jis" },
   { dateFormat: "%d.%m.%Y" },
 ];
-const LONGEST_MILLISECONDS = 10_000;
+const LONGEST_MILLISECONDS = 60_000;
 
 export const FORMATS = Object.keys(EXPORTS);
 

@@ -49,7 +49,11 @@ for (const threads of [1, 2]) {
       const db = await open(context, { threads });
       const seen = [];
       const onProgress = ({ fraction }) => seen.push(fraction ?? 0);
-      await db.query("SELECT sum(i % 7) FROM range(50000000) r(i)", [], { onProgress });
+      // A query that ends quickly reports only its end.
+      for (let rows = 1e7; seen.length < 3 && rows < 1e11; rows *= 2) {
+        seen.length = 0;
+        await db.query(`SELECT sum(i % 7) FROM range(${rows}) r(i)`, [], { onProgress });
+      }
       assert.deepEqual(
         seen,
         seen.toSorted((one, other) => one - other),

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { Database } from "../../pkg/dist/index.js";
+import { PATIENCE_MILLISECONDS } from "../support/database.mjs";
 
 const CLI = fileURLToPath(new URL("../../pkg/dist/cli.js", import.meta.url));
 const ENDLESS_QUERY = "SELECT max(a.range % (b.range + 1)) FROM range(10000000) a, range(10000000) b";
@@ -36,7 +37,8 @@ function watch(context, program, args) {
     seen += text;
   });
   async function until(pattern) {
-    while (!pattern.test(seen)) await once(child.stdout, "data", { signal: AbortSignal.timeout(30_000) });
+    while (!pattern.test(seen))
+      await once(child.stdout, "data", { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) });
     const match = pattern.exec(seen);
     seen = seen.slice(match.index + match[0].length);
     return match[0];

@@ -96,11 +96,11 @@ for (const worker of [true, false]) {
     });
 
     test("a query that reads the clock refreshes by itself", async (context) => {
-      const db = await prepared(context, "CREATE TABLE t (until TIMESTAMPTZ)");
-      const feed = await watch(db, "SELECT count(*) AS n FROM t WHERE until > now()", [], { refreshMs: 20 });
-      await feed.next();
-      await db.query("INSERT INTO t VALUES (now() + INTERVAL 700 MILLISECOND)");
-      assert.deepEqual([(await feed.next()).rows, (await feed.next()).rows], [[{ n: 1 }], [{ n: 0 }]]);
+      const db = await prepared(context, "CREATE TABLE t AS SELECT now() AS born");
+      const feed = await watch(db, "SELECT epoch_ms(now()) - epoch_ms(born) AS age FROM t", [], { refreshMs: 20 });
+      const age = async () => (await feed.next()).rows[0].age;
+      const ages = [await age(), await age(), await age()];
+      assert.ok(ages[0] < ages[1] && ages[1] < ages[2], String(ages));
     });
 
     test("after a schema change a subscription is planned again, or ends through onError", async (context) => {

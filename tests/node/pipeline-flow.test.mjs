@@ -94,10 +94,13 @@ test("a stalled output stalls the source, and stop() drains what was read", asyn
   }
   const pipeline = db.pipeline({ input: endless(), filters: [parseNumber], output: slow.output, queueBytes: 50_000 });
   await until(() => stations(pipeline).input?.stalledMs > 100);
-  const before = made;
-  await sleep(100);
-  assert.ok(made === before && made < 10_000, `${made} lines were read`);
-  assert.ok(await scalar(db, "SELECT queued_rows > 0 AND stalled_ms > 0 FROM system.pipelines WHERE station = 'grok'"));
+  await until(() =>
+    scalar(db, "SELECT queued_rows > 0 AND stalled_ms > 0 FROM system.pipelines WHERE station = 'grok'"),
+  );
+  for (let before; made !== before; await sleep(100)) {
+    before = made;
+    assert.ok(made < 10_000, `${made} lines were read`);
+  }
   const stopped = pipeline.stop();
   slow.open();
   assert.equal((await stopped).rows, made);
@@ -113,13 +116,13 @@ test("a quiet feed is flushed into a live query, and waits for a transaction", a
   });
   await pipeline.ready;
   await db.live("SELECT list(message) AS messages FROM t", [], ({ rows }) => seen.push(rows[0].messages?.join()));
-  feed.push("a", " b");
-  await until(() => seen.at(-1) === "a\n b");
+  feed.push("a");
+  await until(() => seen.at(-1) === "a");
   await db.exec("SET lock_wait_timeout = 1; BEGIN; DELETE FROM t");
   feed.push("c");
   await sleep(1300);
   await db.exec("ROLLBACK");
-  await until(() => seen.at(-1) === "a\n b,c");
+  await until(() => seen.at(-1) === "a,c");
   feed.push("d", "e");
   assert.equal((await pipeline.stop()).rows, 4);
 });

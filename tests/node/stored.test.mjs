@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { Database } from "../../pkg/dist/index.js";
-import { arrays, ENDLESS, failureOf, open, scalar, sleep } from "../support/database.mjs";
+import { arrays, ENDLESS, failureOf, open, scalar, until } from "../support/database.mjs";
 import { newPath, startProcess } from "../support/stored.mjs";
 
 const KEY = new Uint8Array(32).fill(7);
@@ -161,7 +161,6 @@ test("when its worker dies, a database reopens with its commits, settings and pr
 
   await db.exec("BEGIN; DELETE FROM notes");
   await workers.at(-1).terminate();
-  await sleep(10);
   await assert.rejects(db.query("INSERT INTO notes VALUES (4, 'not by itself')"), { code: "TRANSACTION" });
   await db.query("ROLLBACK");
   assert.equal(await scalar(db, "SELECT current_schema()"), "later");
@@ -214,13 +213,22 @@ test("files and a backup that the native build wrote open here", async (context)
 });
 
 test("damage to the last commit before a crash is told from a torn write", async (context) => {
-  const [path, copy] = [newPath(), newPath()];
+  const path = newPath();
   const db = await open(context, { path, worker: false });
   await db.exec(`${NOTES}; INSERT INTO notes VALUES (2, 'the last')`);
-  await sleep(100);
-  await cp(path, copy, { recursive: true, filter: (file) => !file.includes("lock.") });
-  const log = await readFile(join(copy, "basalt.log"));
-  log[log.indexOf("the last")] ^= 1;
-  await writeFile(join(copy, "basalt.log"), log);
-  await assert.rejects(Database.open({ path: copy }), { code: "CORRUPT", message: /basalt\.log/ });
+  let failure;
+  // The mark that tells them apart is written once the database has been idle for a moment.
+  await until(async () => {
+    const copy = newPath();
+    await cp(path, copy, { recursive: true, filter: (file) => !file.includes("lock.") });
+    const log = await readFile(join(copy, "basalt.log"));
+    log[log.indexOf("the last")] ^= 1;
+    await writeFile(join(copy, "basalt.log"), log);
+    failure = await Database.open({ path: copy }).then(
+      (opened) => opened.close(),
+      (error) => error,
+    );
+    return failure;
+  });
+  assert.match(`${failure.code} ${failure.message}`, /^CORRUPT.*basalt\.log/);
 });

@@ -56,13 +56,18 @@ for (const worker of [true, false]) {
 
     test("a write on db inside its own transaction fails with advice, and holds up no read", async (context) => {
       const db = await bank(context, { worker });
-      await db.query("SET lock_wait_timeout = 0.2");
+      await db.query("SET lock_wait_timeout = 120");
+      await db.transaction(async () => {
+        const controller = new AbortController();
+        const write = failureOf(db.query("DELETE FROM accounts", [], { signal: controller.signal }));
+        assert.equal(await total(db), 200);
+        controller.abort();
+        assert.equal((await write).code, "CANCELLED");
+      });
+      await db.query("SET lock_wait_timeout = 0.05");
       await db.transaction(async (tx) => {
-        const order = [];
-        const write = failureOf(db.query("DELETE FROM accounts")).finally(() => order.push("write"));
-        await total(db).then(() => order.push("read"));
-        const { code, message } = await write;
-        assert.deepEqual([code, order, await total(tx)], ["LOCK_TIMEOUT", ["read", "write"], 200]);
+        const { code, message } = await failureOf(db.query("DELETE FROM accounts"));
+        assert.deepEqual([code, await total(tx)], ["LOCK_TIMEOUT", 200]);
         assert.match(message, /make calls on tx/);
       });
     });

@@ -38,11 +38,14 @@ export async function failureOf(promise) {
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** The status once `isReached` holds, or as it is after ten seconds. Helper threads let go a moment after a call ends. */
+/** How long a test waits for what must come. Only a failure takes it, so it suits the slowest machine. */
+export const PATIENCE_MILLISECONDS = 120_000;
+
+/** The status once `isReached` holds, or as it is when patience ends. Helper threads let go a moment after a call ends. */
 export async function statusWhen(db, isReached) {
-  for (let tries = 0; ; tries++) {
+  for (const end = Date.now() + PATIENCE_MILLISECONDS; ; ) {
     const status = await db.status();
-    if (isReached(status) || tries === 1000) return status;
+    if (isReached(status) || Date.now() > end) return status;
     await sleep(10);
   }
 }
@@ -59,10 +62,10 @@ export async function exported(db, sql, options) {
   return new Uint8Array(await new Response(await db.export(sql, options)).arrayBuffer());
 }
 
-/** Waits until `isReached` gives true, for ten seconds at most. */
+/** Waits until `isReached` gives true. */
 export async function until(isReached) {
-  for (let tries = 0; !(await isReached()); tries++) {
-    if (tries === 1000) throw new Error(`This never came true: ${isReached}`);
+  for (const end = Date.now() + PATIENCE_MILLISECONDS; !(await isReached()); ) {
+    if (Date.now() > end) throw new Error(`This never came true: ${isReached}`);
     await sleep(10);
   }
 }

@@ -4,10 +4,12 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { launchWithProfile, serve } from "./browser.mjs";
+import { PATIENCE_MILLISECONDS } from "./database.mjs";
 
-export async function openSite({ isolated = true } = {}) {
+export async function openSite(options) {
   const profile = await mkdtemp(join(tmpdir(), "basalt-"));
-  const [browser, server] = await Promise.all([launchWithProfile(profile), serve({ isolated })]);
+  const [browser, server] = await Promise.all([launchWithProfile(profile), serve(options)]);
+  browser.setDefaultTimeout(PATIENCE_MILLISECONDS);
   return {
     browser,
     url: server.url,

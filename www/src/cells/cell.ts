@@ -54,5 +54,6 @@ export function commandsOf(cell: Cell, { advance, edited }: Surroundings): Edito
 export function runButton(cell: Cell): HTMLElement {
   const run = button("Run", () => void cell.run(), { className: "primary" });
   run.append(element("kbd", { ariaHidden: "true" }, RUN_KEYS));
+  run.onkeydown = ({ key }) => void (key === "Escape" && cell.cancel());
   return run;
 }

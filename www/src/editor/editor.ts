@@ -1,4 +1,4 @@
-import { acceptCompletion } from "@codemirror/autocomplete";
+import { acceptCompletion, closeCompletion } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { bracketMatching, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { type Extension, StateEffect, StateField } from "@codemirror/state";
@@ -63,7 +63,9 @@ export class Editor {
   constructor(text: string, language: Language, commands: EditorCommands) {
     const bind = (key: string, command: () => void) => ({
       key,
-      run() {
+      run(view: EditorView) {
+        // A list of completions, even one that is yet to show, would take the Escape that is meant for the query.
+        closeCompletion(view);
         command();
         return true;
       },
