@@ -26,11 +26,11 @@ need_packages .
     rm -f optimised-from
   else
     # wasm-opt takes a while, so it runs only when its input has changed.
-    input="$(cksum <basalt_bg.wasm) ${BASALT_NAMES:-}"
+    input="$(cat basalt_bg.wasm ../../scripts/compact/* | cksum) ${BASALT_NAMES:-}"
     if [ "$input" != "$(cat optimised-from 2>/dev/null)" ]; then
-      # Functions of like names are alike. Kept whole and side by side, they compress a tenth better.
-      wasm-opt -Os --one-caller-inline-max-function-size 0 --reorder-functions-by-name \
-        ${BASALT_NAMES:+--debuginfo} basalt_bg.wasm -o basalt.wasm
+      # Many functions are nearly alike. Kept whole, numbered alike and side by side, they compress far better.
+      wasm-opt -Os --one-caller-inline-max-function-size 0 ${BASALT_NAMES:+--debuginfo} basalt_bg.wasm -o basalt.wasm
+      node ../../scripts/compact/main.mjs basalt.wasm
       echo "$input" >optimised-from
     fi
   fi
