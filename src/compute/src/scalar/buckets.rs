@@ -1,5 +1,7 @@
 //! Periods of time: where one starts, and how many lie between two times.
 
+use std::sync::Arc;
+
 use basalt_types::{DataType, Interval, Ints, Result, Value, Vector, bail, error};
 
 use super::date_arithmetic::out_of_range;
@@ -9,12 +11,13 @@ use super::function::scalar;
 use super::overloads::{converts, takes};
 use super::rows::Row;
 use super::zones::on_clocks_of;
-use super::{Argument, Call, ScalarFunction, Signature, Volatility, date_arithmetic, floor_divide};
+use super::{Argument, Call, ScalarFunction, Signature, StatementContext, Volatility, date_arithmetic, floor_divide};
 use crate::calendar::{
     MICROS_PER_DAY, Part, add_interval, civil_from_days, days_in_month, iso_week, iso_year_start, month_number,
     month_start, split_timestamp,
 };
 use crate::cast::{Rounding, cast, divide};
+use crate::expr::{Expr, Operator, evaluate_constant};
 use crate::kernels::arithmetic::ExactOperator::{self, Add, Multiply, Subtract};
 use crate::kernels::arithmetic::exact;
 use crate::series::Grid;
@@ -217,8 +220,22 @@ fn timestamp_floor(call: &Call) -> Result<Vector> {
     Ok(grid.starts(&grid.numbers(call.arguments[1].ints())?)?.into())
 }
 
+/// The grid and the time, if the key is a call of `timestamp_floor`, `time_bucket` or `date_trunc` on a column.
+pub fn buckets_of<'a>(key: &'a Expr, statement: &Arc<StatementContext>) -> Option<(Grid, &'a Expr)> {
+    let (Operator::Call(function), [first, time, rest @ ..]) = (&key.operator, &key.arguments[..]) else {
+        return None;
+    };
+    let others = || [first].into_iter().chain(rest);
+    let is_constant = |expr: &Expr| expr.columns().next().is_none() && !expr.is_volatile();
+    if time.as_column().is_none() || time.data_type != key.data_type || !others().all(is_constant) {
+        return None;
+    }
+    let constants = others().map(|expr| evaluate_constant(expr, statement).ok()).collect::<Option<Vec<_>>>()?;
+    Some((grid_of(function, &constants, &time.data_type, &statement.zone)?, time))
+}
+
 /// The grid to whose buckets a function rounds its second argument, given the values of the others.
-pub fn grid_of(function: &ScalarFunction, constants: &[Value], time_type: &DataType, zone: &Zone) -> Option<Grid> {
+fn grid_of(function: &ScalarFunction, constants: &[Value], time_type: &DataType, zone: &Zone) -> Option<Grid> {
     let by_interval = |width: Interval, origin: i64| match width {
         _ if !matches!(time_type, DataType::Timestamp | DataType::TimestampTz) => None,
         Interval { months: months @ 1.., days: 0, micros: 0 } => {

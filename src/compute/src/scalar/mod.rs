@@ -29,7 +29,7 @@ mod structs;
 mod uuids;
 mod zones;
 
-pub use buckets::grid_of;
+pub use buckets::buckets_of;
 pub use division::floor_divide;
 pub use function::{Argument, Call, ScalarFunction, Signature, StatementContext, Volatility};
 pub use grok::check_grok_arguments;

@@ -5,6 +5,7 @@
 mod idle;
 mod plan;
 mod reader;
+mod retention;
 mod subscription;
 mod system;
 mod view;

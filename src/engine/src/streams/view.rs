@@ -1,15 +1,15 @@
-//! A materialized view of streams: its feeds, its retention and its limit.
+//! A materialized view of streams: its feeds and its limit.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use basalt_plan::logical::{Column, Node};
-use basalt_plan::{time_span, time_unit};
 use basalt_storage::{Catalog, Materialized, Schema, Table, TableId};
 use basalt_stream::{Keeper, Needs, Positions, Setup, Split, split};
 use basalt_types::{Budget, Error, ErrorCode, Result, TaskContext, bail, error};
 
 use super::plan::{START, STATE_LIMIT, definitions, fits, part_name, view_of_part, would_change};
+use super::retention::{Retention, retention_of};
 use super::streams_of;
 use crate::Database;
 use crate::live::in_view;
@@ -21,8 +21,7 @@ pub(super) struct FedView {
     keepers: Vec<Keeper>,
     /// What its joins hold.
     state: Budget,
-    /// The columns that rows expire by, and after how long.
-    retention: Vec<(TableId, usize, i64)>,
+    retention: Vec<Retention>,
 }
 
 fn set_option(catalog: &mut Catalog, view: TableId, name: &str, value: String) -> Result<()> {
@@ -32,7 +31,7 @@ fn set_option(catalog: &mut Catalog, view: TableId, name: &str, value: String) -
     catalog.alter_table(view)
 }
 
-fn tables_read<'a>(split: &'a Split, catalog: &'a Catalog) -> impl Iterator<Item = &'a Arc<Table>> {
+pub(super) fn tables_read<'a>(split: &'a Split, catalog: &'a Catalog) -> impl Iterator<Item = &'a Arc<Table>> {
     let scanned = split.parts.iter().flat_map(|part| part.plan.walk()).filter_map(crate::planner::scanned_table);
     scanned.filter_map(|id| catalog.table_by_id(id))
 }
@@ -49,26 +48,6 @@ fn start_of(view: TableId, split: &Split, catalog: &mut Catalog) -> Result<Posit
     let start = Positions::from_iter(streams.map(|stream| (stream.id, stream.next_row_id())));
     let text = Vec::from_iter(start.iter().map(|(id, row)| format!("{}:{row}", id.0))).join(" ");
     set_option(catalog, view, START, text).map(|()| start)
-}
-
-fn retention_of(view: &Table, split: &Split, catalog: &Catalog) -> Result<Vec<(TableId, usize, i64)>> {
-    let Some(text) = view.schema.view_option("retention") else { return Ok(Vec::new()) };
-    let watermarks =
-        || tables_read(split, catalog).filter_map(|stream| Some(&stream.columns[stream.schema.watermark()?.column]));
-    let columns = || view.columns.iter().enumerate().filter(|(_, column)| time_unit(&column.data_type).is_some());
-    let named = columns().filter(|(_, column)| watermarks().any(|own| own.name.eq_ignore_ascii_case(&column.name)));
-    for (position, column) in named.chain(columns().filter(|(_, column)| !column.data_type.is_integer())) {
-        let origins = split.origins(position);
-        if !origins.is_empty() {
-            let span = time_span(text, &column.data_type)?;
-            return Ok(origins.into_iter().map(|(table, column)| (table, column, span)).collect());
-        }
-    }
-    bail!(
-        InvalidQuery,
-        "retention needs a time column: a timestamp or date, or an integer with the name of a watermark's column. Under \
-         GROUP BY it must be a key"
-    )
 }
 
 impl Database {
@@ -143,11 +122,12 @@ impl Database {
         if is_direct != split.rest.is_none() || (is_new && (view.rows() > 0 || view.packs().is_none())) {
             return Err(would_change());
         }
-        let (start, retention) = (start_of(view.id, &split, catalog)?, retention_of(view, &split, catalog)?);
+        let (start, retention) =
+            (start_of(view.id, &split, catalog)?, retention_of(view, &split, catalog, &prepared.statement)?);
         // When the top rows expire, those that they have beaten take their places.
         let is_top = |node: &Node| matches!(node, Node::Limit(_) | Node::GroupLimit { .. });
         for part in &mut split.parts {
-            if retention.iter().any(|(table, ..)| *table == part.table) {
+            if retention.iter().any(|own| own.table == part.table) {
                 part.merge.take_if(|merge| merge.walk().any(|plan| is_top(&plan.node)));
             }
         }
@@ -239,12 +219,12 @@ impl FedView {
         for keeper in &mut self.keepers {
             keeper.advance(&before, after).await?;
         }
-        for &(table, column, span) in &self.retention {
+        for retention @ &Retention { table, column, .. } in &self.retention {
             let mut table = Table::clone(after.table_by_id(table).expect("a view has its tables"));
             let (rows, unit) = (table.rows(), &table.columns[column].data_type);
             let watermarks = self.streams().map(|id| super::idle::watermark_in(after.table_by_id(id)?, unit));
-            let Some(latest) = table.latest_time(column).max(watermarks.min().flatten()) else { continue };
-            table.delete_before(column, latest.saturating_sub(span), context).await?;
+            let Some(latest) = table.latest_time(column) else { continue };
+            table.delete_before(column, retention.horizon(latest, watermarks.min().flatten()), context).await?;
             if table.rows() < rows {
                 after.replace_table(table)?;
             }

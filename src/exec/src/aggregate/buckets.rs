@@ -1,7 +1,7 @@
 //! A key that rounds a time down is grouped as the number of its bucket.
 
-use basalt_compute::expr::{Expr, Operator, evaluate_constant};
-use basalt_compute::scalar::grid_of;
+use basalt_compute::expr::Expr;
+use basalt_compute::scalar::buckets_of;
 use basalt_compute::series::Grid;
 use basalt_types::{Batch, DataType, Ints, Result, Vector};
 
@@ -11,18 +11,8 @@ use crate::pipeline::map;
 use crate::profile::Meter;
 
 impl Builder {
-    /// The grid and the time, if the key is a call of `timestamp_floor`, `time_bucket` or `date_trunc` on a column.
     pub(super) fn buckets_of<'a>(&self, key: &'a Expr) -> Option<(Grid, &'a Expr)> {
-        let (Operator::Call(function), [first, time, rest @ ..]) = (&key.operator, &key.arguments[..]) else {
-            return None;
-        };
-        let (statement, others) = (&self.environment.statement, || [first].into_iter().chain(rest));
-        let is_constant = |expr: &Expr| expr.columns().next().is_none() && !expr.is_volatile();
-        if time.as_column().is_none() || time.data_type != key.data_type || !others().all(is_constant) {
-            return None;
-        }
-        let constants = others().map(|expr| evaluate_constant(expr, statement).ok()).collect::<Option<Vec<_>>>()?;
-        Some((grid_of(function, &constants, &time.data_type, &statement.zone)?, time))
+        buckets_of(key, &self.environment.statement)
     }
 
     /// Adds a column with the bucket of each time, and gives its position.

@@ -100,6 +100,15 @@ impl Split {
         }
     }
 
+    /// The expressions that compute a column of a part's table. Empty if it is an input's column, as it came.
+    pub fn formulas(&self, table: TableId, position: usize) -> Vec<&Expr> {
+        let mut found = Vec::new();
+        for Part { plan, .. } in self.parts.iter().filter(|part| part.table == table) {
+            find_formulas(plan, plan.columns()[position].id, &mut found);
+        }
+        found
+    }
+
     /// Only through operators that give the same rows for later times whether or not earlier ones are there.
     fn trace(&self, plan: &Plan, id: ColumnId) -> Option<Vec<(TableId, usize)>> {
         let position = plan.columns().iter().position(|column| column.id == id)?;
@@ -120,6 +129,20 @@ impl Split {
                 self.trace(&plan.inputs[0], id)
             }
             _ => None,
+        }
+    }
+}
+
+fn find_formulas<'a>(plan: &'a Plan, id: ColumnId, found: &mut Vec<&'a Expr>) {
+    let Some(position) = plan.columns().iter().position(|column| column.id == id) else { return };
+    for input in &plan.inputs {
+        match &plan.node {
+            Node::Project(outputs) => match outputs[position].1.as_column() {
+                Some(id) => find_formulas(input, id, found),
+                None => found.push(&outputs[position].1),
+            },
+            Node::UnionAll(_) => find_formulas(input, input.columns()[position].id, found),
+            _ => find_formulas(input, id, found),
         }
     }
 }
