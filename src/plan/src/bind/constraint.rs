@@ -112,7 +112,9 @@ impl<'a> Binder<'a> {
         let Definition { name: table, columns, .. } = &draft.definition;
         let table = &split_name(table).1.into_owned();
         let (inputs, scope) = self.row_scope((table, columns), &all_columns(columns))?;
-        let condition = self.within(scope, "CHECK", |binder| binder.condition(&written.expr)).at(&*written.expr)?;
+        let condition = self
+            .kept_by(&draft.definition.name, (scope, "CHECK"), &|binder| binder.condition(&written.expr))
+            .at(&*written.expr)?;
         let read = RowExprs::new(inputs, vec![condition]).columns;
         let check = Check {
             name: draft.constraint_name(name, if read.len() == 1 { &read } else { &[] }, "check")?,

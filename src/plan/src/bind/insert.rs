@@ -118,7 +118,7 @@ impl<'a> Binder<'a> {
         let values = values
             .into_iter()
             .zip(columns.iter())
-            .map(|(value, column)| value.map_or_else(|| self.default_of(column), Ok));
+            .map(|(value, column)| value.map_or_else(|| self.default_of(&targets.table.name, column), Ok));
         let values = values.collect::<Result<_>>()?;
         let names = Vec::from_iter(columns.iter().map(|column| column.name.clone()));
         Ok(Relation { plan: self.project(given.plan, values, &names)?, names })
@@ -134,8 +134,11 @@ impl<'a> Binder<'a> {
         if targets.positions.is_empty() {
             targets.positions.extend(0..columns.len());
         }
-        let defaults: Vec<_> =
-            targets.positions.iter().map(|&at| self.default_of(&columns[at])).collect::<Result<_>>()?;
+        let defaults: Vec<_> = targets
+            .positions
+            .iter()
+            .map(|&at| self.default_of(&targets.table.name, &columns[at]))
+            .collect::<Result<_>>()?;
         let relation = match query_parts(source)? {
             (None, SetExpr::Values(values), ordering) if ordering.is_empty() => self.values(values, Some(&defaults))?,
             _ => self.query(source)?,

@@ -4,7 +4,7 @@
 use std::mem::take;
 
 use basalt_compute::expr::Expr;
-use basalt_storage::{Catalog, Macro, fold_name};
+use basalt_storage::{Catalog, Macro, fold_name, is_temporary};
 use basalt_types::{DataType, Error, ErrorCode, Result, bail, error};
 use sqlparser::ast::{self, FunctionArg, FunctionArguments, Ident, ObjectName};
 
@@ -98,12 +98,21 @@ impl<'a> Binder<'a> {
         Ok(Action::Redefine(catalog))
     }
 
-    /// A macro hides a built-in function of its name.
+    /// A macro hides a built-in function of its name. A definition that outlasts the connection sees no temporary one.
     pub(super) fn find_macro(&self, written: &ObjectName) -> Result<Option<&'a Macro>> {
         if self.catalog.macros().next().is_none() && self.progress.open_macros.is_empty() {
             return Ok(None);
         }
-        let name = self.resolve_among(written, Catalog::has_macro)?;
+        let mut name = self.resolve_among(written, Catalog::has_macro)?;
+        if self.progress.home.is_some() && is_temporary(&name) {
+            if self.is_outermost {
+                bail!(
+                    UnknownFunction,
+                    "The macro {name} ends with this connection, so a view, macro or table that stays cannot call it. Create it without TEMP"
+                );
+            }
+            name = self.resolve_among(written, |catalog, name| !is_temporary(name) && catalog.has_macro(name))?;
+        }
         if self.progress.open_macros.contains(&fold_name(&name)) {
             bail!(UnknownFunction, "The macro {name} is defined in terms of itself");
         }

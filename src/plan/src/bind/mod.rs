@@ -120,6 +120,7 @@ pub fn bind(
         let mut settings = settings.clone();
         parsed.hints().iter().try_for_each(|(name, value)| settings.set(name, Some(value)))?;
         let mut binder = Binder::new(parsed, catalog, &settings, progress);
+        binder.is_outermost = true;
         let action = match (binder.statement(parsed.statement()), binder.progress.pivot_query.take()) {
             (Ok(_), _) if parsed.pivot_values().asks => Action::Nothing,
             (_, Some(plan)) => Action::Query(binder.finish(Relation { plan, names: vec!["value".into()] })),
@@ -152,6 +153,8 @@ struct Binder<'a> {
     repetition: Option<columns::Repetition<'a>>,
     /// What the table `input` stands for in a query that the binder wrote.
     input: Option<Relation>,
+    /// Whether the text is the statement's own, and none that was kept.
+    is_outermost: bool,
 }
 
 /// What a statement shares with its views.
@@ -202,6 +205,7 @@ impl<'a> Binder<'a> {
             input,
             named_windows: &[],
             in_branch: false,
+            is_outermost: false,
         }
     }
 

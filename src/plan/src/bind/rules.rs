@@ -25,6 +25,19 @@ impl<'a> Binder<'a> {
         if self.leave().pending.is_empty() { Ok(bound) } else { Err(unsupported(&format!("A subquery in {place}"))) }
     }
 
+    /// Binds what a table keeps. Its names mean the same to every connection: what they do beside the table.
+    pub(super) fn kept_by(
+        &mut self,
+        table: &str,
+        (scope, place): (Scope, &'static str),
+        bind: &dyn Fn(&mut Self) -> Result<Expr>,
+    ) -> Result<Expr> {
+        let home = self.move_to_schema_of(table);
+        let bound = self.within(scope, place, bind);
+        self.progress.home = home;
+        bound
+    }
+
     /// New columns for some of a table's, under the given names, and a scope of them.
     pub(super) fn row_scope(
         &mut self,
@@ -41,7 +54,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Errors have no position, because the text is not the statement's.
-    fn stored_expr(&mut self, sql: &str, scope: Scope) -> Result<Expr> {
+    fn stored_expr(&mut self, table: &str, sql: &str, scope: Scope) -> Result<Expr> {
         let statements = parse(&format!("SELECT ({sql})"))?;
         let Statement::Query(query) = statements[0].statement() else { bail!(Internal, "{sql} is no expression") };
         let SetExpr::Select(select) = &*query.body else { bail!(Internal, "{sql} is no expression") };
@@ -50,14 +63,14 @@ impl<'a> Binder<'a> {
         };
         let syntax: &ast::Expr = syntax;
         let mut binder = Binder::new(&statements[0], self.catalog, self.settings, std::mem::take(&mut self.progress));
-        let expr = binder.within(scope, "a table's definition", |binder| binder.expr(syntax));
+        let expr = binder.kept_by(table, (scope, "a table's definition"), &|binder| binder.expr(syntax));
         self.progress = binder.progress;
         expr.map_err(|Error { code, message, .. }| Error::new(code, format!("In {sql}: {message}")))
     }
 
-    pub(super) fn default_of(&mut self, column: &ColumnDefinition) -> Result<Expr> {
+    pub(super) fn default_of(&mut self, table: &str, column: &ColumnDefinition) -> Result<Expr> {
         let Some(sql) = &column.default else { return Ok(null(&column.data_type)) };
-        cast_now(self.stored_expr(sql, Scope::default())?, &column.data_type)
+        cast_now(self.stored_expr(table, sql, Scope::default())?, &column.data_type)
     }
 
     /// The checks of a table, and of all tables whose rows a write to it can change through foreign keys.
@@ -75,7 +88,7 @@ impl<'a> Binder<'a> {
             }
             for (index, check) in table.schema.checks.iter().enumerate() {
                 let (inputs, scope) = self.row_scope((&check.table, &table.columns), &check.columns)?;
-                let condition = self.stored_expr(&check.sql, scope)?;
+                let condition = self.stored_expr(&table.name, &check.sql, scope)?;
                 let exprs = vec![self.as_condition(condition)?];
                 checks.push(BoundCheck { table: id, index, condition: RowExprs::new(inputs, exprs) });
             }

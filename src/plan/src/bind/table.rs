@@ -191,7 +191,7 @@ impl<'a> Binder<'a> {
             let values = sources
                 .into_iter()
                 .zip(columns)
-                .map(|(source, column)| source.map_or_else(|| self.default_of(column), Ok));
+                .map(|(source, column)| source.map_or_else(|| self.default_of(&definition.name, column), Ok));
             let (values, names) =
                 (values.collect::<Result<_>>()?, Vec::from_iter(columns.iter().map(|column| column.name.clone())));
             let relation = Relation { plan: self.project(old_rows.plan, values, &names)?, names };
@@ -268,7 +268,7 @@ impl<'a> Binder<'a> {
     }
 
     fn change_column(&mut self, draft: &mut Draft, position: usize, change: &'a ColumnChange) -> Result<()> {
-        let column = &mut draft.definition.columns[position];
+        let (table, column) = (&draft.definition.name, &mut draft.definition.columns[position]);
         match change {
             ColumnChange::Reset => *column = ColumnDefinition::new(&column.name, column.data_type.clone()),
             ColumnChange::Rename(name) => {
@@ -279,7 +279,7 @@ impl<'a> Binder<'a> {
                 let data_type = type_name::resolve(data_type)?;
                 draft.needs_refill |= data_type != column.data_type || using.is_some();
                 column.data_type = data_type.clone();
-                self.default_of(column)?;
+                self.default_of(table, column)?;
                 let source = match using {
                     Some(syntax) => Some(self.old_row_value(draft, position, syntax)?),
                     None => draft.sources[position].take(),
@@ -289,7 +289,7 @@ impl<'a> Binder<'a> {
             ColumnChange::Nullable(nullable) => column.nullable = *nullable,
             ColumnChange::Default(None) => column.default = None,
             ColumnChange::Default(Some(written)) => {
-                let value = self.within(Scope::default(), "DEFAULT", |binder| binder.expr(&written.expr))?;
+                let value = self.kept_by(table, (Scope::default(), "DEFAULT"), &|binder| binder.expr(&written.expr))?;
                 let is_null = value.as_literal().is_some_and(|value| value.is_null());
                 cast_now(value, &column.data_type).at(&*written.expr)?;
                 column.default = (!is_null).then(|| written.sql.clone());

@@ -184,7 +184,7 @@ impl<'a> Binder<'a> {
                 }
                 values.push(match given.take() {
                     Some(expr) => targets.cast(expr, position).at(value)?,
-                    None => self.default_of(&table.columns[position])?,
+                    None => self.default_of(&table.name, &table.columns[position])?,
                 });
             }
         }
