@@ -76,7 +76,16 @@ export class Database extends Session {
   /** Verifies a backup, and opens it as a new database: stored if there is a `path`. */
   static async restore(source: Source, options: RestoreOptions = {}): Promise<Database> {
     checkRestoreOptions(options);
-    return Database.#open({ ...options }, restoreFrom(source, options));
+    const { path, key = null, backupKey = key, migrations, ...others } = options;
+    if (path === undefined || !migrations) return Database.#open({ ...options }, restoreFrom(source, options));
+    // The migrations may refuse the backup or fail, so they run in memory, before anything is replaced.
+    const stored = { ...options, key: keepKey(key) ?? undefined };
+    const migrated = await Database.#open({ ...others, migrations }, restoreFrom(source, { backupKey }));
+    try {
+      return await Database.#open(stored, restoreFrom(migrated.backup(), { ...others, backupKey: null }));
+    } finally {
+      await migrated.close();
+    }
   }
 
   /** Removes a stored database that nobody has open, and says whether there was one. */

@@ -51,6 +51,22 @@ test("a restore verifies the backup, and overwrites only when told to", async (c
   assert.equal(await countIn(Database.open({ path, key: "new" })), 50_000);
 });
 
+test("a restore that its migrations refuse leaves the path as it was", async (context) => {
+  const [migrations, path] = [[TABLE, "DELETE FROM t WHERE i >= 10"], newPath()];
+  const bytes = await bytesOf((await open(context, { migrations, key: "secret" })).backup());
+  const restore = (migrations, overwrite) => Database.restore(bytes, { path, key: "secret", migrations, overwrite });
+  await assert.rejects(restore([TABLE]), { code: "VERSION_MISMATCH" });
+  await countIn(Database.open({ path, migrations: ["CREATE TABLE t AS SELECT 1 AS i"] }));
+  await assert.rejects(restore([TABLE], true), { code: "VERSION_MISMATCH" });
+  await assert.rejects(restore([...migrations, "DROP TABLE missing"], true), /Migration 3 failed/);
+  await assert.rejects(restore(migrations), { code: "ALREADY_EXISTS" });
+  assert.equal(await countIn(Database.open({ path })), 1);
+
+  migrations.push("INSERT INTO t (i) VALUES (-1)");
+  assert.equal(await countIn(restore(migrations, true)), 11);
+  assert.equal(await countIn(Database.open({ path, key: "secret", migrations })), 11);
+});
+
 test("a replica follows each commit, refuses writes, and resumes after reopening", async (context) => {
   const [primary, path] = [await open(context), newPath()];
   await primary.exec(TABLE);
