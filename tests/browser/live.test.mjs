@@ -38,3 +38,25 @@ test("a subscription hears other tabs, and outlives the one that owns the databa
   await vote(watcher, "milk");
   assert.deepEqual(await next(), ["milk,2 tea,2", "milk,2", "milk,1"]);
 });
+
+test("a subscription to a stream fails when the owner changes, and a view of it misses no row", async (context) => {
+  const migrations = ["CREATE STREAM s (n INT); CREATE MATERIALIZED VIEW seen AS FROM s"];
+  const open = () => openTab(context, site, { path: "stream", migrations });
+  const [owner, other] = [await open(), await open()];
+  await other.evaluate(async () => {
+    globalThis.rows = db.subscribe("FROM s");
+    await db.query("INSERT INTO s VALUES (1)");
+    await rows.next();
+    globalThis.ended = t.failureOf(rows.next());
+    await db.live("SELECT sum(n) AS total FROM seen", [], ({ rows }) => Object.assign(globalThis, rows[0]));
+  });
+  await owner.evaluate(() => db.close());
+  const outcome = await other.evaluate(async () => {
+    const { code } = await ended;
+    const again = db.subscribe("FROM s");
+    await db.query("INSERT INTO s VALUES (2)");
+    await t.until(() => total === 3);
+    return [code, (await again.next()).value];
+  });
+  assert.deepEqual(outcome, ["UNAVAILABLE", { n: 2 }]);
+});
