@@ -280,3 +280,52 @@ test("EXCLUDE may leave only fields that come with the data", async () => {
   const { rows } = await run(["a=1 b=2"], { kv: true }, { select: "* EXCLUDE (message)" });
   assert.deepEqual(rows, [{ a: 1, b: 2 }]);
 });
+
+for (const batchRows of [1, 100]) {
+  test(`no integer is rounded for the sake of a fraction, in batches of ${batchRows}`, async (context) => {
+    const [db, long] = [await open(context), 9007199254740993n];
+    const fill = async (values, filters, types) => {
+      const input = { source: values.map((a) => ({ a })), types };
+      const { failed } = await db.pipeline({ input, filters, output: { table: "t" }, batchRows }).done;
+      return [failed, ...(await arrays(db, "FROM t")).flat()];
+    };
+    for (const filters of [[], [{ select: "a + 0 AS a" }]]) {
+      await db.exec("DROP TABLE IF EXISTS t");
+      assert.deepEqual(await fill([1, long, 1.5, 2], filters), [1, 1, long, 2]);
+      await db.exec("DROP TABLE t");
+      assert.deepEqual(await fill([1, 1.5, long, 2n ** 60n, 1e20], filters), [1, 1, 1.5, 2 ** 60, 1e20]);
+    }
+    await db.exec("DELETE FROM t; DELETE FROM dead_letters");
+    assert.deepEqual(await fill([-long]), [1]);
+    assert.match(await scalar(db, "SELECT reason FROM dead_letters"), /-9007199254740993, which DOUBLE would round/);
+    assert.deepEqual(await fill([long], [], { a: "DOUBLE" }), [0, 2 ** 53]);
+  });
+}
+
+test("a condition tells large integers apart beside a fraction", async () => {
+  const { rows } = await run([{ a: 0.5 }, { a: 2n ** 53n }, { a: 2n ** 53n + 1n }], { where: "a = 9007199254740993" });
+  assert.deepEqual(rows, [{ a: 2n ** 53n + 1n }]);
+});
+
+test("NaN and the infinities are numbers", async (context) => {
+  const db = await open(context);
+  const objects = [1, NaN, Infinity, -Infinity].map((a) => ({ a, b: NaN, word: "NaN" }));
+  assert.deepEqual((await run(objects, (rows) => rows)).rows, objects);
+  assert.deepEqual((await run(objects, { where: "a < 0" }, { select: "-a AS a" })).rows, [{ a: Infinity }]);
+  await db.pipeline({ input: objects, output: { table: "t" }, batchRows: 1 }).done;
+  assert.deepEqual((await db.query("FROM t")).rows, objects);
+  await db.pipeline({ input: text("a\n1.5\nNaN\n", { format: "csv" }), output: { table: "u" } }).done;
+  assert.deepEqual(await arrays(db, "FROM u"), [[1.5], [NaN]]);
+});
+
+test("Parquet and Arrow are refused with advice that works", async () => {
+  for (const format of ["parquet", "arrow"]) {
+    const file = await new Response(await db.export("FROM range(3) r(n)", { format })).blob();
+    await assert.rejects(run(file), { code: "UNSUPPORTED", message: /db\.stream/ });
+    await db.register(`numbers.${format}`, file);
+    async function* input() {
+      for await (const { rows } of db.stream(`FROM 'numbers.${format}'`)) yield rows;
+    }
+    assert.deepEqual((await run(input(), { where: "n > 1" })).rows, [{ n: 2 }]);
+  }
+});

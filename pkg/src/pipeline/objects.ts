@@ -16,8 +16,14 @@ function typeOf(value: object): string | undefined {
   return isInterval(value) && Object.keys(value).length === 3 ? "INTERVAL" : undefined;
 }
 
+function isOrdinaryNumber(value: unknown): boolean {
+  return typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER;
+}
+
 /** Like `JSON.stringify`, but it loses no value. */
 function toJson(value: unknown, depth: number): string {
+  // Written out in full, a large number would pass for an exact integer.
+  if (typeof value === "number" && !isOrdinaryNumber(value)) return value.toExponential();
   if (typeof value === "bigint" || typeof value === "number") return String(value);
   if (typeof value !== "object" || value === null) return JSON.stringify(value) ?? "null";
   if (depth > DEEPEST) throw invalidArgument(`A row holds itself, or nests more than ${DEEPEST} deep.`);
@@ -54,7 +60,7 @@ export class ObjectLines {
     for (const key in isOrdinary ? (row as Row) : {}) {
       const value = (row as Row)[key];
       if (value === null || value === undefined) continue;
-      isOrdinary &&= typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
+      isOrdinary &&= typeof value === "string" || typeof value === "boolean" || isOrdinaryNumber(value);
       const [type, known] = [(typeof value === "object" && typeOf(value)) || "", this.#types.get(key)];
       if (known === undefined) this.#types.set(key, type);
       else agrees &&= known === type;
@@ -93,6 +99,7 @@ function withExactIntegers(value: unknown, written: unknown): unknown {
 }
 
 function fromJson(text: string): Value {
+  if (text === "NaN" || text.endsWith("Infinity")) return Number(text);
   const value = JSON.parse(text);
   if (typeof value === "string" || !/\d{16}/.test(text)) return value;
   const quoted = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token) =>

@@ -100,7 +100,8 @@ async function readBytes(given: Chunks, { encoding }: AnyInput, inlet: Inlet, si
   const startsWith = (magic: number[]) => magic.every((byte, at) => start[at] === byte);
   if (startsWith([0x1f, 0x8b])) [start, chunks] = await peek(gunzip(copies(chunks), signal));
   if (BINARY_STARTS.some(startsWith)) {
-    throw new BasaltError("UNSUPPORTED", "The input is Parquet, Arrow or ZIP. A pipeline reads text; use db.load.");
+    const advice = "Load Parquet or Arrow with db.load, or give the pipeline the rows of db.stream.";
+    throw new BasaltError("UNSUPPORTED", `The input is Parquet, Arrow or ZIP, and a pipeline reads text. ${advice}`);
   }
   const label = encoding ?? (startsWith([0xff, 0xfe]) ? "utf-16le" : startsWith([0xfe, 0xff]) ? "utf-16be" : undefined);
   const decoder = label === undefined ? undefined : new TextDecoder(label, { fatal: true });

@@ -2,6 +2,7 @@
 
 use basalt_compute::cast::Caster;
 use basalt_compute::json::{opening, write_string};
+use basalt_compute::text::parse_integer;
 use basalt_compute::zone::Zone;
 use basalt_formats::convert_json;
 use basalt_types::{Budget, DataType, Result, StringsBuilder, Texts, Vector};
@@ -14,6 +15,8 @@ pub enum Sort {
     Null,
     Boolean,
     Number,
+    /// An integer beyond 2^53, which a type that it shared with fractions would round.
+    Long,
     Text,
     Nested,
 }
@@ -26,6 +29,7 @@ impl Sort {
             b't' | b'f' => Self::Boolean,
             b'"' => Self::Text,
             b'[' | b'{' => Self::Nested,
+            _ if text.len() > 15 && is_long(text) => Self::Long,
             _ => Self::Number,
         }
     }
@@ -37,11 +41,11 @@ impl Sort {
             Self::Boolean => DataType::Boolean,
             Self::Text => DataType::Varchar,
             Self::Nested => DataType::Json,
-            Self::Number => {
+            Self::Number | Self::Long => {
                 let numbers =
                     (0..json.len()).filter(|&row| Self::of(json, row) == self).map(|row| json.texts().get(row));
                 let width = |number: &[u8]| match number.len() {
-                    _ if number.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E')) => 2,
+                    _ if !is_whole(number) => 2,
                     ..=18 => 0,
                     19..=38 => usize::from(str::from_utf8(number).is_ok_and(|digits| digits.parse::<i64>().is_err())),
                     _ => 2,
@@ -50,6 +54,29 @@ impl Sort {
             }
         }
     }
+}
+
+fn is_whole(number: &[u8]) -> bool {
+    number.iter().all(|byte| matches!(byte, b'-' | b'0'..=b'9'))
+}
+
+fn is_long(number: &[u8]) -> bool {
+    is_whole(number) && parse_integer(number).is_none_or(is_beyond_double)
+}
+
+fn is_beyond_double(value: i128) -> bool {
+    value.unsigned_abs() > 1 << f64::MANTISSA_DIGITS
+}
+
+/// The rows that have an integer beyond 2^53, with those integers.
+pub fn long_integers(Column { data_type, values, .. }: &Column) -> Vec<(usize, i128)> {
+    let integer = |row| match data_type {
+        DataType::Json if Sort::of(values, row) == Sort::Long => parse_integer(values.texts().get(row)),
+        DataType::Json => None,
+        _ => values.value(row, data_type).stored_integer().filter(|value| is_beyond_double(*value)),
+    };
+    let rows = if data_type.is_integer() || *data_type == DataType::Json { values.len() } else { 0 };
+    (0..rows).filter_map(|row| Some((row, integer(row)?))).collect()
 }
 
 /// Writes text that has no type of its own: as a number if JSON would spell one so, and else as a string.

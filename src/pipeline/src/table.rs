@@ -6,7 +6,7 @@ use basalt_storage::ColumnDefinition;
 use basalt_types::task::lock;
 use basalt_types::{DataType, Error, Result, Selection, Vector, error};
 
-use crate::convert::{Sort, convert};
+use crate::convert::{Sort, convert, long_integers};
 use crate::filter::{Environment, Sql};
 use crate::parcel::{Fitted, Parcel};
 use crate::rows::{Column, Failures, Need, Rows, coalesce, rows_where};
@@ -107,6 +107,9 @@ impl Target {
         }
         let mut values = Vec::with_capacity(columns.len());
         for (ColumnDefinition { data_type, .. }, source) in columns.iter().zip(sources) {
+            if let (Some(field), DataType::Double) = (source, data_type) {
+                refuse_rounding(field, &mut failures);
+            }
             values.push(match source {
                 Some(field) => convert(field, data_type, &mut failures, &environment.context.budget)?,
                 None => Vector::nulls(data_type, rows.len),
@@ -139,6 +142,7 @@ impl Target {
             let first = (0..rows.len).find(|&row| field.has_value(row));
             let data_type = match first {
                 _ if !field.has_open_type => field.data_type.clone(),
+                Some(row) if is_loose && Sort::of(&field.values, row) == Sort::Number => DataType::BigInt,
                 Some(row) if is_loose => Sort::of(&field.values, row).data_type(&field.values),
                 Some(_) if field.data_type.is_integer() && !field.data_type.may_be_wide() => DataType::BigInt,
                 Some(_) => field.data_type.clone(),
@@ -155,19 +159,30 @@ impl Target {
             if !column.is_numeric() || !field.has_open_type {
                 continue;
             }
-            let numbers = if is_loose { Sort::Number.data_type(&field.values) } else { data_type };
-            let is_wide = |row| field.values.is_valid(row) && is_beyond_double(field, row);
-            if numbers.is_integer() && !beyond_double.contains(&position) && (0..rows.len).any(is_wide) {
-                beyond_double.push(position);
+            if *column == DataType::BigInt {
+                // Of a fraction and a long integer, the first decides, whether or not they share a batch.
+                let first_long = long_integers(field).first().map(|(row, _)| *row);
+                let type_of = |sort: Sort, len| match is_loose {
+                    true => sort.data_type(&field.values.slice(0..len)),
+                    false => data_type.clone(),
+                };
+                let short = type_of(Sort::Number, first_long.unwrap_or(rows.len));
+                let has_fraction = short.is_float() || (short.is_numeric() && short.scale() > 0);
+                if has_fraction && !beyond_double.contains(&position) {
+                    *column = DataType::Double;
+                } else if first_long.is_some() {
+                    if !beyond_double.contains(&position) {
+                        beyond_double.push(position);
+                    }
+                    if type_of(Sort::Long, rows.len) == DataType::HugeInt {
+                        *column = DataType::HugeInt;
+                    }
+                }
             }
-            let widens = numbers.is_float() || (numbers.is_numeric() && numbers.scale() > 0);
-            if *column == DataType::BigInt
-                && (numbers == DataType::HugeInt || (widens && !beyond_double.contains(&position)))
-            {
-                *column = if widens { DataType::Double } else { numbers };
-            }
-            // "007" would become 7.
-            let is_text = |row| is_loose && Sort::of(&field.values, row) == Sort::Text;
+            // "007" would become 7. CSV and JSON have only text for NaN and the infinities.
+            let is_word =
+                |row| matches!(field.values.texts().get(row), br#""NaN""# | br#""Infinity""# | br#""-Infinity""#);
+            let is_text = |row| is_loose && Sort::of(&field.values, row) == Sort::Text && !is_word(row);
             let misfit = || {
                 error!(Conversion, "the field \"{}\" is text here, but was a number before. Set its type", field.name)
             };
@@ -180,11 +195,16 @@ impl Target {
     }
 }
 
-fn is_beyond_double(field: &Column, row: usize) -> bool {
-    const EXACT_DIGITS: usize = 15;
-    match field.values.value(row, &field.data_type) {
-        basalt_types::Value::Integer(value) => value.unsigned_abs() > 1 << f64::MANTISSA_DIGITS,
-        _ => field.data_type == DataType::Json && field.values.texts().get(row).len() > EXACT_DIGITS,
+/// Fails the integers that DOUBLE would change. JavaScript writes large doubles as integers, and those stay as they are.
+fn refuse_rounding(field: &Column, failures: &mut Failures) {
+    for (row, value) in long_integers(field) {
+        let double = value as f64;
+        if double as i128 != value && double.to_string() != value.to_string() {
+            let advice = "Set its type: DECIMAL keeps every digit, and DOUBLE allows rounding";
+            let name = &field.name;
+            failures
+                .push((row, error!(Conversion, "the field \"{name}\" is {value}, which DOUBLE would round. {advice}")));
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use basalt_types::{DataType, Field, Result, bail, error};
 
-use super::stock::STOCK;
+use super::stock::{STOCK, WHOLE_LINES};
 use crate::scalar::LONGEST_PATTERN;
 use crate::text::excerpt;
 
@@ -18,7 +18,18 @@ pub struct Expansion<'a> {
 }
 
 impl Expansion<'_> {
-    pub fn add(&mut self, mut pattern: &str, depth: usize) -> Result<()> {
+    /// A pattern for a whole line starts where the text does and ends with a word, unless something is written before or
+    /// after it. Or it would find wrong fields in the middle of a damaged line.
+    pub fn add_anchored(&mut self, pattern: &str) -> Result<()> {
+        let is_line = |name: &str| WHOLE_LINES.contains(&name) && self.definitions.iter().all(|(own, _)| own != name);
+        let first = pattern.strip_prefix("%{").and_then(|rest| rest.split_once('}'));
+        let last = pattern.strip_suffix('}').and_then(|rest| rest.rsplit_once("%{"));
+        let start = if first.is_some_and(|(name, _)| is_line(name)) { r"^\s*" } else { "" };
+        let end = if last.is_some_and(|(_, name)| is_line(name)) { r"(?:$|\s)" } else { "" };
+        self.add(&[start, pattern, end].concat(), 0)
+    }
+
+    fn add(&mut self, mut pattern: &str, depth: usize) -> Result<()> {
         if depth > DEEPEST || self.regex.len() > LONGEST_PATTERN {
             bail!(LimitExceeded, "the grok pattern is too large. Does a named pattern refer to itself?");
         }

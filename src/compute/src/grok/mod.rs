@@ -47,7 +47,7 @@ impl Grok {
     pub fn new(patterns: &[String], definitions: &[(String, String)]) -> Result<Self> {
         let (mut expansion, mut compiled) = (Expansion { definitions, ..Expansion::default() }, Vec::new());
         for pattern in patterns {
-            expansion.add(pattern, 0)?;
+            expansion.add_anchored(pattern)?;
             let source = std::mem::take(&mut expansion.regex);
             let regex = build_regex(&source, "s", false).map_err(|failure| {
                 let cause = failure.message.rsplit("': ").next().unwrap_or_default();

@@ -122,3 +122,15 @@ pub const STOCK: &[(&str, &str)] = &[
         ),
     ),
 ];
+
+pub const WHOLE_LINES: &[&str] = &[
+    "COMMONAPACHELOG",
+    "COMBINEDAPACHELOG",
+    "HTTPD_COMMONLOG",
+    "HTTPD_COMBINEDLOG",
+    "NGINXACCESS",
+    "HTTPD_ERRORLOG",
+    "NGINXERROR",
+    "SYSLOGLINE",
+    "SYSLOG5424LINE",
+];

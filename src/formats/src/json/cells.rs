@@ -120,13 +120,18 @@ impl Tape {
         Fields { text: scratch, spans, validity }
     }
 
-    /// The cells as values of the type JSON.
+    /// The cells as values of the type JSON, in which NaN and the infinities are strings.
     pub fn to_json(&self, cells: &[u32]) -> Vector {
+        self.spell(cells, true)
+    }
+
+    /// Unless it `quotes_cells`, only words inside arrays and objects get quotes.
+    pub fn spell(&self, cells: &[u32], quotes_cells: bool) -> Vector {
         let (text, bytes) = (self.padded_text(), cells.iter().map(|&cell| self.span(cell).len()).sum());
         let mut strings = StringsBuilder::with_capacity(cells.len(), bytes);
         for &cell in cells {
             let mut rest = self.span(cell);
-            let inner = if self.has_words { cell..self.token(cell).next } else { 0..0 };
+            let inner = if self.has_words { cell + u32::from(!quotes_cells)..self.token(cell).next } else { 0..0 };
             for word in inner.filter(|&token| self.token(token).kind == Kind::Word).map(|token| self.span(token)) {
                 strings.extend_string(text, rest.start..word.start);
                 strings.extend_string(&[b"\"", &text[word.clone()], b"\""].concat(), 0..word.len() + 2);

@@ -14,7 +14,8 @@ const MOST_KEYS: usize = 1000;
 type Failures = Vec<(usize, Error)>;
 
 pub struct Objects {
-    /// Each key with its values as JSON. A missing key is NULL, and a null is the text `null`.
+    /// Each key with its values as JSON. A missing key is NULL, and a null is the text `null`. A bare `NaN` or
+    /// infinity stays bare, so that it is known for a number.
     pub members: Vec<(String, Vector)>,
     /// The rows that are not objects. They have no keys.
     pub failures: Failures,
@@ -76,7 +77,7 @@ pub fn split_objects(texts: &Vector, budget: &Budget) -> Result<Objects> {
     }
     let member = |(index, cells): (usize, &Vec<u32>)| {
         let present = cells.iter().map(|&cell| u8::from(cell != ABSENT)).collect();
-        (members.key(index).into(), tape.to_json(cells).with_validity(Some(present)))
+        (members.key(index).into(), tape.spell(cells, false).with_validity(Some(present)))
     };
     Ok(Objects { members: members.columns.iter().enumerate().map(member).collect(), failures })
 }
