@@ -316,6 +316,31 @@ test("tables, columns and functions are completed", async (context) => {
   assert.deepEqual(await sources(page), [`FROM volcanoes v SELECT v.elevation, date_trunc('year', "last eruption"`]);
 });
 
+test("completed names that are keywords get quotes, and any query has a plan", async (context) => {
+  const page = await openNotebook(context);
+  await run(page, `CREATE TABLE "order" AS SELECT 1 AS "group", 2 AS "current_date"`);
+  await page.locator(".column", { hasText: "group" }).waitFor();
+  await lastCell(page).getByRole("textbox").fill("");
+  for (const [typed, offer] of [
+    ["FROM orde", /^order$/],
+    [" o SELECT o.grou", /^group/],
+    [", current_d", /^current_date ?INTEGER/],
+  ]) {
+    await page.keyboard.type(typed);
+    await page.getByRole("option", { name: offer }).first().click();
+  }
+  await page.keyboard.press("Control+Enter");
+  assert.deepEqual(await shownRows(page), [["1", "2"]]);
+
+  await run(page, 'TABLE "order" LIMIT 0');
+  await statusOf(page, /^0 rows/);
+  await press(page, "Plan");
+  await page
+    .locator(".step", { hasText: /\d m?s/ })
+    .first()
+    .waitFor();
+});
+
 test("a live cell follows another cell's writes until it is stopped", async (context) => {
   const page = await openNotebook(context);
   const first = page.locator(".cell").first();

@@ -6,7 +6,8 @@ export const dialect = SQLDialect.define({
     any some case when then else end cast try_cast asc desc nulls first last filter create replace table view drop if
     insert into explain analyze show tables describe set update delete returning conflict primary key default references
     index unique alter add column schema temp begin commit rollback over partition window qualify recursive summarize
-    sample fill align to calendar asof latest tolerance materialized stream watermark for copy pivot unpivot attach`.replace(
+    sample fill align to calendar asof latest tolerance materialized stream watermark for copy pivot unpivot attach
+    true false null fetch tablesample current_date current_time current_timestamp localtime localtimestamp`.replace(
     /\s+/g,
     " ",
   ),

@@ -11,22 +11,28 @@ export const MARKDOWN: Language = { name: "Markdown", hint: "Write Markdown", ex
 export const PIPELINE: Language = { name: "Pipeline", hint: "A pipeline, as JSON", extension: lineNumbers() };
 
 const WORD = /[\p{L}\p{N}_]*$/u;
+const KEYWORDS = new Set(dialect.spec.keywords?.split(" "));
+
+/** In quotes, unless it is a plain word and no keyword. */
+function asTyped(name: string): string {
+  return /^[a-z_]\w*$/i.test(name) && !KEYWORDS.has(name.toLowerCase()) ? name : sql.id(name).text;
+}
 
 function columnsOf({ fields }: Table): Completion[] {
-  return fields.map(({ name, type }) => {
-    const apply = /^[a-z_]\w*$/i.test(name) ? name : sql.id(name).text;
-    return { label: name, apply, detail: type, boost: 2 };
-  });
+  return fields.map(({ name, type }) => ({ label: name, apply: asTyped(name), detail: type, boost: 2 }));
 }
 
 /** Tables, and the columns after a table's name or alias. */
 function completeTables(catalog: Catalog): CompletionSource {
-  return (context) => {
+  return async (context) => {
     const names = catalog.tables.map((table) => [
       table.path.map((part) => part.replaceAll(".", "\\.")).join("."),
       columnsOf(table),
     ]);
-    return schemaCompletionSource({ dialect, schema: Object.fromEntries(names) })(context);
+    const found = await schemaCompletionSource({ dialect, schema: Object.fromEntries(names) })(context);
+    // After an opening quote, the offers have theirs already.
+    if (!found || /["`]/.test(context.state.sliceDoc(found.from, found.from + 1))) return found;
+    return { ...found, options: found.options.map((option) => ({ ...option, apply: asTyped(option.label) })) };
   };
 }
 

@@ -123,6 +123,7 @@ fn is_whole_query(before: &[TokenWithSpan], next: &Token) -> bool {
     let previous = before.last().map_or(&Token::EOF, |previous| &previous.token);
     let may_start = matches!(previous, Token::EOF | Token::LParen | Token::RParen)
         || matches!(keyword(previous), UNION | INTERSECT | EXCEPT | ALL | DISTINCT | AS | EXPLAIN)
+        || (keyword(&before[0].token) == EXPLAIN && keyword(previous) == ANALYZE)
         || (keyword(&before[0].token) == INSERT && keyword(previous) != INTO);
     may_start
         && matches!(next, Token::Word(word) if !is_reserved(word.keyword) && !matches!(word.keyword, WITH | VALUES | PIVOT | UNPIVOT))
