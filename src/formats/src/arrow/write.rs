@@ -5,14 +5,14 @@
 use basalt_compute::cast::cast;
 use basalt_types::nested::{unpack_field, unpack_list};
 use basalt_types::task::{Work, pause, work};
-use basalt_types::{Batch, Budget, Data, DataType, Field, Reservation, Result, TaskContext, Vector, error};
+use basalt_types::{Budget, Data, DataType, Field, Reservation, Result, TaskContext, Vector, error};
 
 use super::flat::Item::{self, Absent, Integer, Structs, Table, Tables, Text};
 use super::{CONTINUATION, EXTENSION_KEY, JSON_EXTENSION, MAGIC, RECORD_BATCH, SCHEMA, kind};
 use crate::BatchWriter;
 use crate::typed::{
-    Gathered, TYPE_HINT_KEY, WRITING, field_name, in_column, reserve, type_hint, with_unique_names, write_bits,
-    write_numbers,
+    Gathered, GroupWriter, TYPE_HINT_KEY, WRITING, field_name, in_column, reserve, type_hint, with_unique_names,
+    write_bits, write_numbers,
 };
 
 const VERSION_5: Item = Integer(4);
@@ -23,15 +23,14 @@ pub fn arrow_writer(fields: &[Field], as_file: bool, context: &TaskContext) -> R
     let schema =
         Table(vec![Absent, Tables(fields.iter().map(|field| describe(&field.name, &field.data_type)).collect())]);
     let gathered = Gathered::new(fields.len(), context.tuning.pack_rows, BATCH_BYTES, &context.budget);
-    Ok(Box::new(Writer {
+    Ok(gathered.written_by(Box::new(Writer {
         fields,
         schema,
         as_file,
-        gathered,
         budget: context.budget.clone(),
         written: 0,
         blocks: Vec::new(),
-    }))
+    })))
 }
 
 /// The kind of type, its parameters, and the bytes of each number.
@@ -85,7 +84,6 @@ struct Writer {
     fields: Vec<Field>,
     schema: Item,
     as_file: bool,
-    gathered: Gathered,
     budget: Budget,
     /// Bytes so far.
     written: u64,
@@ -104,55 +102,40 @@ impl Writer {
         }
         8 + header.len()
     }
-
-    async fn flush(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        if self.written == 0 {
-            if self.as_file {
-                out.extend_from_slice(&[MAGIC, &[0, 0]].concat());
-                self.written = 8;
-            }
-            self.write_message(SCHEMA, self.schema.clone(), &[], out);
-        }
-        if self.gathered.rows == 0 {
-            return Ok(());
-        }
-        let (bytes, nodes, buffers) = Default::default();
-        let mut body = Body { bytes, nodes, buffers, memory: self.budget.reservation(WRITING) };
-        for (index, Field { name, data_type }) in self.fields.iter().enumerate() {
-            let (values, _memory) = self.gathered.column(index, &self.budget)?;
-            body.write(&values, data_type, &self.budget).map_err(|error| in_column(name, error))?;
-            pause().await;
-        }
-        let header = Table(vec![Integer(self.gathered.rows as i64), Structs(body.nodes, 2), Structs(body.buffers, 2)]);
-        let (start, header_len) = (self.written, self.write_message(RECORD_BATCH, header, &body.bytes, out));
-        self.blocks.extend([start as i64, header_len as i64, body.bytes.len() as i64]);
-        self.gathered.clear();
-        Ok(())
-    }
 }
 
-impl BatchWriter for Writer {
-    fn write<'a>(&'a mut self, batch: &'a Batch, out: &'a mut Vec<u8>) -> Work<'a, ()> {
+impl GroupWriter for Writer {
+    fn begin(&mut self, out: &mut Vec<u8>) {
+        if self.as_file {
+            out.extend_from_slice(&[MAGIC, &[0, 0]].concat());
+            self.written = 8;
+        }
+        self.write_message(SCHEMA, self.schema.clone(), &[], out);
+    }
+
+    fn write_group<'a>(&'a mut self, gathered: &'a Gathered, out: &'a mut Vec<u8>) -> Work<'a, ()> {
         work(async move {
-            let mut rest = batch.clone();
-            while self.gathered.fill_from(&mut rest)? {
-                self.flush(out).await?;
+            let (bytes, nodes, buffers) = Default::default();
+            let mut body = Body { bytes, nodes, buffers, memory: self.budget.reservation(WRITING) };
+            for (index, Field { name, data_type }) in self.fields.iter().enumerate() {
+                let (values, _memory) = gathered.column(index, &self.budget)?;
+                body.write(&values, data_type, &self.budget).map_err(|error| in_column(name, error))?;
+                pause().await;
             }
+            let header = Table(vec![Integer(gathered.rows as i64), Structs(body.nodes, 2), Structs(body.buffers, 2)]);
+            let (start, header_len) = (self.written, self.write_message(RECORD_BATCH, header, &body.bytes, out));
+            self.blocks.extend([start as i64, header_len as i64, body.bytes.len() as i64]);
             Ok(())
         })
     }
 
-    fn finish<'a>(&'a mut self, out: &'a mut Vec<u8>) -> Work<'a, ()> {
-        work(async move {
-            self.flush(out).await?;
-            out.extend_from_slice([CONTINUATION, [0; 4]].as_flattened());
-            if self.as_file {
-                let blocks = Structs(std::mem::take(&mut self.blocks), 3);
-                let footer = Table(vec![VERSION_5, self.schema.clone(), Structs(Vec::new(), 3), blocks]).to_buffer();
-                out.extend_from_slice(&[&footer[..], &(footer.len() as u32).to_le_bytes(), MAGIC].concat());
-            }
-            Ok(())
-        })
+    fn end(&mut self, out: &mut Vec<u8>) {
+        out.extend_from_slice([CONTINUATION, [0; 4]].as_flattened());
+        if self.as_file {
+            let blocks = Structs(std::mem::take(&mut self.blocks), 3);
+            let footer = Table(vec![VERSION_5, self.schema.clone(), Structs(Vec::new(), 3), blocks]).to_buffer();
+            out.extend_from_slice(&[&footer[..], &(footer.len() as u32).to_le_bytes(), MAGIC].concat());
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Writes a row group at a time, and then the footer. Every column and field may be NULL.
 
 use basalt_types::task::{Work, pause, work};
-use basalt_types::{Batch, DataType, Field, Reservation, Result, TaskContext, bail, ranges};
+use basalt_types::{DataType, Field, Reservation, Result, TaskContext, bail, ranges};
 
 use super::MAGIC;
 use super::chunk::LeafWriter;
@@ -11,7 +11,8 @@ use super::schema::Depth;
 use super::thrift::Item::{self, Bool, I8, I32, I64, List};
 use crate::BatchWriter;
 use crate::typed::{
-    Codec, Gathered, TYPE_HINT_KEY, WRITING, batch_rows, field_name, in_column, type_hint, with_unique_names,
+    Codec, Gathered, GroupWriter, TYPE_HINT_KEY, WRITING, batch_rows, field_name, in_column, type_hint,
+    with_unique_names,
 };
 
 /// Whole packs, so that loading the file makes no short ones.
@@ -46,7 +47,15 @@ pub fn parquet_writer(
     }
     let gathered = Gathered::new(fields.len(), rows, GROUP_BYTES, &context.budget);
     let (context, memory) = (context.clone(), context.budget.reservation(WRITING));
-    Ok(Box::new(Writer { fields, leaves, gathered, context, groups: Vec::new(), rows: 0, written: 0, memory }))
+    Ok(gathered.written_by(Box::new(Writer {
+        fields,
+        leaves,
+        context,
+        groups: Vec::new(),
+        rows: 0,
+        written: 0,
+        memory,
+    })))
 }
 
 fn find_leaves(path: Vec<String>, data_type: &DataType, codec: Codec, leaves: &mut Vec<LeafWriter>) {
@@ -65,7 +74,6 @@ fn find_leaves(path: Vec<String>, data_type: &DataType, codec: Codec, leaves: &m
 struct Writer {
     fields: Vec<Field>,
     leaves: Vec<LeafWriter>,
-    gathered: Gathered,
     context: TaskContext,
     /// What the footer says of each row group.
     groups: Vec<Item>,
@@ -77,46 +85,6 @@ struct Writer {
 }
 
 impl Writer {
-    async fn flush(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        if self.written == 0 {
-            out.extend_from_slice(MAGIC);
-            self.written = MAGIC.len() as u64;
-        }
-        let (rows, budget) = (self.gathered.rows, &self.context.budget);
-        if rows == 0 {
-            return Ok(());
-        }
-        let (mut chunks, mut unpacked_bytes, mut output) = (Vec::new(), 0, budget.reservation(WRITING));
-        for (index, Field { name, data_type }) in self.fields.iter().enumerate() {
-            let ((values, mut memory), mut pages) = (self.gathered.column(index, budget)?, Vec::new());
-            for page in
-                ranges(0..rows, batch_rows(rows as u64, memory.bytes(), &mut std::iter::empty(), &self.context.tuning))
-            {
-                let (levels, mut leaves) = (Levels::of_rows(page.len()), Vec::new());
-                shred(&values.slice(page), data_type, &levels, Depth::default(), &mut leaves, budget)?;
-                memory.grow(leaves.iter().map(|leaf| leaf.bytes()).sum())?;
-                pages.push(leaves);
-                pause().await;
-            }
-            for leaf in 0..pages[0].len() {
-                let pages = Vec::from_iter(pages.iter().map(|leaves| &leaves[leaf]));
-                let chunk =
-                    self.leaves[chunks.len()].write(&pages, budget).await.map_err(|error| in_column(name, error))?;
-                output.grow(2 * chunk.bytes.len() as u64)?;
-                out.extend_from_slice(&chunk.bytes);
-                let codec = CODECS.iter().position(|&codec| codec == Some(self.leaves[chunks.len()].codec));
-                chunks.push(chunk.describe(&self.leaves[chunks.len()], codec.unwrap_or(0), self.written));
-                self.written += chunk.bytes.len() as u64;
-                unpacked_bytes += chunk.unpacked_bytes;
-            }
-        }
-        self.memory.grow(chunks.iter().map(Item::bytes).sum())?;
-        self.groups.push(Item::of([(1, List(chunks)), (2, I64(unpacked_bytes as i64)), (3, I64(rows as i64))]));
-        self.rows += rows as u64;
-        self.gathered.clear();
-        Ok(())
-    }
-
     fn footer(&mut self) -> Item {
         let root = Item::of([(4, Item::text("schema")), (5, I32(self.fields.len() as i32))]);
         let mut schema = Elements { elements: vec![root], hints: Vec::new(), leaves: self.leaves.iter() };
@@ -134,26 +102,54 @@ impl Writer {
     }
 }
 
-impl BatchWriter for Writer {
-    fn write<'a>(&'a mut self, batch: &'a Batch, out: &'a mut Vec<u8>) -> Work<'a, ()> {
+impl GroupWriter for Writer {
+    fn begin(&mut self, out: &mut Vec<u8>) {
+        out.extend_from_slice(MAGIC);
+        self.written = MAGIC.len() as u64;
+    }
+
+    fn write_group<'a>(&'a mut self, gathered: &'a Gathered, out: &'a mut Vec<u8>) -> Work<'a, ()> {
         work(async move {
-            let mut rest = batch.clone();
-            while self.gathered.fill_from(&mut rest)? {
-                self.flush(out).await?;
+            let (rows, budget) = (gathered.rows, &self.context.budget);
+            let (mut chunks, mut unpacked_bytes, mut output) = (Vec::new(), 0, budget.reservation(WRITING));
+            for (index, Field { name, data_type }) in self.fields.iter().enumerate() {
+                let ((values, mut memory), mut pages) = (gathered.column(index, budget)?, Vec::new());
+                for page in ranges(
+                    0..rows,
+                    batch_rows(rows as u64, memory.bytes(), &mut std::iter::empty(), &self.context.tuning),
+                ) {
+                    let (levels, mut leaves) = (Levels::of_rows(page.len()), Vec::new());
+                    shred(&values.slice(page), data_type, &levels, Depth::default(), &mut leaves, budget)?;
+                    memory.grow(leaves.iter().map(|leaf| leaf.bytes()).sum())?;
+                    pages.push(leaves);
+                    pause().await;
+                }
+                for leaf in 0..pages[0].len() {
+                    let pages = Vec::from_iter(pages.iter().map(|leaves| &leaves[leaf]));
+                    let chunk = self.leaves[chunks.len()]
+                        .write(&pages, budget)
+                        .await
+                        .map_err(|error| in_column(name, error))?;
+                    output.grow(2 * chunk.bytes.len() as u64)?;
+                    out.extend_from_slice(&chunk.bytes);
+                    let codec = CODECS.iter().position(|&codec| codec == Some(self.leaves[chunks.len()].codec));
+                    chunks.push(chunk.describe(&self.leaves[chunks.len()], codec.unwrap_or(0), self.written));
+                    self.written += chunk.bytes.len() as u64;
+                    unpacked_bytes += chunk.unpacked_bytes;
+                }
             }
+            self.memory.grow(chunks.iter().map(Item::bytes).sum())?;
+            self.groups.push(Item::of([(1, List(chunks)), (2, I64(unpacked_bytes as i64)), (3, I64(rows as i64))]));
+            self.rows += rows as u64;
             Ok(())
         })
     }
 
-    fn finish<'a>(&'a mut self, out: &'a mut Vec<u8>) -> Work<'a, ()> {
-        work(async move {
-            self.flush(out).await?;
-            let start = out.len();
-            self.footer().write(out);
-            out.extend_from_slice(&((out.len() - start) as u32).to_le_bytes());
-            out.extend_from_slice(MAGIC);
-            Ok(())
-        })
+    fn end(&mut self, out: &mut Vec<u8>) {
+        let start = out.len();
+        self.footer().write(out);
+        out.extend_from_slice(&((out.len() - start) as u32).to_le_bytes());
+        out.extend_from_slice(MAGIC);
     }
 }
 

@@ -1,10 +1,59 @@
 //! What the writers share: they gather small batches into large ones, and lay values out as plain arrays.
 
+use basalt_types::task::{Work, work};
 use basalt_types::vector::Concat;
 use basalt_types::{Batch, Budget, Data, Field, Reservation, Result, Vector};
 
+use crate::BatchWriter;
+
 /// Completes "out of memory while …".
 pub const WRITING: &str = "writing a file";
+
+/// A format that is written many rows at a time.
+pub trait GroupWriter: Send {
+    /// Appends what comes before any row.
+    fn begin(&mut self, out: &mut Vec<u8>);
+
+    /// There is at least one row.
+    fn write_group<'a>(&'a mut self, gathered: &'a Gathered, out: &'a mut Vec<u8>) -> Work<'a, ()>;
+
+    fn end(&mut self, out: &mut Vec<u8>);
+}
+
+struct Gathering {
+    gathered: Gathered,
+    format: Box<dyn GroupWriter>,
+    has_begun: bool,
+}
+
+impl Gathering {
+    async fn flush(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.format.begin(out);
+        }
+        if self.gathered.rows > 0 {
+            self.format.write_group(&self.gathered, out).await?;
+            self.gathered.clear();
+        }
+        Ok(())
+    }
+}
+
+impl BatchWriter for Gathering {
+    fn write<'a>(&'a mut self, batch: &'a Batch, out: &'a mut Vec<u8>) -> Work<'a, ()> {
+        work(async move {
+            let mut rest = batch.clone();
+            while self.gathered.fill_from(&mut rest)? {
+                self.flush(out).await?;
+            }
+            Ok(())
+        })
+    }
+
+    fn finish<'a>(&'a mut self, out: &'a mut Vec<u8>) -> Work<'a, ()> {
+        work(async move { self.flush(out).await.map(|()| self.format.end(out)) })
+    }
+}
 
 /// Rows that wait to be written.
 pub struct Gathered {
@@ -26,8 +75,12 @@ impl Gathered {
         Self { columns: vec![Vec::new(); width], rows: 0, full_rows, full_bytes, memory: budget.reservation(WRITING) }
     }
 
+    pub fn written_by(self, format: Box<dyn GroupWriter>) -> Box<dyn BatchWriter> {
+        Box::new(Gathering { gathered: self, format, has_begun: false })
+    }
+
     /// Takes rows off the front of `batch`. If it is then full, it says so, and must be written and cleared.
-    pub fn fill_from(&mut self, batch: &mut Batch) -> Result<bool> {
+    fn fill_from(&mut self, batch: &mut Batch) -> Result<bool> {
         let room =
             self.full_bytes.saturating_sub(self.memory.bytes()) / (Self::VALUE_BYTES * batch.width().max(1) as u64);
         let rows = batch.len().min(self.full_rows - self.rows).min(room as usize + 1);
@@ -51,7 +104,7 @@ impl Gathered {
         Ok((Vector::concat(&self.columns[index]), memory))
     }
 
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         self.columns.iter_mut().for_each(Vec::clear);
         self.memory.shrink(u64::MAX);
         self.rows = 0;

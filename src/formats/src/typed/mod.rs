@@ -21,7 +21,7 @@ use basalt_types::{
 use crate::{ByteSource, Bytes, PURPOSE};
 
 pub use codec::Codec;
-pub use gather::{Gathered, WRITING, field_name, write_bits, write_numbers};
+pub use gather::{Gathered, GroupWriter, WRITING, field_name, write_bits, write_numbers};
 pub use scalar::{Layout, Scalar, Unit};
 
 #[cold]

@@ -88,8 +88,13 @@ macro_rules! coded_struct {
     )+};
 }
 
-/// Codes an enum without fields as the place of the variant in the list given.
+/// Codes an enum without fields as the place of the variant in the list given. With `enum`, it defines it too.
 macro_rules! coded_enum {
+    ($visibility:vis enum $name:ident $variants:tt) => {
+        #[derive(Clone, Copy, PartialEq)]
+        $visibility enum $name $variants
+        $crate::codec::coded_enum!($name $variants);
+    };
     ($($name:ident { $($variant:ident),+ $(,)? })+) => {$(
         impl $crate::codec::Coded for $name {
             fn put(&self, out: &mut Vec<u8>) {

@@ -10,40 +10,9 @@ use super::{Begin, Coded, History, Version, coded_enum, image, put_bytes, take_b
 use crate::disk::Stored;
 use crate::{Catalog, ChangeRecord, ChangedRows, Pacer, Table, TableChange, is_temporary, write_field};
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Tag {
-    Begin,
-    End,
-    Block,
-    Reference,
-    Table,
-    DropTable,
-    Alter,
-    Counters,
-    Insert,
-    Update,
-    Delete,
-    View,
-    Macro,
-    Schema,
+coded_enum! {
+    pub(crate) enum Tag { Begin, End, Block, Reference, Table, DropTable, Alter, Counters, Insert, Update, Delete, View, Macro, Schema }
 }
-
-coded_enum!(Tag {
-    Begin,
-    End,
-    Block,
-    Reference,
-    Table,
-    DropTable,
-    Alter,
-    Counters,
-    Insert,
-    Update,
-    Delete,
-    View,
-    Macro,
-    Schema
-});
 
 const ROWS_PER_RECORD: usize = 1024;
 /// Buffers below this size live only for a moment, and are left out of the budget.

@@ -5,17 +5,9 @@ use basalt_types::{Buffer, Codes, Data, Interval, Ints, Result, StringsBuilder, 
 
 use super::{Coded, Input, coded_enum, malformed, put_array, put_bytes, require, take, take_array, take_bytes};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Layout {
-    Ints,
-    Wides,
-    Floats,
-    Intervals,
-    PlainTexts,
-    CodedTexts,
+coded_enum! {
+    enum Layout { Ints, Wides, Floats, Intervals, PlainTexts, CodedTexts }
 }
-
-coded_enum!(Layout { Ints, Wides, Floats, Intervals, PlainTexts, CodedTexts });
 
 /// No pack is nearly as long. It bounds the memory that a constant column takes.
 const MOST_ROWS: usize = 1 << 24;
