@@ -50,7 +50,7 @@ test-browser: build
 	@$(TOOLS) need_browser; need_firefox; $(NODE_TEST) tests/browser/*.test.mjs
 
 test-cluster: build
-	@$(TOOLS) need_packages bench; need_browser; need_trino; use_threaded_node; node tests/cluster/run.mjs $(ARGS)
+	@$(TOOLS) need_packages bench; need_browser; use_threaded_node; node tests/cluster/run.mjs $(ARGS)
 
 test-ecosystem: build
 	@$(TOOLS) need_packages tests/ecosystem; need_browser; use_threaded_node; node --test tests/ecosystem/*.test.mjs

@@ -33,6 +33,7 @@ const PARTS = [
   "live",
   "reopen",
   "commits",
+  "cluster",
 ];
 const HOSTS = ["chromium", "node", "firefox"];
 const MOST_QUERIES = 100;
@@ -44,6 +45,7 @@ export const USAGE = `Usage: make bench ARGS="…", or node bench/run.mjs … on
   --queries LIST   query numbers, such as 1,6,17-20 (default: all); only their tables are loaded
   --rows N         rows in the tables of the generated sets, such as dashboard (default: 10000000)
   --host NAME      where those sets run: ${HOSTS.join(", ")} (default: chromium)
+  --schema NAME    the schema of Trino's tpch catalog for cluster, such as tiny or sf1 (default: sf10)
   --threads LIST   Basalt's thread counts (default: 1,2)
   --repeats N      warm runs of each query, after its first (default: 5)
   --sets N         further sets of substitution parameters (default: 3)
@@ -63,6 +65,7 @@ const COMMON = {
   rows: "10000000",
   queries: `1-${MOST_QUERIES}`,
   host: HOSTS[0],
+  schema: "sf10",
   threads: "1,2",
   repeats: "5",
   seed: "1",
@@ -84,6 +87,7 @@ export function parseOptions(args) {
     "out",
     "rows",
     "host",
+    "schema",
   ];
   const switches = ["no-peer", "all-peers", "quick", "profile", "help"];
   const options = Object.fromEntries([
@@ -98,6 +102,7 @@ export function parseOptions(args) {
     scales: list("scale", scale),
     queries: list("queries", queryRange),
     host: oneOf("host", values.host, HOSTS),
+    clusterSchema: values.schema,
     allPeers: values["all-peers"],
     threads: list("threads", (item) => integer("threads", item, 1)),
     rows: integer("rows", values.rows, 100),

@@ -6,6 +6,7 @@ import { chromiumVersion } from "./hosts/chromium.mjs";
 import { parseOptions, USAGE } from "./options.mjs";
 import { ANALYTICS_PARTS, measureAnalytics } from "./parts/analytics.mjs";
 import { measureCancellation } from "./parts/cancel.mjs";
+import { measureCluster } from "./parts/cluster.mjs";
 import { measureLargeFiles, measureLoading } from "./parts/files.mjs";
 import { measureGaps } from "./parts/gaps.mjs";
 import { measureChurn, measureFreshness, measureLatency, measureRouting } from "./parts/hybrid.mjs";
@@ -39,6 +40,7 @@ const SINGLE_PARTS = {
   live: measureLive,
   reopen: measureReopening,
   commits: measureCommits,
+  cluster: measureCluster,
 };
 
 /** The chosen measurements by name. Each gives `{ data, markdown, failures? }`. */
@@ -54,7 +56,7 @@ function chooseMeasurements(options, baseline) {
 }
 
 async function describeMachine({ parts }) {
-  const usesChromium = parts.some((part) => part !== "node" && part !== "native");
+  const usesChromium = parts.some((part) => !["node", "native", "cluster"].includes(part));
   const { dependencies } = JSON.parse(await readFile(new URL("./package.json", import.meta.url), "utf8"));
   return [
     `${availableParallelism()} cores of ${cpus()[0]?.model ?? process.arch}`,

@@ -131,9 +131,9 @@ need_firefox() {
   export FIREFOX
 }
 
-# Exports BASALT_TRINO, a folder with Trino and its Java.
+# Sets TRINO to a folder with Trino and its Java.
 need_trino() {
-  export BASALT_TRINO="$TOOLS/trino"
-  [ -d "$BASALT_TRINO/opt/trino-server" ] || conda_create "$BASALT_TRINO" trino-server=434 openjdk=17 || fail \
+  TRINO=$TOOLS/trino
+  [ -d "$TRINO/opt/trino-server" ] || conda_create "$TRINO" trino-server=434 openjdk=17 || fail \
     "Basalt's cluster tests need Trino from conda-forge. Install micromamba, mamba or conda, and run this command again."
 }

@@ -1,6 +1,6 @@
-// Starts a Trino coordinator and two workers on loopback, from the folder in BASALT_TRINO (see scripts/tools.sh).
+// Starts a Trino coordinator and two workers on loopback. Trino is installed first, if it is missing.
 
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -26,6 +26,17 @@ export async function askTrino(url, sql) {
     if (!nextUri) return answer;
     response = await fetch(nextUri, { headers });
   }
+}
+
+/** The queries that Trino remembers of a user, oldest first. */
+export async function queriesOf(url, user) {
+  const listing = `SELECT query, state, error_code FROM system.runtime.queries WHERE "user" = '${user}' ORDER BY created`;
+  return (await askTrino(url, listing)).rows.map(([sql, state, error]) => ({ sql, state, error }));
+}
+
+function installTrino() {
+  const options = { cwd: new URL("../..", import.meta.url), encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] };
+  return execFileSync("sh", ["-c", '. scripts/tools.sh; need_trino >&2; printf %s "$TRINO"'], options);
 }
 
 async function freePort() {
@@ -112,8 +123,7 @@ async function untilReady(url, folder, children) {
 
 /** The nodes stop with this process. `optimise` is for long queries, at the price of a slow start. */
 export async function startCluster({ port, optimise = false } = {}) {
-  const home = process.env.BASALT_TRINO;
-  if (!home) throw new Error("BASALT_TRINO must name the folder that Trino is installed in. `make` sets it.");
+  const home = installTrino();
   port ??= await freePort();
   const url = `http://127.0.0.1:${port}`;
   const folder = mkdtempSync(join(tmpdir(), "basalt-trino-"));

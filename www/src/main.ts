@@ -1,5 +1,6 @@
 import { Database } from "basaltdb";
 import { Catalog, type Table } from "./data/catalog";
+import { listClusters } from "./data/cluster-tree";
 import { acceptDroppedFiles } from "./data/drop";
 import { Importer } from "./data/importer";
 import { listTables } from "./data/tables";
@@ -48,6 +49,8 @@ function start(db: Database): void {
     void preview({ path: [table] });
   });
   listTables(db, catalog, byId("tables", HTMLElement), preview);
+  const proxy = document.querySelector<HTMLMetaElement>("meta[name=trino]")?.content;
+  listClusters(db, catalog, byId("clusters", HTMLElement), preview, proxy);
   catalog.addEventListener("change", () => catalog.failure || showResources(db));
 
   const receive = (file: File) => (/\.(md|markdown)$/i.test(file.name) ? library.openFile(file) : importer.add(file));

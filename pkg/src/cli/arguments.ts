@@ -7,7 +7,7 @@ const DEFAULT_MAX_ROWS = 100;
 
 export const USAGE = `Usage:
   basaltdb [DATABASE] [SQL | SCRIPT.sql] [options]
-  basaltdb notebook [--port N]
+  basaltdb notebook [--port N] [--trino URL]
 
 Runs the SQL, the script or standard input. With none of them, opens a shell.
 DATABASE is a directory, made if it is missing. Without one, tables last until the command ends.
@@ -23,6 +23,8 @@ Options:
       --max-rows N      Rows shown in a table (${DEFAULT_MAX_ROWS})
       --threads N       Compute threads (one per core)
       --port N          The notebook's port
+      --trino URL       A Trino cluster for the notebook, such as http://ann@127.0.0.1:8080;
+                        the Authorization header, if it needs one, is read from BASALT_TRINO_AUTHORIZATION
   -h, --help
   -v, --version
 
@@ -40,7 +42,7 @@ export interface SqlCommand {
   threads?: number;
 }
 
-export type Command = SqlCommand | { name: "notebook"; port?: number } | { name: "help" | "version" };
+export type Command = SqlCommand | { name: "notebook"; port?: number; trino?: URL } | { name: "help" | "version" };
 
 const OPTIONS = {
   database: { type: "string", short: "d" },
@@ -51,6 +53,7 @@ const OPTIONS = {
   "max-rows": { type: "string" },
   threads: { type: "string" },
   port: { type: "string" },
+  trino: { type: "string" },
   help: { type: "boolean", short: "h" },
   version: { type: "boolean", short: "v" },
 } as const;
@@ -59,6 +62,15 @@ function wholeNumber(option: string, text: string | undefined, least = 0, most =
   if (text === undefined) return undefined;
   if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
   throw new UsageError(`--${option} takes a whole number from ${least} to ${most}, not "${text}".`);
+}
+
+/** No message shows the address, which may hold a password. */
+function clusterAddress(text: string | undefined): URL | undefined {
+  if (text === undefined) return undefined;
+  const url = /^https?:\/\//i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || url.search) throw new UsageError("--trino takes an HTTP or HTTPS URL, such as http://127.0.0.1:8080.");
+  if (url.password) throw new UsageError("--trino takes no password. Put the header in BASALT_TRINO_AUTHORIZATION.");
+  return url;
 }
 
 export function isBinary(format: Format): boolean {
@@ -97,11 +109,12 @@ export function readCommand(args: string[], isTerminal: boolean): Command {
   if (values.help) return { name: "help" };
   if (values.version) return { name: "version" };
   if (positionals[0] === "notebook") {
-    const extra = positionals[1] ?? Object.keys(values).find((option) => option !== "port");
-    if (extra) throw new UsageError(`The notebook takes only --port, not "${extra}".`);
-    return { name: "notebook", port: wholeNumber("port", values.port, 0, 65_535) };
+    const extra = positionals[1] ?? Object.keys(values).find((option) => !["port", "trino"].includes(option));
+    if (extra) throw new UsageError(`The notebook takes only --port and --trino, not "${extra}".`);
+    return { name: "notebook", port: wholeNumber("port", values.port, 0, 65_535), trino: clusterAddress(values.trino) };
   }
   if (values.port) throw new UsageError("--port belongs to: basaltdb notebook");
+  if (values.trino) throw new UsageError("--trino belongs to: basaltdb notebook. Here, use ATTACH in the SQL.");
 
   const formats = [values.format, values.csv && "csv", values.json && "json"];
   const command: SqlCommand = {

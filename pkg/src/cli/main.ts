@@ -48,7 +48,7 @@ async function runSql(command: SqlCommand): Promise<void> {
 async function main(): Promise<void> {
   const command = readCommand(process.argv.slice(2), process.stdout.isTTY === true);
   if (command.name === "sql") return runSql(command);
-  if (command.name === "notebook") return serveNotebook(command.port);
+  if (command.name === "notebook") return serveNotebook(command.port, command.trino);
   if (command.name === "help") return console.log(USAGE);
   console.log(JSON.parse(await readFile(new URL("../../package.json", import.meta.url), "utf8")).version);
 }

@@ -6,6 +6,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { extname, join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
+import { PROXY_PATH, trinoProxy } from "./trino-proxy.js";
 
 /** A browser keeps notebooks and tables by origin, so the port must be the same each time. */
 const DEFAULT_PORT = 4747;
@@ -31,9 +32,11 @@ async function listFiles(): Promise<Map<string, string>> {
   return files;
 }
 
-export async function serveNotebook(port = DEFAULT_PORT): Promise<void> {
+export async function serveNotebook(port = DEFAULT_PORT, trino?: URL): Promise<void> {
   const files = await listFiles();
+  const proxy = trino && trinoProxy(trino, process.env.BASALT_TRINO_AUTHORIZATION);
   const server = createServer(async (request, response) => {
+    if (proxy && request.url?.startsWith(`${PROXY_PATH}/`)) return proxy(request, response);
     const file = files.get(request.url?.split("?", 1)[0] ?? "");
     const body = file && (await readFile(file).catch(() => undefined));
     if (!body) return void response.writeHead(404).end();
@@ -43,7 +46,8 @@ export async function serveNotebook(port = DEFAULT_PORT): Promise<void> {
       "Cross-Origin-Opener-Policy": "same-origin",
       "Cross-Origin-Embedder-Policy": "require-corp",
     });
-    response.end(body);
+    const announcement = `<head><meta name="trino" content="${PROXY_PATH}">`;
+    response.end(proxy && file.endsWith(".html") ? body.toString().replace("<head>", announcement) : body);
   });
   await once(server.listen(port, "127.0.0.1"), "listening").catch((error: NodeJS.ErrnoException) => {
     if (error.code !== "EADDRINUSE") throw error;

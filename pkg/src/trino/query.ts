@@ -23,6 +23,20 @@ interface QueryResults {
 /** For each of the two steps of cancelling: hearing the answer to the POST, and the DELETE. */
 const CANCEL_MS = 5000;
 
+/** Trino's errors that a local table gives too. */
+const CODES = new Map<string | undefined, string>([
+  ["TABLE_NOT_FOUND", "UNKNOWN_TABLE"],
+  ["SCHEMA_NOT_FOUND", "UNKNOWN_TABLE"],
+  ["TABLE_ALREADY_EXISTS", "ALREADY_EXISTS"],
+  ["SCHEMA_ALREADY_EXISTS", "ALREADY_EXISTS"],
+  ["DIVISION_BY_ZERO", "DIVISION_BY_ZERO"],
+  ["NUMERIC_VALUE_OUT_OF_RANGE", "OVERFLOW"],
+  ["INVALID_CAST_ARGUMENT", "CONVERSION"],
+  ["SUBQUERY_MULTIPLE_ROWS", "CARDINALITY"],
+  ["CONSTRAINT_VIOLATION", "CONSTRAINT"],
+  ["PERMISSION_DENIED", "FORBIDDEN"],
+]);
+
 function parse(body: Bytes): QueryResults | undefined {
   try {
     const results = JSON.parse(decoder.decode(body));
@@ -105,8 +119,11 @@ export class Query {
     if (error || (!nextUri && stats?.state === "FAILED")) {
       this.#nextUri = undefined;
       if (this.#mayFail) return { body: new TextEncoder().encode("{}"), fraction: 1, isLast: true };
-      const code = error?.errorName === "PERMISSION_DENIED" ? "FORBIDDEN" : "REMOTE";
-      const detail = [error?.message, error?.errorName && `(${error.errorName})`].filter(Boolean).join(" ");
+      const code = CODES.get(error?.errorName) ?? "REMOTE";
+      // The place is in the SQL that was sent, which the user did not write.
+      const detail = [error?.message?.replace(/^line \d+:\d+: /, ""), error?.errorName && `(${error.errorName})`]
+        .filter(Boolean)
+        .join(" ");
       throw this.#cluster.failure(code, `failed query ${results.id}`, detail);
     }
     this.#nextUri = nextUri;

@@ -42,6 +42,7 @@ export class SqlCell implements Cell {
   readonly #editor: Editor;
   readonly #viewer: Viewer;
   readonly #work = new Work((error) => this.#showFailure(error));
+  readonly #fetchRest = element("button", { type: "button", hidden: true }, "Fetch the rest");
   /** The text that is running, and where in it the current statement starts, unless that is wrapped in other SQL. */
   #running: { script: string; offset: number } | undefined;
 
@@ -50,7 +51,7 @@ export class SqlCell implements Cell {
     this.#settings = { ...settings };
     this.#editor = new Editor(text, sqlLanguage(surroundings.catalog), commandsOf(this, surroundings));
     this.#viewer = new Viewer(surroundings.db, this.#settings, surroundings.edited);
-    const tools = [runButton(this), this.#liveToggle(), this.#work.element, this.#viewer.tools];
+    const tools = [runButton(this), this.#liveToggle(), this.#fetchRest, this.#work.element, this.#viewer.tools];
     this.element.append(this.#editor.element, element("div", { className: "toolbar" }, ...tools), this.#viewer.element);
   }
 
@@ -62,6 +63,7 @@ export class SqlCell implements Cell {
     const { db } = this.#surroundings;
     const script = this.#editor.text;
     this.#editor.clearMistake();
+    this.#fetchRest.hidden = true;
     return this.#work.start("Running…", async (controls) => {
       this.#running = { script, offset: 0 };
       const statements = await db.statements(script);
@@ -149,6 +151,7 @@ export class SqlCell implements Cell {
       query,
       order,
       sort: (order) => {
+        this.#fetchRest.hidden = true;
         this.#running = undefined;
         void this.#work.start("Sorting…", (controls) => this.#query(text, order, performance.now(), controls));
       },
@@ -158,13 +161,23 @@ export class SqlCell implements Cell {
     const first = await firstRows(db, query, controls);
     controls.signal.throwIfAborted();
     this.#viewer.show(first, origin);
-    this.#work.say(`${describe(first)} · ${first.isCut ? "reading the rest…" : since(start)}`);
+    this.#work.say(`${describe(first)} · ${since(start)}`);
     // A query may have given a row table its column copy.
     if (!first.isCut) return void catalog.refresh();
+    if (first.engine !== "remote") return this.#readRest(first, origin, controls);
+    // The rest may be a whole lake, so it comes only when it is asked for.
+    this.#fetchRest.onclick = () =>
+      this.#work.start("Fetching…", (controls) => this.#readRest(first, origin, controls));
+    this.#fetchRest.hidden = false;
+  }
+
+  async #readRest(first: Rows, origin: Origin, controls: Controls): Promise<void> {
     const again = performance.now();
+    this.#fetchRest.hidden = true;
+    this.#work.say(`${describe(first)} · reading the rest…`);
     this.#running = undefined;
     try {
-      const all = await storedRows(db, query, first, controls);
+      const all = await storedRows(this.#surroundings.db, origin.query, first, controls);
       if (controls.signal.aborted) all.release();
       controls.signal.throwIfAborted();
       this.#viewer.show(all, origin);

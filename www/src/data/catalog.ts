@@ -1,5 +1,6 @@
 import { type Database, type Field, type Fragment, sql } from "basaltdb";
 import { RESULT_PREFIX } from "../results/rows";
+import { Clusters } from "./clusters";
 
 export interface Table {
   /** Its name, after those of its database and schema where SQL needs them. */
@@ -16,7 +17,6 @@ export interface SqlFunction {
 }
 
 interface Listed {
-  database: string;
   schema: string;
   name: string;
   column_names: string[];
@@ -38,6 +38,8 @@ export function nameOf({ path }: Pick<Table, "path">): Fragment {
 /** What the database holds, for the side panel and for completion. It sends `change` after each refresh. */
 export class Catalog extends EventTarget {
   readonly #db: Database;
+  readonly clusters: Clusters;
+  /** The local ones. */
   tables: readonly Table[] = [];
   functions: readonly SqlFunction[] = [];
   /** Why the last refresh failed, if it did. */
@@ -48,6 +50,7 @@ export class Catalog extends EventTarget {
   constructor(db: Database) {
     super();
     this.#db = db;
+    this.clusters = new Clusters(db);
   }
 
   /** Requests made during a refresh are served together by one more. */
@@ -77,14 +80,14 @@ export class Catalog extends EventTarget {
       this.#db.query<Listed>("SHOW ALL TABLES"),
       this.#db.query<{ name: string } & NonNullable<Table["storage"]>>(STORAGE),
       this.#db.query<SqlFunction>(FUNCTIONS),
+      this.clusters.refresh(),
     ]);
     const storage = new Map(stored.rows.map((row) => [row.name, row]));
     this.functions = functions.rows;
     this.tables = listed.rows
       .filter(({ name, temporary }) => !(temporary && name.startsWith(RESULT_PREFIX)))
-      .map(({ database, schema, name, column_names, column_types, temporary }) => {
-        const isLocal = temporary || database === "memory";
-        const path: Table["path"] = !isLocal ? [database, schema, name] : schema === "main" ? [name] : [schema, name];
+      .map(({ schema, name, column_names, column_types, temporary }) => {
+        const path: Table["path"] = schema === "main" ? [name] : [schema, name];
         const fields = column_names.map((name, at) => ({ name, type: column_types[at] ?? "" }));
         return { path, fields, storage: storage.get(temporary ? `temp.${name}` : path.join(".")) };
       });

@@ -7,10 +7,8 @@ export const dialect = SQLDialect.define({
     insert into explain analyze show tables describe set update delete returning conflict primary key default references
     index unique alter add column schema temp begin commit rollback over partition window qualify recursive summarize
     sample fill align to calendar asof latest tolerance materialized stream watermark for copy pivot unpivot attach
-    true false null fetch tablesample current_date current_time current_timestamp localtime localtimestamp`.replace(
-    /\s+/g,
-    " ",
-  ),
+    detach distributed buckets true false null fetch tablesample current_date current_time current_timestamp localtime
+    localtimestamp`.replace(/\s+/g, " "),
   types: `${PostgreSQL.spec.types} tinyint hugeint utinyint usmallint uinteger ubigint datetime`,
   identifierQuotes: '"`',
   doubleDollarQuotedStrings: true,

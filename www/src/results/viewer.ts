@@ -107,7 +107,9 @@ export class Viewer {
       void this.#work.start("Drawing…", (controls) => this.#chart.show(rows, this.#settings.chart, controls));
     } else {
       void this.#work.start("Timing each step…", async (controls) => {
-        for (const explain of ["EXPLAIN", "EXPLAIN ANALYZE"]) {
+        // Timing would fetch all of the rows that were left on the cluster.
+        const isTimed = !(rows.isCut && rows.engine === "remote");
+        for (const explain of isTimed ? ["EXPLAIN", "EXPLAIN ANALYZE"] : ["EXPLAIN"]) {
           const plan = await this.#db.query(`${explain} ${origin?.query}`, [], controls);
           controls.signal.throwIfAborted();
           this.#put(drawPlan(String(plan.column(0)[0])));
