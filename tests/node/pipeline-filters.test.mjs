@@ -282,7 +282,7 @@ test("EXCLUDE may leave only fields that come with the data", async () => {
 });
 
 for (const batchRows of [1, 100]) {
-  test(`no integer is rounded for the sake of a fraction, in batches of ${batchRows}`, async (context) => {
+  test(`no number is rounded to suit those before it, in batches of ${batchRows}`, async (context) => {
     const [db, long] = [await open(context), 9007199254740993n];
     const fill = async (values, filters, types) => {
       const input = { source: values.map((a) => ({ a })), types };
@@ -295,6 +295,8 @@ for (const batchRows of [1, 100]) {
       await db.exec("DROP TABLE t");
       assert.deepEqual(await fill([1, 1.5, long, 2n ** 60n, 1e20], filters), [1, 1, 1.5, 2 ** 60, 1e20]);
     }
+    await db.exec("DROP TABLE t");
+    assert.deepEqual(await fill([1, 0.25], [{ select: "a * 1.5 AS a" }]), [0, 1.5, 0.375]);
     await db.exec("DELETE FROM t; DELETE FROM dead_letters");
     assert.deepEqual(await fill([-long]), [1]);
     assert.match(await scalar(db, "SELECT reason FROM dead_letters"), /-9007199254740993, which DOUBLE would round/);

@@ -6,7 +6,7 @@ use basalt_storage::ColumnDefinition;
 use basalt_types::task::lock;
 use basalt_types::{DataType, Error, Result, Selection, Vector, error};
 
-use crate::convert::{Sort, convert, long_integers};
+use crate::convert::{Sort, convert, long_integers, to_json};
 use crate::filter::{Environment, Sql};
 use crate::parcel::{Fitted, Parcel};
 use crate::rows::{Column, Failures, Need, Rows, coalesce, rows_where};
@@ -111,6 +111,17 @@ impl Target {
                 refuse_rounding(field, &mut failures);
             }
             values.push(match source {
+                // A cast would round to fit a column that took its type from other rows. JSON is refused instead.
+                Some(field)
+                    if self.evolves
+                        && field.has_open_type
+                        && has_fraction(&field.data_type)
+                        && data_type.is_exact() =>
+                {
+                    let budget = &environment.context.budget;
+                    let json = Column::loose(&field.name, to_json(&field.values, &field.data_type, budget)?);
+                    convert(&json, data_type, &mut failures, budget)?
+                }
                 Some(field) => convert(field, data_type, &mut failures, &environment.context.budget)?,
                 None => Vector::nulls(data_type, rows.len),
             });
@@ -145,6 +156,7 @@ impl Target {
                 Some(row) if is_loose && Sort::of(&field.values, row) == Sort::Number => DataType::BigInt,
                 Some(row) if is_loose => Sort::of(&field.values, row).data_type(&field.values),
                 Some(_) if field.data_type.is_integer() && !field.data_type.may_be_wide() => DataType::BigInt,
+                Some(_) if has_fraction(&field.data_type) => DataType::Double,
                 Some(_) => field.data_type.clone(),
                 None => continue,
             };
@@ -167,8 +179,7 @@ impl Target {
                     false => data_type.clone(),
                 };
                 let short = type_of(Sort::Number, first_long.unwrap_or(rows.len));
-                let has_fraction = short.is_float() || (short.is_numeric() && short.scale() > 0);
-                if has_fraction && !beyond_double.contains(&position) {
+                if has_fraction(&short) && !beyond_double.contains(&position) {
                     *column = DataType::Double;
                 } else if first_long.is_some() {
                     if !beyond_double.contains(&position) {
@@ -193,6 +204,10 @@ impl Target {
         }
         current.clone()
     }
+}
+
+fn has_fraction(data_type: &DataType) -> bool {
+    data_type.is_float() || (data_type.is_numeric() && data_type.scale() > 0)
 }
 
 /// Fails the integers that DOUBLE would change. JavaScript writes large doubles as integers, and those stay as they are.
