@@ -27,6 +27,31 @@ const ABBREVIATIONS: [(&str, &str); 11] = [
     ("NZST NZDT", "Pacific/Auckland"),
 ];
 
+/// The first instant of 2100.
+pub const LAST_LISTED_CHANGE: i64 = 4_102_444_800 * MICROS_PER_SECOND;
+
+/// By how many microseconds some clocks are ahead of UTC, for a reader that lacks the rules.
+#[derive(Default)]
+pub struct Offsets {
+    pub first: i64,
+    /// Each later offset, after the instant from which it holds.
+    pub changes: Vec<(i64, i64)>,
+    /// Whether there are more from [`LAST_LISTED_CHANGE`] on.
+    pub goes_on: bool,
+}
+
+impl Offsets {
+    pub fn last(&self) -> i64 {
+        self.changes.last().map_or(self.first, |(_, offset)| *offset)
+    }
+
+    pub(crate) fn change(&mut self, instant: i64, offset: i64) {
+        if offset != self.last() {
+            self.changes.push((instant, offset));
+        }
+    }
+}
+
 /// The default is UTC.
 #[derive(Clone, Debug, Default)]
 pub struct Zone(Option<Arc<(String, TimeZone)>>);
@@ -122,6 +147,19 @@ impl Zone {
         let offset_before = self.offset_at(later.saturating_sub(MICROS_PER_DAY));
         let earlier = shifted(local, -offset_before)?;
         Some(if self.offset_at(earlier) == offset_before { earlier.min(later) } else { later })
+    }
+
+    pub fn offsets(&self) -> Offsets {
+        let micros = |seconds: i32| i64::from(seconds) * MICROS_PER_SECOND;
+        let mut offsets = Offsets { first: micros(self.offset_at(i64::MIN)), ..Offsets::default() };
+        for change in self.0.iter().flat_map(|zone| zone.1.following(Timestamp::MIN)) {
+            let instant = change.timestamp().as_microsecond();
+            if instant >= LAST_LISTED_CHANGE {
+                return Offsets { goes_on: true, ..offsets };
+            }
+            offsets.change(instant, micros(change.offset().seconds()));
+        }
+        offsets
     }
 
     /// The offset without daylight saving, by the latest rules.

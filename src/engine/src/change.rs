@@ -100,12 +100,15 @@ impl Run {
             Action::Alter(alter) => return self.alter(prepared, alter, catalog).await,
             Action::Truncate { table, restarts } => return self.truncate(*table, *restarts, catalog),
             Action::CopyFrom(copy) => return self.copy_from(prepared, copy, catalog).await,
+            Action::Publish(publish) => return self.publish(prepared, publish, catalog).await,
             Action::Nothing => {}
             Action::Query(_)
             | Action::Explain { .. }
             | Action::Set(_)
             | Action::Write(_)
-            | Action::OpenFile(..)
+            | Action::Open(..)
+            | Action::Attach { .. }
+            | Action::Detach(_)
             | Action::CopyTo(..) => {
                 unreachable!("these change no definition")
             }

@@ -36,6 +36,7 @@ mod pivot;
 mod planner;
 mod pool;
 #[cfg(not(target_arch = "wasm32"))]
+mod remote;
 mod rows;
 mod run;
 mod session;

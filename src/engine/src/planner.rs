@@ -148,7 +148,7 @@ impl Planner {
 
 impl Planned {
     fn new(mut statement: BoundStatement, is_lifted: bool, catalog: &Catalog, budget: &Budget) -> Result<Option<Self>> {
-        let Some(Query { plan, ids, .. }) = query_of(&mut statement.action) else {
+        let Some(Query { plan, ids, .. }) = statement.action.query_mut() else {
             return Ok(Some(Self::as_it_is(statement, &[])));
         };
         let tables = Vec::from_iter(plan.walk().filter_map(scanned_table).filter_map(|id| catalog.table_by_id(id)));
@@ -180,22 +180,6 @@ impl Planned {
                 let now = catalog.table_by_id(table).map_or(0, |table| table.rows());
                 now.max(then) <= 2 * now.min(then)
             })
-    }
-}
-
-fn query_of(action: &mut Action) -> Option<&mut Query> {
-    match action {
-        Action::Query(query) | Action::Explain { query, .. } | Action::CopyTo(query, _) => Some(query),
-        Action::Write(write) => Some(&mut write.query),
-        Action::Alter(alter) => alter.refill.as_mut().map(|refill| &mut refill.query),
-        Action::CreateTable { query, .. } => query.as_mut(),
-        Action::CreateView { .. }
-        | Action::Redefine(_)
-        | Action::Truncate { .. }
-        | Action::OpenFile(..)
-        | Action::CopyFrom(_)
-        | Action::Set(_)
-        | Action::Nothing => None,
     }
 }
 

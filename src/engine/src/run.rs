@@ -1,5 +1,6 @@
 //! Carries out one statement.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use basalt_compute::cast::cast_parameter;
 use basalt_compute::scalar::StatementContext;
 use basalt_exec::{Environment, Profiler, Router, RowStream, Usage};
 use basalt_formats::Host;
+use basalt_plan::logical::{Node, Plan};
 use basalt_plan::route::{Offload, expected_routes};
 use basalt_plan::{Action, Query};
 use basalt_storage::Catalog;
@@ -49,6 +51,18 @@ pub(crate) struct Prepared {
     pub with_system_tables: Option<Catalog>,
     /// What those views were computed from.
     pub behind_views: Reads,
+}
+
+impl Prepared {
+    fn may_be_remote(&self) -> bool {
+        !self.planned.statement.settings.attached.is_empty()
+    }
+
+    /// The plan with its parts for clusters made into queries, which hold this run's parameters.
+    fn routed<'a>(&self, plan: &'a Plan) -> Result<Cow<'a, Plan>> {
+        let is_remote = self.may_be_remote() && plan.remote_tables().next().is_some();
+        Ok(if is_remote { Cow::Owned(basalt_plan::remote::route(plan, &self.statement)?) } else { Cow::Borrowed(plan) })
+    }
 }
 
 /// The rows of a statement's query.
@@ -187,7 +201,7 @@ impl Run {
             let parameters = lifted.map_or(&self.parameters, |lifted| &lifted.literals);
             let (snapshot, settings) = (with_system_tables.as_ref().unwrap_or(catalog), &self.configuration.settings);
             match (self.statement.plan(parameters, settings, snapshot, &self.context.budget), lifted) {
-                (Ok(Some(planned)), _) if matches!(planned.statement.action, Action::OpenFile(..)) => {
+                (Ok(Some(planned)), _) if matches!(planned.statement.action, Action::Open(..)) => {
                     break (planned, parameters.clone());
                 }
                 (Ok(Some(planned)), None) => break (planned, std::mem::take(&mut self.parameters)),
@@ -235,14 +249,17 @@ impl Run {
                 table.into_iter().for_each(|table| self.usage.add(table.schema.store));
                 Ok(Input::Few(Some(shortcut.run(catalog, &prepared.statement)?)))
             }
-            _ => Ok(Input::Stream(Box::new(Box::pin(self.execute(prepared, query, catalog, None)).await?))),
+            _ => {
+                let plan = prepared.routed(&query.plan)?;
+                Ok(Input::Stream(Box::new(Box::pin(self.execute(prepared, &plan, catalog, None)).await?)))
+            }
         }
     }
 
     async fn execute(
         &mut self,
         prepared: &Prepared,
-        query: &Query,
+        plan: &Plan,
         catalog: &Catalog,
         profiler: Option<Arc<Profiler>>,
     ) -> Result<RowStream> {
@@ -252,8 +269,10 @@ impl Run {
             routing.offload = Offload::On;
         }
         let task = self.context_for(planned);
-        let router =
-            Arc::new(Router::new(routing, TaskContext { budget: self.context.budget.clone(), ..task.clone() }));
+        let mut router = Router::new(routing, TaskContext { budget: self.context.budget.clone(), ..task.clone() });
+        let is_remote = prepared.may_be_remote() && plan.walk().any(|plan| matches!(plan.node, Node::RemoteQuery(_)));
+        router.remote = is_remote.then(|| self.remote_runner());
+        let router = Arc::new(router);
         let environment = Environment {
             task,
             catalog: catalog.clone(),
@@ -261,8 +280,8 @@ impl Run {
             router: router.clone(),
             profiler,
         };
-        let rows = basalt_exec::execute(&query.plan, environment).await;
-        self.usage = router.usage();
+        let rows = basalt_exec::execute(plan, environment).await;
+        self.usage = Usage { remote: is_remote, ..router.usage() };
         rows
     }
 
@@ -285,6 +304,10 @@ impl Run {
                 self.session.configure(settings);
                 Input::Few(None)
             }
+            Action::Attach { name, options } => {
+                Box::pin(self.attach(name, Some(options))).await.map(|()| Input::Few(None))?
+            }
+            Action::Detach(name) => Box::pin(self.attach(name, None)).await.map(|()| Input::Few(None))?,
             _ => unreachable!("any other statement says that it writes"),
         };
         if let Input::Stream(rows) = &input {
@@ -306,24 +329,25 @@ impl Run {
         analyze: bool,
         catalog: &Catalog,
     ) -> Result<String> {
+        let routed = &*prepared.routed(&query.plan)?;
         if !analyze {
             let routing = prepared.planned.statement.settings.routing;
-            let routes = expected_routes(&query.plan, catalog, &prepared.statement, routing)?;
-            let plan = basalt_plan::explain_with_notes(&query.plan, &query.ids, catalog, &routes);
+            let routes = expected_routes(routed, catalog, &prepared.statement, routing)?;
+            let plan = basalt_plan::explain_with_notes(routed, &query.ids, catalog, &routes);
             return Ok(match basalt_stream::rerun_reason(&query.plan, catalog) {
                 Some(reason) => format!("{}\nLive: not incremental, rerun because {reason}", plan.trim_end()),
                 None => plan,
             });
         }
         let started = self.context.clock.now();
-        let profiler = Arc::new(Profiler::new(&query.plan));
-        let mut rows = self.execute(prepared, query, catalog, Some(profiler.clone())).await?;
+        let profiler = Arc::new(Profiler::new(routed));
+        let mut rows = self.execute(prepared, routed, catalog, Some(profiler.clone())).await?;
         while rows.next().await?.is_some() {
             pause().await;
         }
         drop(rows);
         let milliseconds = self.context.clock.now().saturating_sub(started).as_secs_f64() * 1e3;
-        let plan = basalt_plan::explain(&query.plan, &query.ids, catalog, Some(&profiler.finish()));
+        let plan = basalt_plan::explain(routed, &query.ids, catalog, Some(&profiler.finish()));
         let threads = self.context_for(&prepared.planned).threads();
         Ok(format!("{}\nTotal: {milliseconds:.2} ms, threads: {threads}", plan.trim_end()))
     }

@@ -13,12 +13,14 @@ use basalt_types::{Budget, Clock, Result, TaskContext, bail, error};
 
 use crate::Database;
 use crate::journal::Journal;
+use crate::remote::KeptStatistics;
 use crate::state::{State, Ticket, Writer};
 use crate::task::Output;
 
 pub(crate) struct Session {
     pub database: Database,
     pub configuration: Arc<Mutex<Configuration>>,
+    pub statistics: Arc<KeptStatistics>,
     temporaries: Arc<Temporaries>,
     /// Whether it was made for a transaction, so that none of its writes may commit by itself.
     needs_transaction: bool,
@@ -107,6 +109,7 @@ impl Session {
         Self {
             database,
             configuration: Arc::default(),
+            statistics: Arc::default(),
             temporaries,
             needs_transaction: false,
             transaction: Mutex::default(),
@@ -119,6 +122,7 @@ impl Session {
         Self {
             database: self.database.clone(),
             configuration,
+            statistics: self.statistics.clone(),
             temporaries,
             needs_transaction: true,
             transaction: Mutex::default(),

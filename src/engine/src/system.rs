@@ -41,7 +41,9 @@ impl History {
         let is_full = log.recent.len() == KEPT_STATEMENTS;
         let mut text = log.recent.pop_front_if(|_| is_full).map(|oldest| oldest.statement).unwrap_or_default();
         text.clear();
-        text.push_str(&statement.text()[..statement.text().floor_char_boundary(LONGEST_KEPT)]);
+        // Its address may hold a password, for which it was refused.
+        let whole = if statement.shape.parsed.is_attach() { "ATTACH" } else { statement.text() };
+        text.push_str(&whole[..whole.floor_char_boundary(LONGEST_KEPT)]);
         log.recent.push_back(Entry { statement: text, usage, elapsed, outcome });
         log.statements += 1;
         log.offloaded += u64::from(usage.copy);

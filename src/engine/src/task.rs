@@ -41,11 +41,15 @@ pub enum Engine {
     #[default]
     Column,
     Mixed,
+    /// A cluster, and no local table.
+    Remote,
 }
 
 impl Engine {
     pub(crate) fn of(usage: Usage) -> Self {
         match (usage.rows, usage.columns) {
+            (false, false) if usage.remote => Self::Remote,
+            _ if usage.remote => Self::Mixed,
             (true, true) => Self::Mixed,
             (true, false) => Self::Row,
             (false, _) => Self::Column,
@@ -56,6 +60,7 @@ impl Engine {
         match self {
             Self::Row => "row",
             Self::Mixed => "mixed",
+            Self::Remote => "remote",
             Self::Column => "column",
         }
     }

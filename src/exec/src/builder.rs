@@ -65,6 +65,10 @@ impl Builder {
         match &plan.node {
             Node::Scan(scan) => work(self.scan(plan, scan, wanted, &meter)).await,
             Node::FileScan(scan) => Ok(self.scan_file(plan, scan, wanted, &[])),
+            Node::RemoteQuery(query) => self.query_cluster(query, &meter),
+            Node::RemoteScan(_) => {
+                bail!(Unsupported, "a cluster's table cannot be read here. Copy its rows to a local one")
+            }
             Node::Range { start, stop, step, inclusive, .. } => self.range(plan, [start, stop, step], *inclusive),
             Node::Values { columns, rows } => self.values(columns, rows, &meter).await,
             Node::Filter(predicates) => {

@@ -44,6 +44,7 @@ pub use limit::{last_rows, rows_kept};
 pub use profile::Profiler;
 pub use router::{Router, Usage};
 pub use shortcut::Shortcut;
+pub use source::RunRemote;
 pub use stream::RowStream;
 
 /// What one run of a plan works with.

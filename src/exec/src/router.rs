@@ -1,6 +1,6 @@
 //! What one run needs for its choice of stores, and what it has chosen.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use basalt_plan::route::Routing;
 use basalt_storage::Store;
@@ -11,6 +11,7 @@ pub struct Router {
     pub(crate) routing: Routing,
     /// For making column copies, which outlive the run and so are not held to its share of memory.
     pub(crate) copying: TaskContext,
+    pub remote: Option<Arc<crate::RunRemote>>,
     usage: Mutex<Usage>,
 }
 
@@ -19,6 +20,7 @@ pub struct Router {
 pub struct Usage {
     pub rows: bool,
     pub columns: bool,
+    pub remote: bool,
     /// Whether any of the columns were a row table's copy.
     pub copy: bool,
     /// Summed over its scans.
@@ -33,7 +35,7 @@ impl Usage {
 
 impl Router {
     pub fn new(routing: Routing, copying: TaskContext) -> Self {
-        Self { routing, copying, usage: Mutex::default() }
+        Self { routing, copying, remote: None, usage: Mutex::default() }
     }
 
     pub fn usage(&self) -> Usage {

@@ -20,6 +20,39 @@ pub trait Host: Send + Sync {
 
     /// The next piece of a text as UTF-8, with U+FFFD for what is invalid. An empty piece ends the text.
     fn decode<'a>(&'a self, encoding: &'a str, bytes: Vec<u8>) -> Work<'a, Vec<u8>>;
+
+    fn clusters(&self) -> Result<&dyn Clusters> {
+        bail!(Unsupported, "only the JavaScript package has a client for Trino, so a cluster cannot be reached here")
+    }
+}
+
+/// The Trino clusters that a host has attached, by name.
+pub trait Clusters: Send + Sync {
+    /// Gives the catalog and the default schema. Without options, it detaches.
+    fn attach<'a>(
+        &'a self,
+        name: &'a str,
+        options: Option<&'a [(String, String)]>,
+    ) -> Work<'a, Option<(String, String)>>;
+
+    /// A statement that `is_optional` ends without rows if the cluster refuses it.
+    fn start<'a>(&'a self, name: &'a str, statement: String, is_optional: bool) -> Work<'a, Box<dyn Pages>>;
+
+    /// Has a statement run when the call ends, even if it fails or is cancelled.
+    fn run_at_end<'a>(&'a self, name: &'a str, statement: String) -> Work<'a, ()>;
+}
+
+/// The answer to a statement. Dropping it before the last page cancels that.
+pub trait Pages: Send {
+    fn next(&mut self) -> Work<'_, Page>;
+}
+
+pub struct Page {
+    /// As the cluster sent it.
+    pub json: Vec<u8>,
+    /// Negative if unknown.
+    pub fraction_done: f64,
+    pub is_last: bool,
 }
 
 /// A file that takes the place of any other of its name only when it is saved.

@@ -27,7 +27,7 @@ pub use export::{ExportOptions, Exporter};
 pub use failures::find_failures;
 pub use feed::Feed;
 pub use format::Format;
-pub use host::{Host, NamedFile, NewFile, NoHost, open_all};
+pub use host::{Clusters, Host, NamedFile, NewFile, NoHost, Page, Pages, open_all};
 pub use infer::{DateOrder, DecimalMark};
 pub use json::{JsonLayout, JsonOptions, Objects, convert_json, json_writer, load_json, split_objects};
 pub use names::unique_names;

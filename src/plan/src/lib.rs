@@ -8,6 +8,7 @@ mod join_settings;
 pub mod logical;
 mod optimize;
 mod parse;
+pub mod remote;
 pub mod route;
 mod series;
 
@@ -16,7 +17,7 @@ pub use bind::{
     Resolution, Returning, RowExprs, Settings, Write, bind, parameter_shapes, parse_type, refuse_materialized,
     time_span, time_unit, view_columns, view_settings,
 };
-pub use bind::{CopyFrom, FileReference, OpenFile};
+pub use bind::{CopyFrom, FileReference, OpenFile, Opened, Wanted};
 pub use explain::{explain, explain_with_notes};
 pub use join_settings::JoinSettings;
 pub use optimize::{Summary, optimize, optimize_for_streams, summarize};

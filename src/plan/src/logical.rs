@@ -9,6 +9,7 @@ use basalt_types::DataType;
 
 pub use crate::calls::{AggregateCall, PositionalCall, Window, WindowCall, Windowed};
 pub use crate::file_scan::FileScan;
+use crate::remote::{RemoteQuery, RemoteScan};
 pub use crate::series::{AsOfJoin, Fill, Filler};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +36,9 @@ impl Column {
 pub enum Node {
     Scan(Scan),
     FileScan(FileScan),
+    /// Each becomes part of a `RemoteQuery` when a run starts.
+    RemoteScan(RemoteScan),
+    RemoteQuery(RemoteQuery),
     /// BIGINTs from `start` up to `stop`, which is included only if `inclusive`. The three read no column.
     Range {
         column: ColumnId,
@@ -233,9 +237,13 @@ impl Plan {
         match &self.node {
             Node::Scan(Scan { columns, .. })
             | Node::FileScan(FileScan { columns, .. })
+            | Node::RemoteScan(RemoteScan { columns, .. })
             | Node::SharedScan { columns, .. } => columns.iter().map(|(column, _)| column.clone()).collect(),
             Node::Range { column, .. } => vec![typed(column, &DataType::BigInt)],
-            Node::Values { columns, .. } | Node::UnionAll(columns) | Node::Recursive { columns, .. } => columns.clone(),
+            Node::Values { columns, .. }
+            | Node::RemoteQuery(RemoteQuery { columns, .. })
+            | Node::UnionAll(columns)
+            | Node::Recursive { columns, .. } => columns.clone(),
             Node::Window(window) => {
                 input(0).into_iter().chain(window.calls.iter().map(|(id, call)| typed(id, call.data_type()))).collect()
             }

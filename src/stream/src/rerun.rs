@@ -93,6 +93,7 @@ impl<'a> Examiner<'a> {
                 }
             }
             Node::FileScan(_) => "it reads a file".into(),
+            Node::RemoteScan(_) | Node::RemoteQuery(_) => "it reads a cluster's table".into(),
             Node::AsOfJoin(_) => "it has an ASOF join".into(),
             Node::Window(_) => "it has a window function".into(),
             Node::Unnest(_) => "it has UNNEST".into(),

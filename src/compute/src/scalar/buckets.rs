@@ -235,7 +235,7 @@ pub fn buckets_of<'a>(key: &'a Expr, statement: &Arc<StatementContext>) -> Optio
 }
 
 /// The grid to whose buckets a function rounds its second argument, given the values of the others.
-fn grid_of(function: &ScalarFunction, constants: &[Value], time_type: &DataType, zone: &Zone) -> Option<Grid> {
+pub fn grid_of(function: &ScalarFunction, constants: &[Value], time_type: &DataType, zone: &Zone) -> Option<Grid> {
     let by_interval = |width: Interval, origin: i64| match width {
         _ if !matches!(time_type, DataType::Timestamp | DataType::TimestampTz) => None,
         Interval { months: months @ 1.., days: 0, micros: 0 } => {

@@ -139,6 +139,11 @@ fn from_base64(row: Row, out: &mut Output) -> Result<()> {
     decoded.map_err(|_| error!(Conversion, "'{}' is not Base64", excerpt(row.text(0))))
 }
 
+pub fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    STANDARD.decode_vec(text, &mut bytes).ok().map(|()| bytes)
+}
+
 fn url_encode(row: Row, out: &mut Output) -> Result<()> {
     row.bytes(0).iter().try_for_each(|&byte| match byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
         true => out.push([byte]),

@@ -29,8 +29,9 @@ mod structs;
 mod uuids;
 mod zones;
 
-pub use buckets::buckets_of;
+pub use buckets::{buckets_of, grid_of};
 pub use division::floor_divide;
+pub use encodings::decode_base64;
 pub use function::{Argument, Call, ScalarFunction, Signature, StatementContext, Volatility};
 pub use grok::check_grok_arguments;
 pub use regexp::build_regex;

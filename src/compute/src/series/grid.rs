@@ -18,6 +18,10 @@ const ROWS_PER_SEARCH: u64 = 64;
 /// 1969-12-29.
 const A_MONDAY: i64 = -3 * MICROS_PER_DAY;
 
+mod layout;
+
+pub use layout::{Layout, Step};
+
 #[derive(Clone, Debug)]
 pub struct Grid {
     spacing: Spacing,
@@ -238,10 +242,13 @@ impl Grid {
 }
 
 impl Calendar {
-    fn start(&self, number: i64) -> Option<i64> {
+    fn local_start(&self, number: i64) -> Option<i64> {
         let times = |step: i64| i32::try_from(number.checked_mul(step)?).ok();
-        let moved = Interval { months: times(self.months)?, days: times(self.days)?, micros: self.offset };
-        let micros = self.zone.first_instant(add_interval(self.base, moved)?)?;
+        add_interval(self.base, Interval { months: times(self.months)?, days: times(self.days)?, micros: self.offset })
+    }
+
+    fn start(&self, number: i64) -> Option<i64> {
+        let micros = self.zone.first_instant(self.local_start(number)?)?;
         i64::try_from((i128::from(micros) * 1000 + self.nanos) / self.nanos_per_tick).ok()
     }
 

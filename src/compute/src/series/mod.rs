@@ -7,7 +7,7 @@ mod stride;
 mod timelines;
 
 pub use fill::{Neighbours, interpolate};
-pub use grid::Grid;
+pub use grid::{Grid, Layout, Step};
 pub use nearest::Cursors;
 pub use stride::{Stride, parse_offset};
 pub use timelines::Timelines;

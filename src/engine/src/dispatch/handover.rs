@@ -1,11 +1,12 @@
 //! Lets a client's session outlive its engine, which ends with the tab that owns a stored database, or with a trap.
 //!
 //! The client keeps the last [`Part::Session`] that it was sent, and gives it to the next engine in a `resume` request.
-//! That brings back its settings. A transaction does not come back, and the statements that were meant for it must not
+//! That brings back its settings and attachments. A transaction does not come back, and the statements that were meant for it must not
 //! commit by themselves, so they fail until the client ends it.
 
 use std::sync::Arc;
 
+use basalt_plan::remote::Attachment;
 use basalt_plan::{Control, Settings};
 use basalt_types::task::lock;
 use basalt_types::{Error, Result, error};
@@ -51,6 +52,10 @@ impl Dispatcher {
     pub(super) fn resume(&mut self, last_token: Token, mut state: Reader) -> Result<()> {
         let mut settings = Settings::default();
         let is_interrupted = !state.0.is_empty() && state.u8()? != 0;
+        for _ in 0..if state.0.is_empty() { 0 } else { state.u32()? } {
+            let (name, catalog, schema) = (state.text()?.into(), state.text()?.into(), state.text()?.into());
+            settings.attached.push(Attachment { name, catalog, schema });
+        }
         while !state.0.is_empty() {
             settings.set(state.text()?, Some(state.text()?))?;
         }
@@ -71,7 +76,10 @@ impl Dispatcher {
         }
         let mut state = Frame::new(0);
         let written = state.part(Part::Session).section(|state| {
-            state.u8(is_in_transaction.into());
+            state.u8(is_in_transaction.into()).u32(now.1.attached.len());
+            for Attachment { name, catalog, schema } in &now.1.attached {
+                state.text(name).text(catalog).text(schema);
+            }
             for (name, value) in now.1.list() {
                 state.text(name).text(&value);
             }

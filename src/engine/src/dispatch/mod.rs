@@ -20,6 +20,7 @@
 mod answer;
 mod call;
 mod clients;
+mod clusters;
 mod columns;
 mod handover;
 mod live;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use basalt_formats::{ByteSource, Bytes, Host, NewFile};
+use basalt_formats::{ByteSource, Bytes, Clusters, Host, NewFile};
 use basalt_types::task::{Work, lock, wait_for, work};
 use basalt_types::{Budget, Result};
 
@@ -61,6 +61,10 @@ impl Questions {
         wait_for(|| lock(&self.exchange).replies.get_mut(&awaited.1)?.take()).await
     }
 
+    pub fn tell(&self, notice: Question) {
+        lock(&self.exchange).unsent.push((0, notice));
+    }
+
     /// Sends the new questions in frames of their own, on the token of `answer`.
     pub fn send(&self, answer: &Frame, post: &mut Post) {
         let unsent = std::mem::take(&mut lock(&self.exchange).unsent);
@@ -89,6 +93,10 @@ impl Questions {
 }
 
 impl Host for Questions {
+    fn clusters(&self) -> Result<&dyn Clusters> {
+        Ok(self)
+    }
+
     fn open<'a>(&'a self, name: &'a str) -> Work<'a, Arc<dyn ByteSource>> {
         work(async { Ok(Arc::new(self.open_file("open", name).await?) as _) })
     }
@@ -129,8 +137,7 @@ impl ClientFile {
 /// A live query opens its files again and again in one call.
 impl Drop for ClientFile {
     fn drop(&mut self) {
-        let notice = Question { topic: "close", numbers: [self.handle, 0, 0], ..Question::default() };
-        lock(&self.questions.exchange).unsent.push((0, notice));
+        self.questions.tell(Question { topic: "close", numbers: [self.handle, 0, 0], ..Question::default() });
     }
 }
 

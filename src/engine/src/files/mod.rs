@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use basalt_compute::expr::evaluate_constant;
 use basalt_formats::{Exporter, Host, NoHost, Reading, open_all};
-use basalt_plan::{Action, CopyFrom, FileReference, OpenFile, Query};
+use basalt_plan::{Action, CopyFrom, FileReference, OpenFile, Opened, Query, Wanted};
 use basalt_storage::{Catalog, split_name};
 use basalt_types::{Result, Value, bail, error};
 
@@ -38,20 +38,30 @@ impl Evaluated {
 }
 
 impl Run {
-    fn host(&self) -> Arc<dyn Host> {
+    pub fn host(&self) -> Arc<dyn Host> {
         self.host.clone().unwrap_or_else(|| Arc::new(NoHost))
     }
 
-    /// Like [`Run::prepare`], also for a statement that reads files. That gets a plan of its own, which holds them.
+    /// Like [`Run::prepare`], also for a statement that reads files or a cluster. That gets a plan of its own, which holds them.
     pub async fn prepare_with_files(&mut self, catalog: &Catalog) -> Result<Prepared> {
         loop {
             let prepared = self.prepare(catalog)?;
-            let Action::OpenFile(reference, position) = &prepared.planned.statement.action else { return Ok(prepared) };
+            let Action::Open(wanted, position) = &prepared.planned.statement.action else { return Ok(prepared) };
             if !self.restore_literals()? {
-                let file = Box::pin(self.open_file(reference, &prepared)).await.map_err(|error| error.at(*position))?;
-                self.statement = Statement::new(self.statement.shape.parsed.with_file(file));
+                let opened = Box::pin(self.open(wanted, &prepared)).await.map_err(|error| error.at(*position))?;
+                self.statement = Statement::new(self.statement.shape.parsed.with_opened(opened));
             }
         }
+    }
+
+    async fn open(&self, wanted: &Wanted, prepared: &Prepared) -> Result<Opened> {
+        let mut opened = self.statement.shape.parsed.opened().clone();
+        match wanted {
+            Wanted::File(reference) => opened.files.push(self.open_file(reference, prepared).await?),
+            Wanted::Table(name) => opened.tables.push(self.describe_remote(name).await?),
+            Wanted::Statistics { tables, are_shown } => self.measure_remote(tables, *are_shown).await?,
+        }
+        Ok(opened)
     }
 
     async fn open_file(&self, reference: &FileReference, prepared: &Prepared) -> Result<OpenFile> {

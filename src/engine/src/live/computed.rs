@@ -30,7 +30,7 @@ impl Reads {
         let mut reads = Self {
             schema_version: catalog.schema_version(),
             tables: Vec::new(),
-            ages: basalt_stream::reads_clock(plan),
+            ages: basalt_stream::reads_clock(plan) || plan.remote_tables().next().is_some(),
         };
         for id in plan.walk().filter_map(crate::planner::scanned_table) {
             match catalog.table_by_id(id) {

@@ -3,8 +3,11 @@
 mod by_row;
 mod file;
 mod range;
+mod remote;
 mod replay;
 mod scan;
+
+pub use remote::RunRemote;
 
 use basalt_types::TaskContext;
 

@@ -8,6 +8,7 @@ use basalt_types::{DataType, Field};
 
 use super::Settings;
 use crate::logical::{Column, Ids, Plan};
+use crate::remote::{Publish, RemoteName, RemoteTable};
 
 #[derive(Clone, Debug)]
 pub struct BoundStatement {
@@ -22,7 +23,14 @@ pub struct BoundStatement {
 #[allow(clippy::large_enum_variant, reason = "there is one for each plan, and it is never moved")]
 pub enum Action {
     /// The statement cannot be bound until the run has opened this.
-    OpenFile(super::FileReference, Option<basalt_types::Position>),
+    Open(Wanted, Option<basalt_types::Position>),
+    /// The options are by their names in lower case, and include the `url`.
+    Attach {
+        name: String,
+        options: Vec<(String, String)>,
+    },
+    Detach(String),
+    Publish(Box<Publish>),
     CopyFrom(super::CopyFrom),
     CopyTo(Query, super::FileReference),
     /// Also `SHOW TABLES` and `DESCRIBE`, whose plans list what the catalog held when they were bound.
@@ -57,6 +65,42 @@ pub enum Action {
     Nothing,
     /// The connection's settings from now on.
     Set(Settings),
+}
+
+impl Action {
+    pub fn query_mut(&mut self) -> Option<&mut Query> {
+        match self {
+            Self::Query(query) | Self::Explain { query, .. } | Self::CopyTo(query, _) => Some(query),
+            Self::Write(write) => Some(&mut write.query),
+            Self::Alter(alter) => alter.refill.as_mut().map(|refill| &mut refill.query),
+            Self::CreateTable { query, .. } => query.as_mut(),
+            Self::Publish(publish) => publish.query.as_mut(),
+            Self::CreateView { .. }
+            | Self::Redefine(_)
+            | Self::Truncate { .. }
+            | Self::Open(..)
+            | Self::Attach { .. }
+            | Self::Detach(_)
+            | Self::CopyFrom(_)
+            | Self::Set(_)
+            | Self::Nothing => None,
+        }
+    }
+}
+
+/// What binding needs from outside the catalog, and cannot wait for.
+#[derive(Clone, Debug)]
+pub enum Wanted {
+    File(super::FileReference),
+    Table(RemoteName),
+    Statistics { tables: Vec<Arc<RemoteTable>>, are_shown: bool },
+}
+
+/// What a run has got of that.
+#[derive(Clone, Default)]
+pub struct Opened {
+    pub files: Vec<super::OpenFile>,
+    pub tables: Vec<Arc<RemoteTable>>,
 }
 
 #[derive(Clone, Debug)]

@@ -11,15 +11,20 @@ use super::names::DATABASE;
 use super::query::column_exprs;
 use super::typing::literal;
 use super::{Binder, Relation};
-use crate::logical::{Node, Plan};
+use crate::logical::{Node, Plan, Scan};
+use crate::remote::RemoteScan;
 
 /// The table and position of the column that a query passes on unchanged.
-pub fn origin<'c>(mut plan: &Plan, mut id: ColumnId, catalog: &'c Catalog) -> Option<(&'c Table, usize)> {
+pub fn origin<'c>(plan: &Plan, id: ColumnId, catalog: &'c Catalog) -> Option<(&'c Table, usize)> {
+    let (Node::Scan(scan), position) = scanned(plan, id)? else { return None };
+    Some((catalog.table_by_id(scan.table)?, position))
+}
+
+fn scanned(mut plan: &Plan, mut id: ColumnId) -> Option<(&Node, usize)> {
     loop {
         match &plan.node {
-            Node::Scan(scan) => {
-                let (_, position) = scan.columns.iter().find(|(column, _)| column.id == id)?;
-                return Some((catalog.table_by_id(scan.table)?, *position));
+            Node::Scan(Scan { columns, .. }) | Node::RemoteScan(RemoteScan { columns, .. }) => {
+                return Some((&plan.node, columns.iter().find(|(column, _)| column.id == id)?.1));
             }
             Node::Project(columns) => id = columns.iter().find(|(known, _)| *known == id)?.1.as_column()?,
             Node::Filter(_) | Node::Sort { .. } | Node::Limit(_) => {}
@@ -46,6 +51,10 @@ fn extra((table, position): (&Table, usize)) -> Option<&'static str> {
         (column.not_secondary, "NOT SECONDARY"),
     ];
     notes.into_iter().find_map(|(applies, note)| applies.then_some(note))
+}
+
+fn is_this_database(name: &ast::Ident) -> bool {
+    name.value.eq_ignore_ascii_case(DATABASE)
 }
 
 pub fn yes_or_no(condition: bool) -> Value {
@@ -95,20 +104,35 @@ const FIGURES: [Figure; 10] = [
 impl<'a> Binder<'a> {
     /// The parser restates these statements as table functions.
     pub(super) fn inspect(&mut self, kind: &str, arguments: &'a [FunctionArg]) -> Result<Relation> {
-        match (kind, &plain_arguments(arguments)?[..]) {
+        let arguments = plain_arguments(arguments)?;
+        match (kind, &arguments[..]) {
+            ("tables" | "schemas", _) if let Some(remote) = self.show_remote(kind, &arguments)? => Ok(remote),
+            ("statistics", [ast::Expr::Subquery(query)]) => {
+                self.query(query).and_then(|input| self.show_statistics(input))
+            }
             ("describe", [ast::Expr::Subquery(query)]) => self.query(query).and_then(|input| self.describe(input)),
             ("summarize", [ast::Expr::Subquery(query)]) => self.query(query).and_then(|input| self.summarize(input)),
             ("tables", []) => self.show_tables(&[TEMP_SCHEMA, self.catalog.schema(self.current_schema())?]),
             ("tables", [ast::Expr::Identifier(schema)]) => self.show_tables(&[self.catalog.schema(&schema.value)?]),
-            ("all", []) => self.show_all_tables(),
-            ("databases", []) => self.listing("database_name", vec![vec![DATABASE.into()]]),
-            ("schemas", []) => {
-                let current = self.catalog.schema(self.current_schema()).ok();
-                let row = |name: &str| vec![DATABASE.into(), name.into(), (Some(name) == current).into()];
-                self.listing("database_name schema_name current:BOOLEAN", self.catalog.schemas().map(row).collect())
+            ("tables", [ast::Expr::CompoundIdentifier(words)]) if is_this_database(&words[0]) => {
+                self.show_tables(&[self.catalog.schema(&words[1].value)?])
             }
+            ("all", []) => self.show_all_tables().and_then(|local| self.with_attached(local, kind)),
+            ("databases", []) => {
+                let names = [DATABASE].into_iter().chain(self.settings.attached.iter().map(|one| one.name.as_str()));
+                self.listing("database_name", names.map(|name| vec![name.into()]).collect())
+            }
+            ("schemas", []) => self.show_schemas().and_then(|local| self.with_attached(local, kind)),
+            ("schemas", [ast::Expr::Identifier(database)]) if is_this_database(database) => self.show_schemas(),
+            ("tables" | "schemas", _) => bail!(UnknownTable, "There is no such database. SHOW DATABASES lists them"),
             _ => bail!(Syntax, "Syntax error: expected one name or one query"),
         }
+    }
+
+    fn show_schemas(&mut self) -> Result<Relation> {
+        let current = self.catalog.schema(self.current_schema()).ok();
+        let row = |name: &str| vec![DATABASE.into(), name.into(), (Some(name) == current).into()];
+        self.listing("database_name schema_name current:BOOLEAN", self.catalog.schemas().map(row).collect())
     }
 
     fn show_tables(&mut self, schemas: &[&str]) -> Result<Relation> {
@@ -131,6 +155,7 @@ impl<'a> Binder<'a> {
     }
 
     fn describe(&mut self, Relation { plan, names }: Relation) -> Result<Relation> {
+        self.need_statistics(&plan, true)?;
         let rows = names.into_iter().zip(plan.columns()).map(|(name, column)| {
             let origin = origin(&plan, column.id, self.catalog);
             let definition = origin.map(|(table, position)| &table.columns[position]);
@@ -140,7 +165,10 @@ impl<'a> Binder<'a> {
                 yes_or_no(definition.is_none_or(|column| column.nullable)),
                 origin.and_then(|(table, position)| key_kind(table, position)).into(),
                 definition.and_then(|column| column.default.clone()).into(),
-                origin.and_then(extra).into(),
+                match scanned(&plan, column.id) {
+                    Some((Node::RemoteScan(scan), position)) => super::remote::summary(scan, position).into(),
+                    _ => origin.and_then(extra).into(),
+                },
             ]
         });
         self.listing("column_name column_type null key default extra", rows.collect())

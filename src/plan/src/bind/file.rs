@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use basalt_compute::expr::Expr;
 use basalt_storage::{IndexedFile, TableId};
-use basalt_types::{DataType, Position, Result, Value, bail, error};
+use basalt_types::{DataType, Result, Value, bail, error};
 use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, Ident};
 
 use super::location::Locate;
 use super::query::column_exprs;
-use super::{Action, Binder, Relation, counted};
+use super::{Action, Binder, Relation, Wanted, counted};
 use crate::logical::{FileScan, Node, Plan};
 use crate::parse::{Copied, Copy, unsupported};
 
@@ -106,19 +106,14 @@ impl<'a> Binder<'a> {
     }
 
     fn file(&mut self, reference: FileReference) -> Result<Relation> {
-        let open = self.progress.files.iter().find(|open| open.reference == reference);
+        let open = self.progress.opened.files.iter().find(|open| open.reference == reference);
         let Some(OpenFile { name, file, .. }) = open.cloned() else {
-            self.progress.wanted_file = Some(reference);
+            self.progress.wanted = Some(Wanted::File(reference));
             return Err(unsupported("Reading a file here"));
         };
         let names = Vec::from_iter(file.fields().iter().map(|field| field.name.clone()));
         let columns = self.source_columns(&names, file.fields().iter().map(|field| field.data_type.clone()))?;
         Ok(Relation { plan: Plan::new(Node::FileScan(FileScan { name, file, columns }), Vec::new()), names })
-    }
-
-    /// What to do instead, if binding has failed at `position` for want of a file.
-    pub(super) fn action_for_wanted_file(&mut self, position: Option<Position>) -> Option<Action> {
-        self.progress.wanted_file.take().map(|file| Action::OpenFile(file, position))
     }
 
     fn copied_file(&mut self, copy: &'a Copy) -> Result<FileReference> {

@@ -10,6 +10,7 @@ use super::location::Locate;
 use super::names::parts;
 use super::pivot::Pivot;
 use super::query::column_exprs;
+use super::remote::words;
 use super::scope::{Name, Scope, ScopeColumn, Visibility, distinct_names, rename, unqualified};
 use super::unpivot::Unpivot;
 use super::{Binder, Relation, refuse};
@@ -74,7 +75,7 @@ impl<'a> Binder<'a> {
                 let table = match args {
                     Some(ast::TableFunctionArgs { args, settings: None }) => self.table_function(name, args, *with_ordinality, alias),
                     Some(_) => Err(unsupported("SETTINGS")),
-                    None => source(self.named_relation(name)?, table_name(parts(name)?.1), alias),
+                    None => source(self.named_relation(name)?, words(name).last().map_or("", |last| table_name(last)), alias),
                 };
                 self.table_sample(table?, sample)
             }
@@ -113,6 +114,9 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn named_relation(&mut self, written: &ObjectName) -> Result<Relation> {
+        if let Some(name) = self.remote_name(written)? {
+            return self.remote_scan(name);
+        }
         let (schema, last @ Ident { value: name, .. }) = parts(written)?;
         let whole =
             schema.filter(|schema| !self.catalog.has_schema(schema)).map(|stem| Ident::new(format!("{stem}.{name}")));

@@ -187,7 +187,8 @@ impl<'a> Binder<'a> {
             let error = error!(UnknownTable, "Table \"information_schema.{name}\" does not exist");
             return Err(error.suggest(name, TABLES.iter().map(|(known, ..)| *known)));
         };
-        self.listing(&layout.join(" "), rows(self)?)
+        let local = self.listing(&layout.join(" "), rows(self)?)?;
+        self.with_attached(local, &fold_name(name))
     }
 
     /// Without the system tables, which a snapshot has only if its statement names one.

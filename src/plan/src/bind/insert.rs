@@ -1,7 +1,7 @@
 //! INSERT: a query whose columns are put in the table's order and cast to its types.
 
 use basalt_compute::expr::Expr;
-use basalt_storage::Table;
+use basalt_storage::{Catalog, ColumnDefinition, MAIN_SCHEMA, Table, full_name};
 use basalt_types::{Result, bail, error};
 use sqlparser::ast::{self, SetExpr, TableObject};
 
@@ -11,6 +11,7 @@ use super::scope::{Name, Scope, unqualified};
 use super::typing::{cast_now, null};
 use super::{Action, Binder, Change, Relation, counted, refuse};
 use crate::parse::unsupported;
+use crate::remote::{Publish, RemoteName};
 
 /// The clauses that Basalt has.
 struct Clauses<'a> {
@@ -90,6 +91,11 @@ impl<'a> Targets<'a> {
 impl<'a> Binder<'a> {
     pub(super) fn insert(&mut self, with: Option<&'a ast::With>, insert: &'a ast::Insert) -> Result<Action> {
         let clauses = Clauses::new(insert)?;
+        if let Some(target) = self.remote_name(clauses.table)? {
+            let resolves = insert.or.is_some() || insert.on.is_some() || insert.replace_into;
+            refuse(&[(resolves, "On a cluster, an upsert"), (insert.returning.is_some(), "On a cluster, RETURNING")])?;
+            return self.insert_remote(target, with, &clauses).at(clauses.table);
+        }
         let table = self.written_table(clauses.table)?;
         let mut targets = Targets::new(table);
         let relation = self.with_ctes(with, &mut |binder| binder.inserted_rows(&mut targets, &clauses))?;
@@ -100,6 +106,26 @@ impl<'a> Binder<'a> {
             .map(|list| self.returning(table, &basalt_storage::split_name(&table.name).1, list))
             .transpose()?;
         Ok(Action::Write(Box::new(self.finish_write(table, relation, change, returning)?)))
+    }
+
+    /// Columns that are given no value are left to the cluster.
+    fn insert_remote(
+        &mut self,
+        target: RemoteName,
+        with: Option<&'a ast::With>,
+        clauses: &Clauses<'a>,
+    ) -> Result<Action> {
+        let remote = self.remote_table(target.clone())?;
+        let columns = remote.fields.iter().map(|field| ColumnDefinition::new(&field.name, field.data_type.clone()));
+        let table = Catalog::default().create_table(&full_name(MAIN_SCHEMA, &target.table), columns.collect())?;
+        let mut targets = Targets::new(&table);
+        let Relation { plan, names } =
+            self.with_ctes(with, &mut |binder| binder.inserted_rows(&mut targets, clauses))?;
+        let (all, given) =
+            (column_exprs(&plan), if targets.positions.is_empty() { &[0] } else { &targets.positions[..] });
+        let (names, exprs): (Vec<_>, _) = given.iter().map(|&at| (names[at].clone(), all[at].clone())).unzip();
+        let plan = self.project(plan, exprs, &names)?;
+        Ok(Action::Publish(Box::new(Publish::insert(target, self.finish(Relation { plan, names }))?)))
     }
 
     fn inserted_rows(&mut self, targets: &mut Targets, clauses: &Clauses<'a>) -> Result<Relation> {

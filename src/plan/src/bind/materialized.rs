@@ -50,7 +50,7 @@ impl<'a> Binder<'a> {
             .columns_in(&shared, &View { name: name.clone(), column_names: column_names.clone(), sql: sql.clone() });
         let columns = columns.map_err(|mut error| {
             error.message = format!(
-                "{}. A materialized view outlasts temporary objects and files, so it cannot use them",
+                "{}. A materialized view outlasts temporary objects, files and attachments, so it cannot use them",
                 error.message
             );
             error

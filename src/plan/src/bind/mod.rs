@@ -51,8 +51,10 @@ mod nested;
 mod ordering;
 mod parameter;
 mod pivot;
+mod publish;
 mod query;
 mod recursive;
+mod remote;
 mod rules;
 mod sample;
 mod sample_by;
@@ -82,8 +84,8 @@ use basalt_storage::Catalog;
 use basalt_types::{DataType, Result, Value, bail};
 
 pub use bound::{
-    Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ObjectKind, Query, Resolution,
-    Returning, RowExprs, Write,
+    Action, Alter, BoundCheck, BoundStatement, Change, Conflict, Definition, IfExists, ObjectKind, Opened, Query,
+    Resolution, Returning, RowExprs, Wanted, Write,
 };
 pub use file::{CopyFrom, FileReference, OpenFile};
 pub(crate) use literal::number;
@@ -116,16 +118,19 @@ pub fn bind(
 ) -> Result<BoundStatement> {
     let bound = Parameters::new(parameters, parsed.parameter_count()).and_then(|parameters| {
         let size_left = MAX_EXPANSION + parsed.text().len();
-        let progress = Progress { parameters, size_left, files: parsed.files().to_vec(), ..Progress::default() };
+        let progress = Progress { parameters, size_left, opened: parsed.opened().clone(), ..Progress::default() };
         let mut settings = settings.clone();
         parsed.hints().iter().try_for_each(|(name, value)| settings.set(name, Some(value)))?;
         let mut binder = Binder::new(parsed, catalog, &settings, progress);
         binder.is_outermost = true;
-        let action = match (binder.statement(parsed.statement()), binder.progress.pivot_query.take()) {
+        let action = binder.statement(parsed.statement()).and_then(|action| binder.with_statistics(action));
+        let action = match (action, binder.progress.pivot_query.take()) {
             (Ok(_), _) if parsed.pivot_values().asks => Action::Nothing,
             (_, Some(plan)) => Action::Query(binder.finish(Relation { plan, names: vec!["value".into()] })),
             (Ok(action), None) => action,
-            (Err(error), None) => binder.action_for_wanted_file(error.position).ok_or(error)?,
+            (Err(error), None) => {
+                binder.progress.wanted.take().map(|wanted| Action::Open(wanted, error.position)).ok_or(error)?
+            }
         };
         let parameter_types = binder.progress.parameters.into_types();
         Ok(BoundStatement { action, parameter_types, settings })
@@ -169,9 +174,9 @@ struct Progress {
     /// How many pivoted columns have been given the values that a run has found, and a query for those of the next.
     pivots: usize,
     pivot_query: Option<Plan>,
-    /// The files that the run has opened, and the next one that it must.
-    files: Vec<OpenFile>,
-    wanted_file: Option<FileReference>,
+    /// The files and remote tables that the run has opened, and the next one that it must.
+    opened: Opened,
+    wanted: Option<Wanted>,
     open_macros: Vec<String>,
     /// The schema of the innermost of those.
     home: Option<String>,

@@ -30,7 +30,8 @@ pub fn parts(written: &ObjectName) -> Result<(Option<&str>, &Ident)> {
         }
         [database, _, _] => Err(error!(
             UnknownTable,
-            "The database \"{}\" does not exist. This one is named \"{DATABASE}\"", database.value
+            "The database \"{}\" does not exist. This one is named \"{DATABASE}\", and ATTACH adds others",
+            database.value
         )),
         _ => Err(error!(Syntax, "Syntax error: a name has at most three parts: database, schema and object")),
     }
@@ -58,9 +59,17 @@ impl Binder<'_> {
         std::mem::replace(&mut self.progress.home, home)
     }
 
+    fn local_parts<'n>(&self, written: &'n ObjectName) -> Result<(Option<&'n str>, &'n Ident)> {
+        if self.remote_name(written)?.is_some() {
+            let error = error!(Unsupported, "A table on a cluster can only be read, created, inserted into or dropped");
+            return Err(error).at(written);
+        }
+        parts(written)
+    }
+
     /// Where no such object `exists`, the name that a new one would have.
     pub(super) fn resolve_among(&self, written: &ObjectName, exists: fn(&Catalog, &str) -> bool) -> Result<String> {
-        let (schema, Ident { value: name, .. }) = parts(written)?;
+        let (schema, Ident { value: name, .. }) = self.local_parts(written)?;
         let current = self.current_schema();
         Ok(match schema {
             Some(schema) => full_name(schema, name),
@@ -75,7 +84,7 @@ impl Binder<'_> {
 
     /// The full name of a new object, which is in `usual` unless a schema is written.
     pub(super) fn place(&self, written: &ObjectName, usual: &str) -> Result<String> {
-        let (schema, name) = parts(written)?;
+        let (schema, name) = self.local_parts(written)?;
         if name.value.is_empty() {
             return Err(error!(Syntax, "Syntax error: a name cannot be empty")).at(written);
         }

@@ -9,6 +9,7 @@ use sqlparser::ast::{self, Ident};
 use super::location::Locate;
 use super::{Action, Binder};
 use crate::JoinSettings;
+use crate::remote::Attachment;
 use crate::route::{Offload, Routing};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +29,8 @@ pub struct Settings {
     pub analytics_memory_limit: u64,
     pub join: JoinSettings,
     pub read_stopped_views: bool,
+    /// Changed by ATTACH and DETACH, not by SET.
+    pub attached: Vec<Attachment>,
 }
 
 impl Default for Settings {
@@ -43,6 +46,7 @@ impl Default for Settings {
             analytics_memory_limit: 0,
             join: JoinSettings::default(),
             read_stopped_views: false,
+            attached: Vec::new(),
         }
     }
 }

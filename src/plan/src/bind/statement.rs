@@ -31,6 +31,11 @@ impl<'a> Binder<'a> {
         let relation = match statement {
             Statement::Query(query) => self.query(query)?,
             Statement::Use(name) => return self.use_schema(schema_part(name)?).at(name),
+            Statement::Attach(attach) => return self.attach_cluster(attach),
+            Statement::Detach { name, if_exists } => return self.detach(name, *if_exists),
+            Statement::CreateSchema(create) if let Some(action) = self.create_remote_schema(create)? => {
+                return Ok(action);
+            }
             Statement::CreateSchema(create) => return self.create_schema(create).at(&create.name),
             Statement::CreateMacro(create, definition) => return self.create_macro(create, definition),
             Statement::ShowValues { table, pattern } => self.show_values(table, pattern)?,
@@ -66,7 +71,8 @@ impl<'a> Binder<'a> {
                 return self.create_view(create, column_names, query, sql);
             }
             Statement::Drop { kind, names, if_exists, cascade } => {
-                return self.drop(*kind, names, *if_exists, *cascade);
+                let remote = self.drop_remote(*kind, names, *if_exists, *cascade)?;
+                return remote.map_or_else(|| self.drop(*kind, names, *if_exists, *cascade), Ok);
             }
             Statement::Set { name, value } => return self.set(name, value.as_deref()),
         };
@@ -106,6 +112,9 @@ impl<'a> Binder<'a> {
             let stream = schema.stream.clone().filter(|stream| is_stream || !stream.forgets);
             start = (model.columns.to_vec(), Schema { stream, ..schema });
         }
+        if let Some(target) = self.published_name(create)? {
+            return self.publish_empty((target, create.if_exists), start.0, alterations);
+        }
         let definition = self.new_table(self.new_name(create)?, start, alterations)?;
         Ok(Action::CreateTable { definition, if_exists: create.if_exists, query: None })
     }
@@ -115,6 +124,9 @@ impl<'a> Binder<'a> {
             true if analyze => return Err(unsupported("EXPLAIN ANALYZE of a write")),
             true => match self.write(query)? {
                 Action::Write(write) => return Ok(Action::Explain { analyze, query: write.query }),
+                Action::Publish(publish) if let Some(query) = publish.query.clone() => {
+                    return Ok(Action::Explain { analyze, query });
+                }
                 _ => Relation { plan: no_from(), names: Vec::new() },
             },
             false => self.query(query)?,
@@ -128,10 +140,14 @@ impl<'a> Binder<'a> {
         column_names: &[Ident],
         query: &'a ast::Query,
     ) -> Result<Action> {
-        let name = self.new_name(create)?;
+        let target = self.published_name(create)?;
+        let name = target.as_ref().map_or_else(|| self.new_name(create), |target| Ok(target.table.clone()))?;
         let Relation { plan, mut names } = self.query(query)?;
         rename(&mut names, values_of(column_names).iter(), &name).at(&create.name)?;
         let (names, exprs) = (distinct_names(names), column_exprs(&plan));
+        if let Some(target) = target {
+            return self.publish_as((target, create.if_exists), options, Relation { plan, names });
+        }
         let types: Vec<_> = exprs.iter().map(|expr| storable(&expr.data_type)).collect();
         let plan = self.project(plan, self.cast_each(exprs, &types)?, &names)?;
         let columns = names.iter().zip(types).map(|(name, data_type)| ColumnDefinition::new(name, data_type)).collect();

@@ -260,6 +260,9 @@ impl<'a> Binder<'a> {
             }
             Alteration::SecondaryEngine(engine) => draft.set_secondary_engine(engine.as_ref())?,
             Alteration::Timestamp(name) => draft.definition.schema.timestamp = Some(draft.position(name)?),
+            Alteration::Distributed(_) => {
+                bail!(Unsupported, "DISTRIBUTED is for a new table on an attached cluster, such as lake.sales.orders")
+            }
             Alteration::Copy(policy) => schema.copy_policy = *policy,
             Alteration::Stream(clause) => self.stream_clause(draft, clause)?,
             Alteration::NextAutoValue(next) => draft.definition.next_auto_value = Some((*next).into()),

@@ -17,7 +17,9 @@ mod window;
 use basalt_compute::expr::{ColumnId, Expr};
 use basalt_storage::Catalog;
 
-use crate::logical::{AggregateCall, Column, Ids, Join, JoinKind, Limit, Node, OperatorProfile, Plan, Scan, SortKey};
+use crate::logical::{
+    AggregateCall, Column, Ids, Join, JoinFilterId, JoinKind, Limit, Node, OperatorProfile, Plan, Scan, SortKey,
+};
 use expr::{Names, list};
 
 /// `profile` has an entry for each operator, in the order of [`Plan::walk`].
@@ -32,7 +34,8 @@ pub fn explain_with_notes(plan: &Plan, ids: &Ids, catalog: &Catalog, notes: &[Ve
 
 fn write(plan: &Plan, ids: &Ids, catalog: &Catalog, profile: &[OperatorProfile], notes: &[Vec<String>]) -> String {
     let (profile, notes) = (profile.iter(), notes.iter());
-    let mut writer = Writer { names: Names::new(plan, ids), catalog, profile, notes, lines: Vec::new() };
+    let mut writer =
+        Writer { names: Names::new(plan, ids), catalog, profile, notes, lines: Vec::new(), offered: Vec::new() };
     writer.write(plan, "", "");
     writer.lines.join("\n")
 }
@@ -43,6 +46,8 @@ struct Writer<'a> {
     profile: std::slice::Iter<'a, OperatorProfile>,
     notes: std::slice::Iter<'a, Vec<String>>,
     lines: Vec<String>,
+    /// The keys that the joins so far hand to their left inputs.
+    offered: Vec<JoinFilterId>,
 }
 
 impl Writer<'_> {
@@ -53,6 +58,9 @@ impl Writer<'_> {
         if matches!(&plan.node, Node::Project(outputs) if outputs.iter().all(|(id, expr)| expr.as_column() == Some(*id)))
         {
             return self.write(&plan.inputs[0], branch, indent);
+        }
+        if let Node::Join(join) = &plan.node {
+            self.offered.extend(join.keys.iter().filter_map(|key| key.filter));
         }
         let mut details = Vec::new();
         let title = self.describe(&plan.node, &mut details);
@@ -74,6 +82,11 @@ impl Writer<'_> {
                 &format!("Read '{}'", scan.name),
                 self.columns(&mut scan.columns.iter().map(|(column, _)| column)),
             ),
+            Node::RemoteScan(scan) => format!("Scan {}", scan.table.name.table),
+            Node::RemoteQuery(query) => {
+                details.push(query.shown(&|id| self.offered.contains(&id)));
+                titled(&format!("Remote query on {}", query.cluster), self.columns(&mut query.columns.iter()))
+            }
             Node::Range { start, stop, step, inclusive, .. } => {
                 let reach = if *inclusive { "through" } else { "up to" };
                 format!("Range from {} {reach} {} by {}", names.expr(start), names.expr(stop), names.expr(step))

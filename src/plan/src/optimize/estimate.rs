@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use basalt_compute::aggregate::AggregateFunction;
+use basalt_compute::cast::cast_value;
 use basalt_compute::expr::{ColumnId, Expr, Operator};
 use basalt_compute::scalar::StatementContext;
 use basalt_storage::{Catalog, TableId};
@@ -12,9 +13,12 @@ use basalt_types::{DataType, Result, Value};
 use super::Context;
 use super::exprs::{Equality, sole_column};
 use crate::logical::{Column, FileScan, Join, JoinKind, Limit, Node, Plan, Scan, SharedId};
+use crate::remote::RemoteScan;
 
 /// For a table function or limit whose arguments are parameters.
 const UNKNOWN_ROWS: f64 = 1000.0;
+/// A cluster's table without statistics is taken to be large.
+const UNKNOWN_REMOTE_ROWS: f64 = 1e7;
 /// How often a recursive query is taken to run.
 const ROUNDS: f64 = 10.0;
 const ITEMS_PER_LIST: f64 = 5.0;
@@ -55,7 +59,7 @@ pub struct Estimator<'a> {
 }
 
 impl Plan {
-    pub(super) fn rows(&self) -> f64 {
+    pub(crate) fn rows(&self) -> f64 {
         self.estimated_rows.unwrap_or(UNKNOWN_ROWS)
     }
 }
@@ -108,6 +112,7 @@ impl<'a> Estimator<'a> {
         let rows = match &plan.node {
             Node::Scan(scan) => self.scan(scan),
             Node::FileScan(scan) => self.file_scan(scan),
+            Node::RemoteScan(scan) => self.remote_scan(scan),
             Node::Range { column, start, stop, step, .. } => {
                 let range = constant(start).zip(constant(stop));
                 let steps = range.zip(constant(step)).map(|((start, stop), step)| (stop - start) / step);
@@ -147,7 +152,7 @@ impl<'a> Estimator<'a> {
                 self.columns.extend(columns.iter().map(|(column, position)| (column.id, values[*position])));
                 *rows
             }
-            Node::Sort(_) | Node::Share(_) | Node::DependentJoin(_) => input,
+            Node::Sort(_) | Node::Share(_) | Node::DependentJoin(_) | Node::RemoteQuery(_) => input,
         };
         plan.estimated_rows = Some(rows.clamp(1.0, MOST_ROWS));
     }
@@ -198,6 +203,22 @@ impl<'a> Estimator<'a> {
             let possible = range.filter(|_| !column.data_type.is_float()).map_or(rows, |(min, max)| max - min + 1.0);
             self.columns
                 .insert(column.id, Values { distinct: possible.clamp(1.0, rows), range, ..Values::unknown(rows) });
+        }
+        rows
+    }
+
+    fn remote_scan(&mut self, RemoteScan { table, columns, .. }: &RemoteScan) -> f64 {
+        let statistics = table.statistics.get();
+        let rows = statistics.and_then(|known| known.rows()).unwrap_or(UNKNOWN_REMOTE_ROWS).max(1.0);
+        for (column, index) in columns {
+            let mut values = Values::unknown(rows);
+            if let Some(known) = statistics.and_then(|known| known.column(&table.fields[*index].name)) {
+                let bound = |text| position(&cast_value(text, &DataType::Varchar, &column.data_type).ok()?);
+                values.range = bound(known.bounds[0]).zip(bound(known.bounds[1]));
+                values.distinct = known.distinct.unwrap_or(rows).clamp(1.0, rows);
+                values.null_share = known.null_share.unwrap_or(0.0).clamp(0.0, 1.0);
+            }
+            self.columns.insert(column.id, values);
         }
         rows
     }

@@ -12,7 +12,8 @@ use super::Context;
 use super::estimate::Estimator;
 use super::exprs::Equality;
 use super::join_order::cost::IDLE_SHARE;
-use crate::logical::{JoinFilterId, JoinKind, Node, Plan};
+use crate::logical::{JoinFilterId, JoinKind, Node, Plan, Scan};
+use crate::remote::RemoteScan;
 
 pub fn push_into_scans(mut plan: Plan, context: &mut Context) -> Result<Plan> {
     offer(&mut plan, &context.estimator, &mut 0);
@@ -29,9 +30,11 @@ fn offer(plan: &mut Plan, estimator: &Estimator, last_id: &mut u32) {
             Node::Join(join) => !(join.kind == JoinKind::Inner && join.residual.is_empty()),
             node => !matches!(node, Node::Project(_) | Node::Aggregate { .. }),
         });
+        let is_dear = left.remote_tables().next().is_some();
         for key in join.keys.iter_mut().filter(|key| !key.nulls_match) {
             let offered = estimator.values(&key.right).distinct.min(right.rows());
-            let is_useful = is_reduced || offered < IDLE_SHARE * estimator.joint_domain(&[(&key.left, &key.right)]);
+            let is_useful =
+                is_reduced || is_dear || offered < IDLE_SHARE * estimator.joint_domain(&[(&key.left, &key.right)]);
             let id = JoinFilterId(*last_id + 1);
             if is_useful && key.left.as_column().is_some_and(|column| attach(left, column, id)) {
                 key.filter = Some(id);
@@ -44,9 +47,9 @@ fn offer(plan: &mut Plan, estimator: &Estimator, last_id: &mut u32) {
 
 /// Returns whether a scan was reached.
 fn attach(plan: &mut Plan, column: ColumnId, id: JoinFilterId) -> bool {
-    if let Node::Scan(scan) = &mut plan.node {
-        if !scan.join_filters.contains(&(id, column)) {
-            scan.join_filters.push((id, column));
+    if let Node::Scan(Scan { join_filters, .. }) | Node::RemoteScan(RemoteScan { join_filters, .. }) = &mut plan.node {
+        if !join_filters.contains(&(id, column)) {
+            join_filters.push((id, column));
         }
         return true;
     }
@@ -59,7 +62,7 @@ fn attach(plan: &mut Plan, column: ColumnId, id: JoinFilterId) -> bool {
 
 /// The scans that a filter on `column` would reach, each with the column that it would test.
 pub fn reached_scans(plan: &Plan, column: ColumnId) -> Vec<(&Plan, ColumnId)> {
-    if matches!(plan.node, Node::Scan(_)) {
+    if matches!(plan.node, Node::Scan(_) | Node::RemoteScan(_)) {
         return vec![(plan, column)];
     }
     routes(plan, column).into_iter().flat_map(|(input, column)| reached_scans(&plan.inputs[input], column)).collect()

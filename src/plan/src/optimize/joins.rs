@@ -9,7 +9,7 @@ use crate::logical::{Join, JoinKey, JoinKind, Node, Plan};
 
 impl JoinKind {
     /// The kind that gives the same rows with the inputs exchanged, if there is one.
-    pub(super) fn swapped(self) -> Option<Self> {
+    pub(crate) fn swapped(self) -> Option<Self> {
         Some(match self {
             Self::Inner | Self::Full => self,
             Self::Left => Self::Right,
@@ -24,7 +24,7 @@ impl JoinKind {
         })
     }
 
-    pub(super) fn is_right_handed(self) -> bool {
+    pub(crate) fn is_right_handed(self) -> bool {
         matches!(self, Self::Right | Self::RightSemi | Self::RightAnti | Self::RightMark(_))
     }
 
@@ -36,7 +36,7 @@ impl JoinKind {
 
 impl Join {
     /// The keys, as equalities, and the residual.
-    pub(super) fn conditions(&self) -> Vec<Expr> {
+    pub(crate) fn conditions(&self) -> Vec<Expr> {
         let keys = self.keys.iter().map(|key| equate(key.left.clone(), key.right.clone(), key.nulls_match));
         keys.chain(self.residual.iter().cloned()).collect()
     }

@@ -9,6 +9,7 @@ use super::Context;
 use super::exprs::ColumnSet;
 use super::projections::merge_with_input;
 use crate::logical::{Column, DependentJoin, FileScan, JoinKind, Node, Plan, Scan, SharedId};
+use crate::remote::RemoteScan;
 
 pub fn drop_unused_columns(plan: Plan, _: &mut Context) -> Result<Plan> {
     let columns = plan.columns();
@@ -66,6 +67,7 @@ impl Pruner {
         self.read.extend(plan.node.exprs().into_iter().flat_map(Expr::columns));
         if let Node::Scan(Scan { columns, .. })
         | Node::FileScan(FileScan { columns, .. })
+        | Node::RemoteScan(RemoteScan { columns, .. })
         | Node::SharedScan { columns, .. } = &mut plan.node
         {
             columns.retain(|(column, _)| self.read.contains(&column.id));

@@ -4,12 +4,15 @@
 
 use std::collections::HashMap;
 
+use basalt_compute::aggregate::AggregateFunction;
 use basalt_compute::expr::{ColumnId, Expr};
 use basalt_types::Result;
 
 use super::Context;
 use super::exprs::Substitution;
-use crate::logical::{Column, Ids, Node, Plan, SharedId};
+use crate::logical::{AggregateCall, Column, Ids, Node, Plan, SharedId};
+
+const MOST_COPIED_OPERATORS: usize = 200;
 
 pub type Definitions = Vec<(SharedId, Plan)>;
 
@@ -84,21 +87,44 @@ pub fn renamed(plan: &Plan, new_id: &mut dyn FnMut(ColumnId) -> ColumnId) -> (Pl
 
 /// A definition with one reader moves to that reader, where filters can reach it. One with none is dropped.
 pub fn inline_single_readers(plan: Plan, context: &mut Context) -> Result<Plan> {
-    Ok(inline(plan, context, 0))
+    Ok(inline(plan, context, &|_| 0))
+}
+
+/// Rows that are kept here would have to be fetched, and all that reads them would run here. So each reader of a
+/// cluster's rows gets a copy of their definition, if that gives the same rows each time.
+pub fn inline_remote(plan: Plan, context: &mut Context) -> Result<Plan> {
+    if plan.remote_tables().next().is_none() {
+        return Ok(plan);
+    }
+    let is_copied = |definition: &Plan| !definition.reads_local_rows() && definition.walk().all(is_repeatable);
+    Ok(inline(plan, context, &|definition| if is_copied(definition) { MOST_COPIED_OPERATORS } else { 0 }))
+}
+
+/// A cluster gives rows in no fixed order, which a sum of floats depends on too.
+fn is_repeatable(plan: &Plan) -> bool {
+    use AggregateFunction::*;
+    let is_exact = |(_, call): &(_, AggregateCall)| match call.function {
+        Sum | Avg => !call.arguments[0].data_type.is_float(),
+        function => matches!(function, Count | CountIf | Min | Max | BoolAnd | BoolOr),
+    };
+    match &plan.node {
+        node if node.exprs().into_iter().any(Expr::is_volatile) => false,
+        Node::Aggregate { aggregates, .. } => aggregates.iter().all(is_exact),
+        node => !matches!(node, Node::Limit(_) | Node::GroupLimit { .. } | Node::Window(_) | Node::Recursive { .. }),
+    }
 }
 
 /// Gives each reader a copy of the definition, unless that makes the plan very large.
 pub fn inline_all(plan: Plan, context: &mut Context) -> Result<Plan> {
-    const MOST_COPIED_OPERATORS: usize = 200;
-    Ok(inline(plan, context, MOST_COPIED_OPERATORS))
+    Ok(inline(plan, context, &|_| MOST_COPIED_OPERATORS))
 }
 
-fn inline(plan: Plan, context: &mut Context, most_copied: usize) -> Plan {
+fn inline(plan: Plan, context: &mut Context, most_copied: &dyn Fn(&Plan) -> usize) -> Plan {
     plan.rewrite(&mut |plan| {
         let Node::Share(shared) = plan.node else { return plan };
         let is_reader = |plan: &Plan| matches!(plan.node, Node::SharedScan { id, .. } if id == shared);
         let mut readers = plan.inputs[1].walk().filter(|plan| is_reader(plan)).count();
-        if readers > 1 && (readers - 1) * plan.inputs[0].walk().count() > most_copied {
+        if readers > 1 && (readers - 1) * plan.inputs[0].walk().count() > most_copied(&plan.inputs[0]) {
             return plan;
         }
         let (mut definition, body) = plan.into_sides();

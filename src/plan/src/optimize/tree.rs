@@ -31,7 +31,7 @@ macro_rules! expressions {
                 exprs.extend(aggregates.$iter().flat_map(|(_, call)| call.$exprs()));
             }
             Node::Window(window) => exprs.extend(window.$exprs()),
-            Node::Recursive { .. } | Node::FileScan(_) => {}
+            Node::Recursive { .. } | Node::FileScan(_) | Node::RemoteScan(_) | Node::RemoteQuery(_) => {}
             Node::AsOfJoin(join) => exprs.extend(join.keys.$iter().flatten().chain($($borrow)+ join.times)),
             Node::Fill(fill) => {
                 exprs.extend(fill.keys.$iter().chain([$($borrow)+ fill.time]).map(|(_, expr)| expr));
@@ -74,6 +74,7 @@ impl Node {
         match self {
             Node::Scan(crate::logical::Scan { columns, .. })
             | Node::FileScan(crate::logical::FileScan { columns, .. })
+            | Node::RemoteScan(crate::remote::RemoteScan { columns, .. })
             | Node::SharedScan { columns, .. } => columns.iter_mut().map(|(column, _)| &mut column.id).collect(),
             Node::Window(window) => window.calls.iter_mut().map(|(id, _)| id).collect(),
             Node::Values { columns, .. } | Node::UnionAll(columns) | Node::Recursive { columns, .. } => {
@@ -128,7 +129,7 @@ impl Plan {
         self.columns().iter().map(|column| column.id).collect()
     }
 
-    pub(super) fn take(&mut self) -> Plan {
+    pub(crate) fn take(&mut self) -> Plan {
         std::mem::replace(self, Plan::no_rows(Vec::new()))
     }
 
@@ -192,7 +193,7 @@ impl Plan {
     }
 
     /// Whether, as one side of a join on `conditions`, it has at most one match for each row of the other.
-    pub(super) fn matches_at_most_once(&self, conditions: &[Expr]) -> bool {
+    pub(crate) fn matches_at_most_once(&self, conditions: &[Expr]) -> bool {
         let own = self.column_set();
         let equalities = conditions.iter().filter_map(|condition| Equality::across(condition, &own));
         self.is_unique_on(&equalities.filter_map(|equality| equality.right.as_column()).collect())

@@ -111,20 +111,23 @@ fn call(function: &str, arguments: &[Token]) -> Vec<Token> {
 fn inspect(ahead: Look) -> Result<Option<Change>> {
     let word = |distance: usize| -> Keyword { keyword(ahead(distance)) };
     let is_show = word(0) == SHOW;
+    let shows_statistics = is_show && is_word(ahead(1), "STATS") && word(2) == FOR;
     let whole =
         |taken: usize, function: &str| ends(ahead(taken)).map(|()| Some((taken, call(function, &[Token::RParen]), 0)));
     let subject = match (word(1), word(2)) {
         _ if *ahead(1) == Token::EOF && word(0) != NoKeyword => return whole(1, "all"),
         (ALL, TABLES) if is_show => return whole(3, "all"),
         (DATABASES, _) if is_show => return whole(2, "databases"),
-        (SCHEMAS, _) if is_show => return whole(2, "schemas"),
-        (TABLES, _) if is_show => return show_tables(ahead).map(Some),
+        (SCHEMAS, _) if is_show => return show_names(ahead, "schemas", "schema_name").map(Some),
+        (TABLES, _) if is_show => return show_names(ahead, "tables", "name").map(Some),
+        (_, FOR) if shows_statistics => 3,
         _ if is_show && OTHER_SHOWS.split(' ').any(|other| is_word(ahead(1), other)) => return Ok(None),
         (COLUMNS | FIELDS, FROM | IN) if is_show => 3,
         (TABLE, _) => 2,
         _ => 1,
     };
-    let mut put = call(if word(0) == NoKeyword { "summarize" } else { "describe" }, &[Token::LParen]);
+    let function = if word(0) == NoKeyword { "summarize" } else { "describe" };
+    let mut put = call(if shows_statistics { "statistics" } else { function }, &[Token::LParen]);
     match ahead(subject) {
         Token::LParen => put.push(Token::make_keyword("FROM")),
         first if subject == 1 && starts_query(first) => {}
@@ -146,14 +149,16 @@ fn ends(next: &Token) -> Result<()> {
     }
 }
 
-fn show_tables(ahead: Look) -> Result<Change> {
-    let has_schema = matches!(keyword(ahead(2)), FROM | IN) && matches!(ahead(3), Token::Word(_));
-    let schema = has_schema.then(|| ahead(3).clone());
-    let mut put = call("tables", &Vec::from_iter(schema.into_iter().chain([Token::RParen])));
-    let mut taken = if has_schema { 4 } else { 2 };
+fn show_names(ahead: Look, function: &str, column: &str) -> Result<Change> {
+    let mut taken = match (keyword(ahead(2)), ahead(3), ahead(4), ahead(5)) {
+        (FROM | IN, Token::Word(_), Token::Period, Token::Word(_)) => 6,
+        (FROM | IN, Token::Word(_), ..) => 4,
+        _ => 2,
+    };
+    let mut put = call(function, &Vec::from_iter((3..taken).map(ahead).cloned().chain([Token::RParen])));
     if keyword(ahead(taken)) == LIKE {
         put.extend([Token::make_keyword("SELECT"), Token::Mul]);
-        put.extend(["WHERE", "name", "ILIKE"].map(Token::make_keyword));
+        put.extend(["WHERE", column, "ILIKE"].map(Token::make_keyword));
         taken += 1;
     } else {
         ends(ahead(taken))?;

@@ -13,6 +13,7 @@ mod height;
 mod macros;
 mod mysql;
 mod pivot;
+mod remote;
 mod respell;
 mod series;
 mod shape;
@@ -36,6 +37,7 @@ pub(crate) use copy::{Copied, Copy};
 use dialect::BasaltDialect;
 pub(crate) use enclose::inspection;
 pub(crate) use macros::{MacroBody, MacroDefinition};
+pub(crate) use remote::{Attach, Distribution};
 pub(crate) use series::SAMPLE_PARTS;
 pub use shape::lift_literals;
 pub(crate) use statement::{Create, Statement, is_write};
@@ -44,7 +46,7 @@ pub(crate) use table::{Alteration, ColumnChange, Constraint, Reference, Written}
 use tokens::{Parenthesized, StatementTokens};
 pub use transaction::Control;
 
-use crate::OpenFile;
+use crate::Opened;
 
 /// How deep the parser may recurse. A pair of parentheses or a call takes one level, a subquery two.
 const MAX_NESTING: usize = 128;
@@ -54,7 +56,7 @@ const READING: &str = "reading the SQL text";
 
 /// One statement, not yet checked against a catalog. Cheap to clone.
 #[derive(Clone)]
-pub struct ParsedStatement(Arc<Parsed>, PivotValues, Vec<OpenFile>);
+pub struct ParsedStatement(Arc<Parsed>, PivotValues, Opened);
 
 /// What a run has learnt about the columns that PIVOT has no list of values for.
 #[derive(Clone, Default)]
@@ -107,8 +109,14 @@ impl ParsedStatement {
         matches!(self.0.statement, Statement::Explain { .. })
     }
 
+    /// Whether it changes only the connection.
     pub fn is_set(&self) -> bool {
-        matches!(self.0.statement, Statement::Set { .. } | Statement::Use(_))
+        self.is_attach()
+            || matches!(self.0.statement, Statement::Set { .. } | Statement::Use(_) | Statement::Detach { .. })
+    }
+
+    pub fn is_attach(&self) -> bool {
+        matches!(self.0.statement, Statement::Attach(_))
     }
 
     /// What it does to the transaction, if it is such a statement. Those are never bound.
@@ -129,19 +137,17 @@ impl ParsedStatement {
         Self(self.0.clone(), values, self.2.clone())
     }
 
-    /// The statement for a run that has opened one more of its files.
-    pub fn with_file(&self, file: OpenFile) -> Self {
-        let mut statement = self.clone();
-        statement.2.push(file);
-        statement
+    /// The statement for a run that has opened more of what it reads.
+    pub fn with_opened(&self, opened: Opened) -> Self {
+        Self(self.0.clone(), self.1.clone(), opened)
     }
 
     /// Lets go of the files, if it has any.
     pub fn without_files(&self) -> Option<Self> {
-        (!self.2.is_empty()).then(|| Self(self.0.clone(), self.1.clone(), Vec::new()))
+        (!self.2.files.is_empty()).then(|| self.with_opened(Opened::default()))
     }
 
-    pub(crate) fn files(&self) -> &[OpenFile] {
+    pub fn opened(&self) -> &Opened {
         &self.2
     }
 
@@ -199,7 +205,7 @@ fn parse_statement(source: StatementTokens) -> Result<ParsedStatement> {
     // A view outlives the data that its columns would be made from.
     let may_pivot = has_pivot && !matches!(statement, Statement::CreateView { .. });
     let parsed = Parsed { statement, text: text.to_owned(), start, parameter_count, may_pivot, hints, subqueries };
-    Ok(ParsedStatement(Arc::new(parsed), PivotValues::default(), Vec::new()))
+    Ok(ParsedStatement(Arc::new(parsed), PivotValues::default(), Opened::default()))
 }
 
 pub(crate) fn type_alone(text: &str) -> Result<sqlparser::ast::DataType> {

@@ -67,6 +67,11 @@ pub enum Statement {
     CreateSchema(Create),
     CreateMacro(Create, MacroDefinition),
     Use(ObjectName),
+    Attach(super::Attach),
+    Detach {
+        name: Ident,
+        if_exists: bool,
+    },
     /// With no value, back to the default.
     Set {
         name: Ident,
@@ -86,7 +91,7 @@ pub struct Create {
 }
 
 /// First words of statements that are SQL, but not Basalt's. Any other word is a syntax error.
-const OTHER_STATEMENTS: &str = "ANALYZE ATTACH CALL COMMENT DEALLOCATE DETACH EXECUTE \
+const OTHER_STATEMENTS: &str = "ANALYZE CALL COMMENT DEALLOCATE EXECUTE \
     EXPORT GRANT IMPORT INSTALL LOAD LOCK MERGE PIVOT PRAGMA PREPARE REVOKE UNLOCK UNPIVOT VACUUM";
 
 /// Reads one whole statement, whose text is `text`.
@@ -99,6 +104,10 @@ pub fn parse(parser: &mut Parser, text: &str) -> Result<Statement> {
         if is_write(&query) { Statement::Write(query) } else { Statement::Query(query) }
     } else if parser.parse_keyword(COPY) {
         super::copy::parse(parser)?
+    } else if parser.parse_keyword(ATTACH) {
+        super::remote::attach(parser)?
+    } else if parser.parse_keyword(DETACH) {
+        super::remote::detach(parser)?
     } else if let Some(control) = transaction::parse(parser)? {
         Statement::Control(control)
     } else {

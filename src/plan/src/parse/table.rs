@@ -43,6 +43,7 @@ pub enum Alteration {
     NextAutoValue(u64),
     Timestamp(Ident),
     Stream(super::StreamClause),
+    Distributed(super::Distribution),
 }
 
 pub enum ColumnChange {
@@ -282,13 +283,15 @@ impl<'a, 'p> TableParser<'a, 'p> {
     /// Reads options such as `ENGINE = row` for as long as there are any, and says whether there were.
     pub fn options(&mut self) -> Result<bool> {
         let before = self.alterations.len();
-        while let Some(option) =
-            ["ENGINE", "SECONDARY_ENGINE", "AUTO_INCREMENT", "TIMESTAMP"].iter().find(|word| self.has_word(word))
+        while let Some(option) = ["ENGINE", "SECONDARY_ENGINE", "AUTO_INCREMENT", "TIMESTAMP", "DISTRIBUTED"]
+            .iter()
+            .find(|word| self.has_word(word))
         {
             let _ = self.parser.consume_token(&Token::Eq);
             let alteration = match *option {
                 "ENGINE" => Alteration::Engine(self.name()?),
                 "TIMESTAMP" => self.timestamp()?,
+                "DISTRIBUTED" => Alteration::Distributed(super::remote::distribution(self.parser)?),
                 "SECONDARY_ENGINE" if self.has(&[NULL]) => Alteration::SecondaryEngine(None),
                 "SECONDARY_ENGINE" => Alteration::SecondaryEngine(Some(self.name()?)),
                 _ => Alteration::NextAutoValue(self.parser.parse_literal_uint().map_err(syntax_error)?),

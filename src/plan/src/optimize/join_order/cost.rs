@@ -12,6 +12,7 @@ use basalt_types::DataType;
 use super::graph::{Graph, Set, members};
 use crate::logical::{JoinKind, Node, Plan};
 use crate::optimize::estimate::Estimator;
+use crate::remote::MOST_KEYS;
 
 /// Copying one value of one row.
 const COPY: f64 = 1.5;
@@ -37,6 +38,8 @@ const GROUP_BY_TEXT: f64 = 25.0;
 const DICTIONARY_ENTRIES: f64 = 10_000.0;
 /// An index of this many rows is twice as slow as one that fits the cache, and none is more than three times as slow.
 const UNCACHED_ROWS: f64 = 500_000.0;
+/// Bringing a row from a cluster.
+const FETCH: f64 = 2000.0;
 /// Scans stop testing a join filter that lets more than this share through.
 pub const IDLE_SHARE: f64 = 0.7;
 
@@ -125,7 +128,7 @@ impl Tree {
         let Some((left, right)) = &self.inputs else { return self.scan_cost(graph, filters) };
         let kind = graph.kind(left.set, right.set);
         let (built, output) = (right.rows_with(graph, filters), self.rows_with(graph, filters));
-        let mut cost = right.cost_with(graph, filters);
+        let mut cost = right.cost_with(graph, filters) + self.fetching(right, graph, filters);
 
         let outer_filters = filters.len();
         let attached = graph.sole_attached(left.set).or(graph.sole_attached(right.set));
@@ -141,7 +144,7 @@ impl Tree {
             }
         }
         let probed = left.rows_with(graph, filters);
-        cost += left.cost_with(graph, filters);
+        cost += left.cost_with(graph, filters) + self.fetching(left, graph, filters);
         filters.truncate(outer_filters);
 
         let slowness = (1.0 + built / UNCACHED_ROWS).min(3.0);
@@ -151,6 +154,15 @@ impl Tree {
             + probed * PROBE * hashing * slowness
             + pairs * MATCH
             + output * right.width * slowness
+    }
+
+    /// The cost of bringing one side here, if it is on a cluster and this join is not.
+    fn fetching(&self, side: &Tree, graph: &Graph, filters: &[(usize, f64)]) -> f64 {
+        if !graph.is_remote(side.set) || graph.is_remote(self.set) {
+            return 0.0;
+        }
+        let travels = |(class, share): &(usize, f64)| share * graph.classes[*class].domain <= MOST_KEYS as f64;
+        side.rows_with(graph, &Vec::from_iter(filters.iter().copied().filter(travels))) * FETCH
     }
 
     fn scan_cost(&self, graph: &Graph, filters: &[(usize, f64)]) -> f64 {

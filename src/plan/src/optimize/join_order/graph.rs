@@ -37,6 +37,8 @@ pub struct Vertex {
     /// How many equalities attach it.
     pub attaching_keys: usize,
     pub keys: Vec<Key>,
+    /// The attachment that holds all its tables.
+    cluster: Option<String>,
 }
 
 /// A relation's part in a class.
@@ -94,6 +96,12 @@ impl Graph {
     /// The relation, if `set` is a single one that is not attached.
     fn sole_inner(&self, set: Set) -> Option<usize> {
         members(set).next().filter(|&index| set.is_power_of_two() && self.vertices[index].kind == JoinKind::Inner)
+    }
+
+    /// Whether one cluster can join all of these.
+    pub fn is_remote(&self, set: Set) -> bool {
+        let mut clusters = members(set).map(|index| &self.vertices[index].cluster);
+        clusters.next().is_some_and(|first| first.is_some() && clusters.all(|other| other == first))
     }
 
     /// The relation, if `set` is a single one that is attached.
@@ -293,6 +301,7 @@ impl Vertex {
             neighbours: 0,
             attaching_keys: 0,
             keys: Vec::new(),
+            cluster: plan.cluster().map(String::from),
         }
     }
 

@@ -1,0 +1,92 @@
+//! Decides which parts of a plan go to a cluster: the largest that can be translated.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use basalt_compute::expr::{ColumnId, Expr};
+use basalt_compute::scalar::StatementContext;
+use basalt_types::{Result, bail};
+
+use super::RemoteQuery;
+use super::operator::Translator;
+use super::select::Select;
+use super::sql::LONGEST_STATEMENT;
+use crate::logical::{JoinKind, Node, Plan};
+
+/// The plan for one run, with a [`RemoteQuery`] in place of every remote table.
+pub fn route(plan: &Plan, statement: &Arc<StatementContext>) -> Result<Plan> {
+    let mut plan = plan.clone();
+    let whole = Translator { statement, aliases: Default::default() }.place(&mut plan);
+    send(&mut plan, whole);
+    if plan.remote_tables().next().is_some() {
+        bail!(
+            LimitExceeded,
+            "A remote table's columns make a statement that is too long for the cluster. Select fewer"
+        );
+    }
+    let mut read = HashSet::from_iter(plan.columns().iter().map(|column| column.id));
+    drop_unread_columns(&mut plan, &mut read);
+    Ok(plan)
+}
+
+impl Translator<'_> {
+    /// The whole plan as a query, if it can be one. Otherwise its largest such parts have been replaced.
+    fn place(&mut self, plan: &mut Plan) -> Option<Select> {
+        let inputs = Vec::from_iter(plan.inputs.iter_mut().map(|input| self.place(input)));
+        self.combine(plan, inputs)
+    }
+
+    fn combine(&mut self, plan: &mut Plan, inputs: Vec<Option<Select>>) -> Option<Select> {
+        if let Some(all) = Option::<Vec<_>>::from_iter(inputs.iter().cloned()) {
+            let local = self.take_local_conditions(plan, &all);
+            if !local.is_empty() {
+                // Of what all the conditions drop, each half is taken to drop the same share.
+                let rows = plan.estimated_rows;
+                plan.estimated_rows = Some((plan.rows() * plan.inputs[0].rows()).sqrt());
+                let rest = self.combine(plan, inputs);
+                send(plan, rest);
+                *plan = Plan { estimated_rows: rows, ..plan.take().then(Node::Filter(local)) };
+                return None;
+            }
+            if let Some(select) = self.operator(plan, all).filter(|select| select.size() < LONGEST_STATEMENT * 3 / 4) {
+                return Some(select);
+            }
+        }
+        plan.inputs.iter_mut().zip(inputs).for_each(|(input, select)| send(input, select));
+        None
+    }
+
+    /// The conditions that the cluster cannot test, where the operator can go there without them.
+    fn take_local_conditions(&self, plan: &mut Plan, inputs: &[Select]) -> Vec<Expr> {
+        let columns = Vec::from_iter(inputs.iter().flat_map(|input| input.columns.clone()));
+        let is_local = |condition: &Expr| self.scope(&columns).expr(condition).is_none();
+        let conditions = match &mut plan.node {
+            Node::Filter(conditions) if !conditions.iter().all(is_local) => conditions,
+            Node::Join(join) if join.kind == JoinKind::Inner && !join.keys.is_empty() => &mut join.residual,
+            _ => return Vec::new(),
+        };
+        conditions.extract_if(.., |condition| is_local(condition)).collect()
+    }
+}
+
+fn send(plan: &mut Plan, select: Option<Select>) {
+    if let Some(select) = select
+        && let Some(cluster) = select.cluster.clone()
+    {
+        plan.node = Node::RemoteQuery(RemoteQuery { cluster, columns: plan.columns(), select: Arc::new(select) });
+        plan.inputs.clear();
+    }
+}
+
+/// A column that only the cluster's own conditions read does not come back.
+fn drop_unread_columns(plan: &mut Plan, read: &mut HashSet<ColumnId>) {
+    read.extend(plan.node.exprs().into_iter().flat_map(Expr::columns));
+    match &mut plan.node {
+        Node::RemoteQuery(query) => query.columns.retain(|column| read.contains(&column.id)),
+        Node::UnionAll(_) | Node::Share(_) | Node::Recursive { .. } => {
+            read.extend(plan.inputs.iter().flat_map(Plan::columns).map(|column| column.id));
+        }
+        _ => {}
+    }
+    plan.inputs.iter_mut().for_each(|input| drop_unread_columns(input, read));
+}
