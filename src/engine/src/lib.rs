@@ -35,8 +35,8 @@ mod pipeline;
 mod pivot;
 mod planner;
 mod pool;
-#[cfg(not(target_arch = "wasm32"))]
 mod remote;
+#[cfg(not(target_arch = "wasm32"))]
 mod rows;
 mod run;
 mod session;
