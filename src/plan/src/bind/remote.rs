@@ -205,7 +205,8 @@ impl<'a> Binder<'a> {
             return Ok(local);
         };
         let branches = self.settings.attached.iter().map(|one| format!(" UNION ALL BY NAME ({})", on(one, query)));
-        self.stored_query(&format!("(FROM input){}", String::from_iter(branches)), Some(local))
+        // A sorted branch is never sent, so the cluster does not learn the local names.
+        self.stored_query(&format!("(FROM input ORDER BY 1){}", String::from_iter(branches)), Some(local))
     }
 
     /// SHOW TABLES or SHOW SCHEMAS, if it is FROM an attached database.

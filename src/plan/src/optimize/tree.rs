@@ -65,7 +65,7 @@ impl Node {
         expressions!(self, iter_mut, exprs_mut, &mut)
     }
 
-    pub(super) fn substitute(&mut self, substitution: &Substitution) {
+    pub(crate) fn substitute(&mut self, substitution: &Substitution) {
         self.exprs_mut().into_iter().for_each(|expr| substitute(expr, substitution));
     }
 

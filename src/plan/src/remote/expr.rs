@@ -50,6 +50,10 @@ impl Scope<'_> {
         self.constant(expr)?.stored_integer()
     }
 
+    pub fn text(&self, expr: &Expr) -> Option<String> {
+        if let Value::Text(text) = self.constant(expr)? { Some(text.to_string()) } else { None }
+    }
+
     pub fn exprs(&self, exprs: &[Expr]) -> Option<Vec<Sql>> {
         exprs.iter().map(|expr| self.expr(expr)).collect()
     }

@@ -3,15 +3,22 @@
 
 use basalt_compute::expr::Expr;
 use basalt_compute::scalar::ScalarFunction;
-use basalt_types::{DataType, Value};
+use basalt_types::DataType;
 
 use super::expr::Scope;
 use super::values::{cast, is_shared};
 use super::{Sql, sql};
 
+/// Trino refuses a call with many more.
+const MOST_ARGUMENTS: usize = 100;
 /// What `trim` takes off by default: Unicode's separators of words.
 const SPACES: &str = " \u{a0}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\u{2005}\u{2006}\u{2007}\u{2008}\u{2009}\
     \u{200a}\u{202f}\u{205f}\u{3000}";
+
+/// Trino 434 finds no match for a LIKE pattern that has both `_` and a character of four bytes.
+fn is_matched_rightly(pattern: &str) -> bool {
+    !pattern.contains('_') || pattern.chars().all(|character| character.len_utf8() < 4)
+}
 
 impl Scope<'_> {
     pub fn call(&self, function: &ScalarFunction, arguments: &[Expr], result: &DataType) -> Option<Sql> {
@@ -21,7 +28,10 @@ impl Scope<'_> {
             // Text may stand for a type that Basalt lacks.
             return if is_shared(result) { cast(&field, result) } else { Some(field) };
         }
-        if matches!(name, "greatest" | "least") && is_shared(result) && !result.is_float() {
+        if matches!((name, arguments.len()), ("greatest" | "least", ..=MOST_ARGUMENTS))
+            && is_shared(result)
+            && !result.is_float()
+        {
             let values = sql!("filter(ARRAY[$0], v -> v IS NOT NULL)", Sql::list(self.exprs(arguments)?));
             return Some(sql!(if name == "least" { "array_min($0)" } else { "array_max($0)" }, values));
         }
@@ -90,19 +100,22 @@ impl Scope<'_> {
         let is_at_least = |at: usize, least: i128| {
             self.integer(&arguments[at]).is_some_and(|number| (least..1 << 31).contains(&number))
         };
-        let has_text = |at: usize| matches!(self.constant(&arguments[at]), Some(Value::Text(text)) if !text.is_empty());
+        let has_text = |at: usize| self.text(&arguments[at]).is_some_and(|text| !text.is_empty());
         if name.ends_with("trim") && given.len() == 1 {
             given.push(Sql::text(SPACES));
         }
         Some(match (name, given.len()) {
             ("||", 2) => "($0 || $1)",
-            ("concat", _) => {
+            ("concat", ..=MOST_ARGUMENTS) => {
                 *given = vec![Sql::list(given.clone())];
                 "concat_ws('', $0)"
             }
             ("length", 1) => "length($0)",
             ("lower", 1) => "lower($0)",
             ("upper", 1) => "upper(replace($0, 'ß', 'ẞ'))",
+            ("like" | "ilike", 2) if !self.text(&arguments[1]).is_some_and(|pattern| is_matched_rightly(&pattern)) => {
+                return None;
+            }
             ("like", 2) => "($0 LIKE $1)",
             ("ilike", 2) => "(lower($0) LIKE lower($1))",
             ("contains", 2) => "(strpos($0, $1) > 0)",

@@ -53,7 +53,22 @@ impl Translator<'_> {
             }
         }
         plan.inputs.iter_mut().zip(inputs).for_each(|(input, select)| send(input, select));
+        if let Some(swapped) = self.sent_below_projection(plan) {
+            *plan = swapped;
+        }
         None
+    }
+
+    /// A sort or a limit goes to the cluster even if some of the values that it carries along are computed here.
+    fn sent_below_projection(&mut self, plan: &Plan) -> Option<Plan> {
+        let (Node::Sort(_) | Node::Limit(_), [projection]) = (&plan.node, &plan.inputs[..]) else { return None };
+        let (Node::Project(outputs), [remote]) = (&projection.node, &projection.inputs[..]) else { return None };
+        let Node::RemoteQuery(query) = &remote.node else { return None };
+        let mut moved = Plan { node: plan.node.clone(), inputs: vec![remote.clone()], ..*plan };
+        moved.node.substitute(&outputs.iter().cloned().collect());
+        let select = self.operator(&moved, vec![Select::clone(&query.select)])?;
+        send(&mut moved, Some(select));
+        Some(Plan { node: projection.node.clone(), inputs: vec![moved], ..*plan })
     }
 
     /// The conditions that the cluster cannot test, where the operator can go there without them.

@@ -47,9 +47,14 @@ fn count(time: &Sql, unit: i64) -> Sql {
     }
 }
 
+/// `date_add` takes only 32 bits.
+fn later(time: &Sql, millis: &Sql) -> Sql {
+    sql!("($0 + INTERVAL '0.001' SECOND * ($1))", time, millis)
+}
+
 fn time_at(count: &Sql, unit: i64) -> Sql {
     match unit {
-        MILLISECOND => sql!("date_add('millisecond', $0, TIMESTAMP '1970-01-01 00:00:00.000')", count),
+        MILLISECOND => later(&sql!("TIMESTAMP '1970-01-01 00:00:00.000'"), count),
         _ => sql!("CAST(from_unixtime_nanos(CAST($0 AS decimal(19, 0)) * 1000) AS timestamp(6))", count),
     }
 }
@@ -66,16 +71,17 @@ fn offset_at(millis: &Sql, offsets: &Offsets) -> Sql {
     if changes.is_empty() {
         return number(first / MILLISECOND);
     }
-    let mut starts = Vec::from_iter(changes.iter().map(|(start, _)| number(start / MILLISECOND)));
-    let values = [first].into_iter().chain(changes.iter().map(|(_, offset)| offset));
-    let values = Sql::list(values.map(|offset| number(offset / MILLISECOND)).collect());
-    starts.extend(goes_on.then(|| number(LAST_LISTED_CHANGE / MILLISECOND)));
+    // ARRAY[…] takes at most 254 items.
+    let array = |micros: &mut dyn Iterator<Item = &i64>| {
+        let items = Sql::clause("", ",", micros.map(|micros| Sql::number((micros / MILLISECOND).into())).collect());
+        sql!("CAST(JSON '[$0]' AS array(bigint))", items)
+    };
     sql!(
-        "coalesce(element_at(ARRAY[$0], width_bucket(coalesce($1, 0), ARRAY[$2]) + 1), \
+        "coalesce(element_at($0, width_bucket(coalesce($1, 0), $2) + 1), \
          fail('a time zone is applied on the cluster only until the year 2100'))",
-        values,
+        array(&mut [first].into_iter().chain(changes.iter().map(|(_, offset)| offset))),
         millis,
-        Sql::list(starts)
+        array(&mut changes.iter().map(|(start, _)| start).chain(goes_on.then_some(&LAST_LISTED_CHANGE)))
     )
 }
 
@@ -143,16 +149,12 @@ impl Scope<'_> {
         if *data_type != DataType::TimestampTz || zone.is_utc() {
             return Some(time);
         }
-        Some(sql!("date_add('millisecond', $0, $1)", offset_at(&count(&time, MILLISECOND), &zone.offsets()), time))
+        Some(later(&time, &offset_at(&count(&time, MILLISECOND), &zone.offsets())))
     }
 
     pub fn cast_time(&self, time: Sql, from: &DataType, to: &DataType) -> Option<Sql> {
         let is_unambiguous = *to != DataType::TimestampTz || self.statement.zone.is_utc();
         Some(typed(self.local(time, from).filter(|_| is_unambiguous)?, to))
-    }
-
-    fn text(&self, expr: &Expr) -> Option<String> {
-        if let Value::Text(text) = self.constant(expr)? { Some(text.to_string()) } else { None }
     }
 
     pub fn time_call(&self, function: &ScalarFunction, arguments: &[Expr], result: &DataType) -> Option<Sql> {
@@ -211,17 +213,10 @@ impl Scope<'_> {
         if needs_zone || micros % MILLISECOND != 0 {
             return None;
         }
-        // A column may keep only whole seconds, and Trino would round the sum to that.
-        time = cast(&time, &DataType::Timestamp)?;
-        let millis = i64::from(days) * (MICROS_PER_DAY / MILLISECOND) + micros / MILLISECOND;
-        for (form, amount) in
-            [("date_add('month', $0, $1)", months.into()), ("date_add('millisecond', $0, $1)", millis)]
-        {
-            if amount != 0 {
-                time = sql!(form, number(sign * amount), time);
-            }
+        if months != 0 {
+            time = sql!("date_add('month', $0, $1)", number(sign * i64::from(months)), time);
         }
-        Some(time)
+        Some(later(&time, &number(sign * (i64::from(days) * (MICROS_PER_DAY / MILLISECOND) + micros / MILLISECOND))))
     }
 
     /// The time is the second argument. An origin that is not constant is that of ALIGN TO FIRST OBSERVATION.
