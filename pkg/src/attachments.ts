@@ -1,11 +1,11 @@
 /** A database's attached clusters. The engine knows only their names, so addresses and credentials never reach it. */
 
-import { BasaltError, invalidArgument } from "./errors.js";
+import { asFailure, BasaltError, cancelled, closed, invalidArgument } from "./errors.js";
 import type { Question } from "./files/errands.js";
 import type { Files } from "./files/files.js";
 import type { Bytes } from "./messages.js";
 import type { AttachOptions } from "./options.js";
-import type { Cluster, Settings } from "./trino/cluster.js";
+import type { Cluster } from "./trino/cluster.js";
 import { loadClient } from "./trino/load.js";
 import type { Query } from "./trino/query.js";
 import { Reader, Writer } from "./wire.js";
@@ -35,23 +35,66 @@ function readOptions(bytes: Bytes): Omit<AttachOptions, "type"> {
 
 export class Attachments {
   readonly clusters = new Map<string, Cluster>();
-  /** Calls that have ended, and are still cancelling queries or cleaning up. */
-  readonly tidying = new Set<Promise<unknown>>();
+  /** Queries that are still being cancelled, and cleanups that still run. */
+  readonly #tidying = new Set<Promise<unknown>>();
+  /** The queries of the clusters that are being reached. */
+  readonly #checks = new Set<Query>();
+  #isClosed = false;
+
+  /** Gives a cluster that answers and has the catalog. */
+  async reach(name: string, { signal, ...options }: Omit<AttachOptions, "type">): Promise<Cluster> {
+    // Trino knows names only in lower case.
+    const [catalog, schema] = [(options.catalog || name).toLowerCase(), options.schema?.toLowerCase()];
+    const settings = { ...options, url: parseAddress(options.url), catalog, schema };
+    const client = await loadClient().catch((cause: unknown) => {
+      throw asFailure("Could not load trino.js", cause);
+    });
+    const cluster = new client.Cluster(settings, BasaltError);
+    const throwIfStopped = () => {
+      if (this.#isClosed) throw closed();
+      if (signal?.aborted) throw cancelled(signal);
+    };
+    throwIfStopped();
+    const query = cluster.start("SHOW CATALOGS");
+    const stop = () => this.tidy(query.close());
+    this.#checks.add(query);
+    signal?.addEventListener("abort", stop);
+    const rows = await query.rows().finally(() => {
+      this.#checks.delete(query);
+      signal?.removeEventListener("abort", stop);
+      stop();
+      throwIfStopped();
+    });
+    const catalogs = rows.flat();
+    if (catalogs.includes(catalog)) return cluster;
+    throw cluster.failure("INVALID_ARGUMENT", `has no catalog "${catalog}". It has`, `${catalogs.join(", ")}.`);
+  }
+
+  /** Makes `close` wait for work that never rejects. */
+  tidy(work: Promise<void>): void {
+    this.#tidying.add(work);
+    void work.then(() => this.#tidying.delete(work));
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.all([...this.#tidying, ...Array.from(this.#checks, (query) => query.close())]);
+  }
 }
 
 /** Answers one call's questions about clusters. */
 export class RemoteErrands {
   readonly #attachments: Attachments;
   readonly #files: Files;
-  readonly #given: AttachOptions | undefined;
+  readonly #given: Cluster | undefined;
   /** By handle, until they have been closed. */
   readonly #queries = new Map<number, Query>();
   readonly #cleanups: [Cluster, Bytes][] = [];
   #lastHandle = 0;
-  #hasEnded = false;
+  readonly #ended = new AbortController();
 
-  /** `given` are the options of `db.attach`, if the call is that. */
-  constructor(attachments: Attachments, files: Files, given: AttachOptions | undefined) {
+  /** `given` is the cluster of `db.attach`, if the call is that. */
+  constructor(attachments: Attachments, files: Files, given: Cluster | undefined) {
     this.#attachments = attachments;
     this.#files = files;
     this.#given = given;
@@ -68,12 +111,14 @@ export class RemoteErrands {
   async answer({ topic, text: name, numbers: [first], bytes }: Question): Promise<Bytes> {
     const out = new Writer();
     if (topic === "attach") {
-      const { catalog, schema } = await this.#attach(name, bytes);
-      out.text(catalog).text(schema ?? "");
+      const cluster = this.#given ?? (await this.#reach(name, bytes));
+      this.#attachments.clusters.set(name, cluster);
+      out.text(cluster.catalog).text(cluster.schema);
     } else if (topic === "detach") {
       this.#attachments.clusters.delete(name);
     } else if (topic === "remote start") {
-      out.f64(this.#keep(this.#cluster(name).start(bytes, first === 1)));
+      this.#queries.set(++this.#lastHandle, this.#cluster(name).start(bytes, first === 1));
+      out.f64(this.#lastHandle);
     } else if (topic === "remote page") {
       const query = this.#queries.get(first) as Query;
       const page = await query.page().catch((error: unknown) => {
@@ -92,10 +137,9 @@ export class RemoteErrands {
 
   /** Cancels the call's queries, and then runs its cleanups. Never rejects. */
   async end(): Promise<void> {
-    this.#hasEnded = true;
-    const { tidying } = this.#attachments;
-    const tidied: Promise<unknown> = this.#tidy().then(() => tidying.delete(tidied));
-    tidying.add(tidied);
+    this.#ended.abort();
+    const tidied = this.#tidy();
+    this.#attachments.tidy(tidied);
     await new Promise((resolve) => {
       const timer = this.hasCleanup ? undefined : setTimeout(resolve, FAREWELL_MS);
       void tidied.then(() => resolve(clearTimeout(timer)));
@@ -112,36 +156,18 @@ export class RemoteErrands {
     }
   }
 
-  #keep(query: Query): number {
-    this.#queries.set(++this.#lastHandle, query);
-    return this.#lastHandle;
-  }
-
   #cluster(name: string): Cluster {
     const cluster = this.#attachments.clusters.get(name);
     if (!cluster) throw new BasaltError("UNKNOWN_TABLE", `The database "${name}" has been detached.`);
     return cluster;
   }
 
-  async #attach(name: string, bytes: Bytes): Promise<Settings> {
-    const options = this.#given ?? readOptions(bytes);
+  /** For ATTACH in SQL. */
+  #reach(name: string, bytes: Bytes): Promise<Cluster> {
+    const options = readOptions(bytes);
     const url = parseAddress(options.url);
-    if (!this.#given && !this.#files.allowsUrl(url)) {
-      const advice = "Call db.attach, or open the database with that option";
-      throw new BasaltError("FORBIDDEN", `${url} is not within allowUrls. ${advice}.`);
-    }
-    // Trino knows names only in lower case.
-    const [catalog, schema] = [(options.catalog || name).toLowerCase(), options.schema?.toLowerCase()];
-    const settings = { ...options, url, catalog, schema };
-    const cluster = new (await loadClient()).Cluster(settings, BasaltError);
-    if (this.#hasEnded) return settings;
-    const query = cluster.start("SHOW CATALOGS");
-    this.#keep(query);
-    const catalogs = (await query.rows()).flat();
-    if (!catalogs.includes(catalog)) {
-      throw cluster.failure("INVALID_ARGUMENT", `has no catalog "${catalog}". It has`, `${catalogs.join(", ")}.`);
-    }
-    if (!this.#hasEnded) this.#attachments.clusters.set(name, cluster);
-    return settings;
+    if (this.#files.allowsUrl(url)) return this.#attachments.reach(name, { ...options, signal: this.#ended.signal });
+    const advice = "Call db.attach, or open the database with that option";
+    throw new BasaltError("FORBIDDEN", `${url} is not within allowUrls. ${advice}.`);
   }
 }

@@ -10,10 +10,11 @@ import { BasaltError, cancelled, closed, invalidArgument, locate } from "./error
 import { Errands } from "./files/errands.js";
 import { Files } from "./files/files.js";
 import type { Bytes } from "./messages.js";
-import type { AttachOptions, OpenOptions } from "./options.js";
+import type { OpenOptions } from "./options.js";
 import { Output } from "./result.js";
 import { barrierCall } from "./run.js";
 import { SignalWatcher } from "./signals.js";
+import type { Cluster } from "./trino/cluster.js";
 import { Part, Reader, Request, Writer } from "./wire.js";
 import type { Listener, Transport } from "./workers.js";
 
@@ -34,8 +35,8 @@ export interface Call {
   part?(part: number, reader: Reader, outputs: Output[]): void;
   /** The files that the call can reach, if not those of the database. */
   files?: Files;
-  /** What `db.attach` was given, which must stay out of SQL text. */
-  attachment?: AttachOptions;
+  /** The cluster of `db.attach`, whose address and credentials must stay out of SQL text. */
+  cluster?: Cluster;
   /** The transaction that the call runs in, or 0. */
   session?: number;
   /** Marks a standing call, which is sent again to each new engine after this has run. If this throws, it fails. */
@@ -75,7 +76,7 @@ const resolved = Promise.resolve();
 export class Connection<T extends Transport = Transport> {
   readonly transport: T;
   files = new Files();
-  readonly #attachments = new Attachments();
+  readonly attachments = new Attachments();
   protected readonly pending = new Map<number, Waiter>();
   /** The tokens whose answers somebody is waiting for; a paused cursor's is not among them. */
   readonly #awaited = new Set<number>();
@@ -187,7 +188,7 @@ export class Connection<T extends Transport = Transport> {
   async close(error: BasaltError): Promise<void> {
     const terminated = this.transport.terminate();
     this.#end(error);
-    await Promise.all([terminated, ...this.#attachments.tidying]);
+    await Promise.all([terminated, this.attachments.close()]);
   }
 
   /** Sends a frame on a token that has been given out. */
@@ -262,10 +263,7 @@ export class Connection<T extends Transport = Transport> {
         call.bytesTaken?.();
         break;
       case Part.question:
-        waiter.errands ??= new Errands(
-          waiter.files,
-          new RemoteErrands(this.#attachments, waiter.files, call.attachment),
-        );
+        waiter.errands ??= new Errands(waiter.files, new RemoteErrands(this.attachments, waiter.files, call.cluster));
         waiter.errands.take(reader, this, token);
         break;
       case Part.paused:

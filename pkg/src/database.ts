@@ -152,8 +152,10 @@ export class Database extends Session {
   async attach(name: string, options: AttachOptions): Promise<void> {
     checkAttachOptions(options);
     const statement = sql`ATTACH '' AS ${sql.id(name)} (TYPE trino)`;
+    // Later calls would wait behind the statement, so it is sent only once the cluster has answered.
+    const cluster = await this.#connection.attachments.reach(name, options);
     const call = runCall(0, Mode.query, statement, { signal: options.signal });
-    await this.#connection.request({ ...call, attachment: { ...options } });
+    await this.#connection.request({ ...call, cluster });
   }
 
   async detach(name: string): Promise<void> {

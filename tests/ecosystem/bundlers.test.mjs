@@ -12,9 +12,18 @@ import { createProject, ENV, REPOSITORY, tool } from "./project.mjs";
 
 const QUERY = "SELECT sum(range) AS total FROM range(1000000)";
 const TOTAL = 499_999_500_000;
+/** Loads the client for Trino, which is a file of its own. No request is made. */
+const ATTACH = `await db.attach("lake", {
+  type: "trino",
+  url: "http://127.0.0.1/",
+  fetch: async () => Response.json({ id: "q", data: [["lake"]] }),
+});`;
 const report = (Database) => `
   ${Database}.open({ threads: 2 })
-    .then(async (db) => (await db.query("${QUERY}")).rows[0].total + " on " + db.info.threads)
+    .then(async (db) => {
+      ${ATTACH}
+      return (await db.query("${QUERY}")).rows[0].total + " on " + db.info.threads;
+    })
     .catch((error) => error.stack)
     .then((text) => document.body.append(Object.assign(document.createElement("output"), { textContent: text })));`;
 const page = (...scripts) => `<!doctype html><title>App</title><body>${scripts.join("")}`;
@@ -104,7 +113,7 @@ test("script tags, from the page's origin and from another", async (context) => 
 });
 
 test("files that are served from a place of the site's choosing", async (context) => {
-  await project.run("bash", ["-c", "mkdir moved; cp node_modules/basaltdb/pkg/dist/index.js moved"]);
+  await project.run("bash", ["-c", "mkdir moved; cp node_modules/basaltdb/pkg/dist/{index,trino}.js moved"]);
   const folder = "/node_modules/basaltdb/pkg/dist";
   await project.write({
     "moved/index.html": page(`<script type="module">
@@ -123,7 +132,7 @@ test("Next.js, which also imports it on the server", async (context) => {
       import { useEffect, useState } from "react";
       export default function Page() {
         const [db, setDb] = useState();
-        useEffect(() => void Database.open().then(setDb), []);
+        useEffect(() => void Database.open().then(async (db) => { ${ATTACH} setDb(db); }), []);
         const { rows, isLoading, error } = useLiveQuery(db, "${QUERY}");
         return isLoading ? <p>Loading</p> : <output>{error?.message ?? rows[0].total + " on " + db.info.threads}</output>;
       }`,
@@ -143,7 +152,7 @@ test("Next.js, which also imports it on the server", async (context) => {
 });
 
 test("Node, by import and by require", async () => {
-  const body = `Database.open().then((db) => db.query("${QUERY}")).then(({ rows }) => console.log(rows[0].total));`;
+  const body = `Database.open().then(async (db) => { ${ATTACH} console.log((await db.query("${QUERY}")).rows[0].total); });`;
   await project.write({
     "script.mjs": `import { Database } from "basaltdb"; import "basaltdb/kysely"; ${body}`,
     "script.cjs": `const { Database } = require("basaltdb"); require("basaltdb/kysely"); ${body}`,

@@ -11,6 +11,9 @@ import {
 /** Kysely exports these names from different paths in different versions. */
 const MIGRATION_TABLES = ["kysely_migration", "kysely_migration_lock"];
 
+/** Leaves out attached clusters, which may be slow to list, or down. */
+const LOCAL = sql`('memory', 'temp')`;
+
 interface Description {
   column_name: string;
   column_type: string;
@@ -27,13 +30,19 @@ export class BasaltIntrospector implements DatabaseIntrospector {
   }
 
   async getSchemas(): Promise<SchemaMetadata[]> {
-    return (await sql<SchemaMetadata>`SELECT schema_name AS name FROM (SHOW SCHEMAS)`.execute(this.#db)).rows;
+    return (
+      await sql<SchemaMetadata>`SELECT schema_name AS name FROM (SHOW SCHEMAS) WHERE database_name IN ${LOCAL}`.execute(
+        this.#db,
+      )
+    ).rows;
   }
 
   async getTables(options?: DatabaseMetadataOptions): Promise<TableMetadata[]> {
     const { rows } = await sql<{ schema: string; name: string; view: boolean }>`
       SELECT table_schema AS schema, table_name AS name, table_type = 'VIEW' AS view
-      FROM information_schema.tables WHERE table_catalog = 'memory' ORDER BY ALL`.execute(this.#db);
+      FROM information_schema.tables WHERE table_catalog IN ${LOCAL} AND table_catalog <> 'temp' ORDER BY ALL`.execute(
+      this.#db,
+    );
     const listed = rows.filter(({ name }) => options?.withInternalKyselyTables || !MIGRATION_TABLES.includes(name));
     return Promise.all(
       listed.map(async ({ schema, name, view }) => {

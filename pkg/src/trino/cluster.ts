@@ -1,5 +1,5 @@
 /**
- * The requests to one Trino coordinator. This and query.ts are bundled as `trino.js`, which the first attach loads, so they may
+ * The requests to one Trino coordinator. With its imports, this is bundled as `trino.js`, which the first attach loads, so it may
  * take no class from the rest of the package.
  */
 
@@ -9,8 +9,9 @@ import type { Bytes } from "../messages.js";
 import type { AttachOptions } from "../options.js";
 import { decoder } from "../wire.js";
 import { Query } from "./query.js";
+import { pause, until } from "./waiting.js";
 
-export type Settings = Omit<AttachOptions, "type" | "url"> & { url: URL; catalog: string };
+type Settings = Omit<AttachOptions, "type" | "url" | "signal"> & { url: URL; catalog: string };
 
 interface Answer {
   status: number;
@@ -31,24 +32,6 @@ const LOST = [502, 504];
 /** The status of an answer that did not come. Its body says why. */
 const NO_ANSWER = -1;
 
-/** Rejects when the signal aborts, whether or not the work heeds it. */
-function until<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
-}
-
-async function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const passed = new Promise((resolve) => {
-    timer = setTimeout(resolve, milliseconds);
-  });
-  await until(signal, passed).finally(() => clearTimeout(timer));
-}
-
 /** The header has a number of seconds or a date. */
 function askedPause(retryAfter: string | null): number {
   if (retryAfter === null) return 0;
@@ -56,6 +39,8 @@ function askedPause(retryAfter: string | null): number {
 }
 
 export class Cluster {
+  readonly catalog: string;
+  readonly schema: string;
   readonly timeoutMs: number;
   readonly #settings: Settings;
   /** Ends with a slash. */
@@ -68,6 +53,8 @@ export class Cluster {
     this.#settings = settings;
     this.#base = new URL(shown(settings.url).replace(/(\/v1\/statement)?\/*$/, "/"));
     this.#Error = errorClass;
+    this.catalog = settings.catalog;
+    this.schema = settings.schema ?? "";
     this.timeoutMs = settings.timeoutMs ?? DEFAULT_TIMEOUT_MS;
   }
 

@@ -3,6 +3,7 @@
 import type { Bytes } from "../messages.js";
 import { decoder } from "../wire.js";
 import type { Cluster } from "./cluster.js";
+import { until } from "./waiting.js";
 
 export interface Page {
   /** As it came, since JavaScript's numbers would round its 64-bit integers. */
@@ -52,6 +53,8 @@ function parse(body: Bytes): QueryResults | undefined {
 export class Query {
   readonly #cluster: Cluster;
   readonly #mayFail: boolean;
+  /** Fires at once on closing, while a POST is abandoned only later. */
+  readonly #closing = new AbortController();
   readonly #abandoned = new AbortController();
   /** Undefined before the first answer and after the last. */
   #nextUri: string | undefined;
@@ -71,9 +74,8 @@ export class Query {
   }
 
   async page(): Promise<Page> {
-    const page = await this.#ahead;
+    const page = await until(this.#closing.signal, this.#ahead);
     const { signal } = this.#abandoned;
-    if (this.#closed) throw this.#cluster.failure("CANCELLED", "was told to cancel the query");
     if (this.#nextUri) this.#expect(this.#cluster.request(this.#nextUri, { method: "GET" }, signal));
     return page;
   }
@@ -89,6 +91,7 @@ export class Query {
 
   /** Ends the query on the cluster, unless it has ended. Never rejects. */
   close(): Promise<void> {
+    this.#closing.abort();
     this.#closed ??= this.#cancel().catch(() => {});
     return this.#closed;
   }

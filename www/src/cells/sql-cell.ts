@@ -21,8 +21,9 @@ const STORES: Record<string, string> = {
   remote: "remote cluster",
 };
 
-function describe({ count, isCut, engine }: Rows): string {
-  return `${isCut ? "First " : ""}${formatCount(count, "row")} · ${STORES[engine]}`;
+function describe({ count, isCut, engine, isRemote }: Rows): string {
+  const source = isRemote && engine === "mixed" ? "remote cluster and local tables" : STORES[engine];
+  return `${isCut ? "First " : ""}${formatCount(count, "row")} · ${source}`;
 }
 
 function since(start: number): string {
@@ -158,13 +159,15 @@ export class SqlCell implements Cell {
     };
     if (this.#settings.live) return this.#follow(origin, controls);
 
-    const first = await firstRows(db, query, controls);
+    const held = await firstRows(db, query, controls);
+    const took = since(start);
+    const first = { ...held, isRemote: await catalog.clusters.isReadBy(query, held.engine, controls) };
     controls.signal.throwIfAborted();
     this.#viewer.show(first, origin);
-    this.#work.say(`${describe(first)} · ${since(start)}`);
+    this.#work.say(`${describe(first)} · ${took}`);
     // A query may have given a row table its column copy.
     if (!first.isCut) return void catalog.refresh();
-    if (first.engine !== "remote") return this.#readRest(first, origin, controls);
+    if (!first.isRemote) return this.#readRest(first, origin, controls);
     // The rest may be a whole lake, so it comes only when it is asked for.
     this.#fetchRest.onclick = () =>
       this.#work.start("Fetching…", (controls) => this.#readRest(first, origin, controls));

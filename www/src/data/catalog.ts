@@ -28,6 +28,7 @@ const STORAGE = `
   SELECT name, rows, data_bytes + index_bytes + copy_bytes AS bytes,
          CASE WHEN engine <> 'row' THEN 'columns' WHEN copy_bytes > 0 THEN 'rows + columns' ELSE 'rows' END AS store
   FROM system.tables`;
+const LOCAL_TABLES = "FROM (SHOW ALL TABLES) WHERE database IN ('memory', 'temp')";
 const FUNCTIONS = "SELECT function_name AS name, usage, description FROM system.functions";
 const PLAIN_NAME = /^[a-z_][a-z0-9_]*$/i;
 
@@ -77,7 +78,7 @@ export class Catalog extends EventTarget {
 
   async #read(): Promise<void> {
     const [listed, stored, functions] = await Promise.all([
-      this.#db.query<Listed>("SHOW ALL TABLES"),
+      this.#db.query<Listed>(LOCAL_TABLES),
       this.#db.query<{ name: string } & NonNullable<Table["storage"]>>(STORAGE),
       this.#db.query<SqlFunction>(FUNCTIONS),
       this.clusters.refresh(),

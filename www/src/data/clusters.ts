@@ -1,6 +1,7 @@
 /** What the attached clusters hold. A lake can have thousands of tables, so each level is asked for when it is needed. */
 
 import { BasaltError, type Database, type Field, sql } from "basaltdb";
+import type { Controls } from "../work";
 import type { Table } from "./catalog";
 
 export type Path = Table["path"];
@@ -40,15 +41,21 @@ export class Clusters {
   /** Asks no cluster. */
   async refresh(): Promise<void> {
     const names = Array.from((await this.#db.query("SHOW DATABASES")).column(0), String);
-    this.names = names.filter((name) => !["memory", "temp", "system"].includes(name));
+    this.names = names.filter((name) => !["memory", "temp", "system"].includes(name)).sort();
     this.#known.clear();
+  }
+
+  /** A result that is "mixed" may have come from several local stores, which only its plan tells. */
+  async isReadBy(query: string, engine: string, controls: Controls): Promise<boolean> {
+    if (engine !== "mixed" || this.names.length === 0) return engine === "remote";
+    return String((await this.#db.query(`EXPLAIN ${query}`, [], controls)).column(0)[0]).includes("Remote query on ");
   }
 
   /** A database's schemas, or a schema's tables. */
   async children(path: Path): Promise<Path[]> {
     const query =
       path.length === 1
-        ? sql`SELECT schema_name FROM (SHOW SCHEMAS FROM ${sql.id(...path)}) WHERE schema_name <> 'information_schema'`
+        ? sql`SELECT schema_name FROM (SHOW SCHEMAS FROM ${sql.id(...path)})`
         : sql`SHOW TABLES FROM ${sql.id(...path)}`;
     return Array.from((await this.#db.query(query)).column(0), (name): Path => [...path, String(name)]);
   }

@@ -22,6 +22,8 @@ export interface Rows {
   /** Whether the query had more rows than these. */
   readonly isCut: boolean;
   readonly engine: string;
+  /** Whether a cluster took part. */
+  readonly isRemote?: boolean;
   /** The first rows, or all of them, which need no waiting. */
   readonly head: readonly TextRow[];
   slice(start: number, end: number): Promise<readonly TextRow[]>;

@@ -108,7 +108,7 @@ export class Viewer {
     } else {
       void this.#work.start("Timing each step…", async (controls) => {
         // Timing would fetch all of the rows that were left on the cluster.
-        const isTimed = !(rows.isCut && rows.engine === "remote");
+        const isTimed = !(rows.isCut && rows.isRemote);
         for (const explain of isTimed ? ["EXPLAIN", "EXPLAIN ANALYZE"] : ["EXPLAIN"]) {
           const plan = await this.#db.query(`${explain} ${origin?.query}`, [], controls);
           controls.signal.throwIfAborted();
