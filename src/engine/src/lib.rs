@@ -55,8 +55,8 @@ pub use basalt_storage::{Encryption, FORMAT_VERSION, File, Files, Secret};
 pub use basalt_stream::{Piece, Update};
 pub use basalt_types::task::Progress;
 pub use basalt_types::{
-    Batch, Budget, Clock, DataType, Error, ErrorCode, Field, Interval, Pool, Position, Result, ThreadCachingAllocator,
-    Tuning, Value, Vector,
+    Batch, Budget, Clock, DataType, Error, ErrorCode, Failure, Field, Interval, Pool, Position, Result,
+    ThreadCachingAllocator, Tuning, Value, Vector,
 };
 #[cfg(not(target_arch = "wasm32"))]
 pub use blocking::{Stream, ToStatement};

@@ -283,7 +283,7 @@ impl Addition<'_> {
         let statement = self.session.database.planner().as_written(&sql)?;
         let context = TaskContext { progress: Arc::default(), ..self.context.clone() };
         let mut run = Run::new(self.session.clone(), context, statement, Vec::new());
-        let prepared = run.prepare(&source).map_err(|error| basalt_types::Error { position: None, ..error })?;
+        let prepared = run.prepare(&source).map_err(|error| error.without_position())?;
         let Action::Write(write) = &prepared.planned.statement.action else { unreachable!("it is an INSERT") };
         let input = run.input(&prepared, &write.query, &source).await?;
         Ok(run.write_rows(&prepared, write, input, catalog).await?.rows)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use basalt_compute::sort::concat;
 use basalt_types::task::work;
-use basalt_types::{Batch, Budget, DataType, Reservation, Result, TaskContext, Vector, bail};
+use basalt_types::{Arrange, Batch, Budget, DataType, Reservation, Result, TaskContext, Vector, bail};
 
 use crate::flow::Flow;
 use crate::pipeline::{Sink, run};
@@ -57,7 +57,7 @@ impl Rows {
             numbered.extend(sink.morsels.into_iter().zip(sink.rows.batches));
             rows.memory.absorb(sink.rows.memory);
         }
-        numbered.sort_by_key(|(morsel, _)| *morsel);
+        numbered.arrange_by_key(|(morsel, _)| *morsel);
         rows.batches = numbered.into_iter().map(|(_, batch)| batch).collect();
         Ok(rows)
     }

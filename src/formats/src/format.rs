@@ -81,10 +81,8 @@ fn starts_json(text: &[u8]) -> bool {
     let [opening @ (b'{' | b'['), rest @ ..] = text else { return false };
     let rest = rest.trim_ascii_start();
     let (word, after) = rest.split_at(rest.iter().position(|byte| b",]".contains(byte)).unwrap_or(rest.len()));
-    let is_scalar = |word: &[u8]| {
-        matches!(word, b"" | b"true" | b"false" | b"null")
-            || str::from_utf8(word).is_ok_and(|word| word.parse::<f64>().is_ok())
-    };
+    let is_scalar =
+        |word: &[u8]| matches!(word, b"" | b"true" | b"false" | b"null") || fast_float2::parse::<f64, _>(word).is_ok();
     match (opening, rest.first()) {
         (b'{', next) => matches!(next, None | Some(b'"' | b'}')),
         (_, Some(b'{' | b'[' | b'"')) => true,

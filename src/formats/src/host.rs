@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use basalt_types::task::{Work, work};
-use basalt_types::{Result, bail, error};
+use basalt_types::{Arrange, Result, bail, error};
 use glob::{MatchOptions, Pattern};
 
 use crate::ByteSource;
@@ -99,7 +99,8 @@ async fn expand(host: &dyn Host, pattern: &str) -> Result<Vec<String>> {
     let options =
         MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
     names.retain(|name| name.strip_prefix(folder).is_some_and(|rest| matcher.matches_with(rest, options)));
-    let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
+    names.arrange();
+    names.dedup();
     Ok(if names.is_empty() { literal } else { names })
 }
 

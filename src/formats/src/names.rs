@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use basalt_compute::text::excerpt;
 use basalt_storage::{Table, fold_name};
-use basalt_types::{Error, Result, error};
+use basalt_types::{Error, Result, error, inserted};
 
 /// Finds names whatever their case.
 pub struct Positions {
@@ -60,13 +60,13 @@ pub fn match_by_position(names: &mut [String], table: &Table) {
 }
 
 pub fn in_column(name: &str, error: Error) -> Error {
-    Error { message: format!("In column \"{name}\": {}", error.message), ..error }
+    error.reword(|message| format!("In column \"{name}\": {message}"))
 }
 
 /// As in DuckDB, the third column is `column2` if it has no name, and the second `a` is `a_1`.
 pub fn unique_names(names: &[String]) -> Vec<String> {
     // Each name in use, and the last suffix tried for it. Names that the file gives are never taken by made-up ones.
-    let mut suffixes = BTreeMap::from_iter(names.iter().map(|name| (fold_name(name), 0)));
+    let mut suffixes: BTreeMap<_, usize> = inserted(names.iter().map(|name| (fold_name(name), 0)));
     let mut given = BTreeMap::new();
     let unique = |(index, name): (usize, &String)| {
         if !name.is_empty() && given.insert(fold_name(name), index).is_none() {

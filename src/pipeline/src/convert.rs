@@ -128,7 +128,7 @@ pub fn convert(column: &Column, to: &DataType, failures: &mut Failures, budget: 
     }
     let mut attempt = |rows: &[u32]| match convert_all(&pick(values, rows), data_type, to, budget) {
         Ok(converted) => Ok(vec![converted]),
-        Err(error) => Err(basalt_types::Error::new(error.code, format!("in the field \"{name}\", {}", error.message))),
+        Err(error) => Err(error.reword(|message| format!("in the field \"{name}\", {message}"))),
     };
     let converted = salvage((0..values.len() as u32).collect(), failures, &mut attempt)?;
     let parts = converted.iter().map(|(rows, converted)| (&rows[..], converted[0].clone()));

@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::task::Poll;
 
 use basalt_types::task::{Work, lock, pause, work};
-use basalt_types::{Result, TaskContext};
+use basalt_types::{Arrange, Result, TaskContext};
 
 use crate::changes::changed_in_trees;
 use crate::marks::RowMarks;
@@ -145,7 +145,7 @@ impl Table {
         let all = self.schema.copy_policy == CopyPolicy::Loaded;
         // A pack needs a column to have rows.
         columns.extend(allowed.take(if all { usize::MAX } else { columns.is_empty().into() }));
-        columns.sort_unstable();
+        columns.arrange();
         columns.dedup();
         let store = self.load(&columns, context).await?;
         Ok(self.mirrored_by(columns, store))

@@ -4,7 +4,7 @@
 //! or 255 with the length of the value in four more bytes. So a field is skipped without knowing its type. Integers
 //! take as few bytes as they need: `(300, NULL, 'hi')` is `3 44 1 | 0 | 3 104 105`.
 
-use basalt_types::{Batch, Budget, Data, DataType, Interval, Ints, Result, StringsBuilder, Texts, Vector};
+use basalt_types::{Arrange, Batch, Budget, Data, DataType, Interval, Ints, Result, StringsBuilder, Texts, Vector};
 
 use crate::ColumnDefinition;
 
@@ -96,7 +96,7 @@ pub fn decode(
     budget: &Budget,
 ) -> Result<Batch> {
     let mut order = Vec::from_iter(0..columns.len());
-    order.sort_unstable_by_key(|&index| columns[index]);
+    order.arrange_by_key(|&index| columns[index]);
     let mut vectors = vec![None; columns.len()];
     let mut fields = vec![&[][..]; rows.len()];
     let mut passed = 0;

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use basalt_types::task::lock;
-use basalt_types::{Batch, Budget, Result, Value};
+use basalt_types::{Arrange, Batch, Budget, Result, Value};
 
 use crate::store::spread;
 use crate::{Key, ROW_ID, Statistics, Table};
@@ -54,7 +54,7 @@ impl Table {
         let values = sample.column(0);
         let present = (0..sample.len()).filter(|&row| values.is_valid(row));
         let mut keys = Vec::from_iter(present.map(|row| (Key::of_row([values], row), row)));
-        keys.sort_unstable();
+        keys.arrange();
         let runs = || keys.chunk_by(|left, right| left.0 == right.0);
         let (seen, once) = (runs().count() as f64, runs().filter(|run| run.len() == 1).count() as f64);
         let (scale, taken) = (self.rows() as f64 / sample.len() as f64, keys.len().max(1) as f64);

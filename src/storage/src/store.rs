@@ -1,9 +1,8 @@
 //! A table's rows as columns: sealed packs, then a tail of a few smaller ones that later rows are merged into.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use basalt_types::{Batch, DataType, Result, Selection, Strings, Texts, Vector};
+use basalt_types::{Arrange, Batch, DataType, Result, Selection, Strings, Texts, Vector};
 
 use crate::dictionary::Dictionary;
 use crate::pack::{Encoding, StoredColumn};
@@ -143,7 +142,10 @@ impl ColumnStore {
             Encoding::Codes32 => "32-bit codes",
             Encoding::Plain => "plain",
         };
-        Vec::from_iter(BTreeSet::from_iter(self.packs().map(name)))
+        let mut names = Vec::from_iter(self.packs().map(name));
+        names.arrange();
+        names.dedup();
+        names
     }
 
     /// The given columns of `rows` rows spread over the table, or of all rows if there are no more than that.

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use basalt_types::{Batch, Result, Selection, TaskContext, bail, ranges};
+use basalt_types::{Arrange, Batch, Result, Selection, TaskContext, bail, ranges};
 
 use crate::marks::RowMarks;
 use crate::row::{take_field, write_field};
@@ -234,7 +234,7 @@ async fn update_rows(
     context: &TaskContext,
 ) -> Result<()> {
     let mut order = Vec::from_iter(0..columns.len());
-    order.sort_unstable_by_key(|&index| columns[index]);
+    order.arrange_by_key(|&index| columns[index]);
     let (mut pacer, mut bytes) = (Pacer::default(), Vec::with_capacity(128));
     // New rows wait outside the budget, so wide ones go one at a time.
     let is_wide = tree.bytes() > 4096 * tree.len() || values.bytes() > 4096 * ids.len() as u64;

@@ -109,29 +109,55 @@ pub struct Position {
     pub column: u32,
 }
 
+#[cfg(not(target_family = "wasm"))]
+pub type Error = Failure;
+/// One pointer wide, since every `?` holds the code that copies an error, and that is 3% of the download.
+/// So the engine builds errors with [`error!`] and the methods of [`Failure`], which suit both forms.
+#[cfg(target_family = "wasm")]
+pub type Error = Box<Failure>;
+
+/// What an [`Error`] says.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
-pub struct Error {
+pub struct Failure {
     pub code: ErrorCode,
     /// Names the cause and, where there is one, the likely fix.
     pub message: String,
     pub position: Option<Position>,
 }
 
-impl Error {
+impl Failure {
     #[cold]
-    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), position: None }
+    #[allow(clippy::useless_conversion, reason = "it boxes the failure in WebAssembly")]
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Error {
+        Self { code, message: message.into(), position: None }.into()
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn formatted(code: ErrorCode, message: std::fmt::Arguments) -> Error {
+        Self::new(code, std::fmt::format(message))
+    }
+
+    pub fn reword(mut self: Error, new_message: impl FnOnce(String) -> String) -> Error {
+        self.message = new_message(std::mem::take(&mut self.message));
+        self
+    }
+
+    /// For an error in other text than the statement's.
+    pub fn without_position(mut self: Error) -> Error {
+        self.position = None;
+        self
     }
 
     /// Sets the position, unless a more exact one is there already.
-    pub fn at(mut self, position: impl Into<Option<Position>>) -> Self {
+    pub fn at(mut self: Error, position: impl Into<Option<Position>>) -> Error {
         self.position = self.position.or(position.into());
         self
     }
 
     /// Adds "Did you mean …?" when one of `candidates` is close to `name`.
-    pub fn suggest<'a>(mut self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn suggest<'a>(mut self: Error, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Error {
         if let Some(near) = nearest_name(name, &mut candidates.into_iter()) {
             self.message = format!("{}. Did you mean \"{near}\"?", self.message.trim_end_matches('.'));
         }
@@ -142,7 +168,7 @@ impl Error {
 /// Builds an [`Error`] from a code and a format string.
 #[macro_export]
 macro_rules! error {
-    ($code:ident, $($message:tt)+) => { $crate::Error::new($crate::ErrorCode::$code, format!($($message)+)) };
+    ($code:ident, $($message:tt)+) => { $crate::Failure::formatted($crate::ErrorCode::$code, format_args!($($message)+)) };
 }
 
 /// Returns early with an [`Error`].

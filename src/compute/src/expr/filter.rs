@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use basalt_types::{Batch, Buffer, Data, Result, Selection, Vector};
+use basalt_types::{Arrange, Batch, Buffer, Data, Result, Selection, Vector};
 
 use super::evaluator::{Evaluator, NodeId, Scope};
 use super::{ColumnId, Expr};
@@ -131,7 +131,7 @@ impl Filter {
         for (predicate, root) in predicates.iter().zip(filter.evaluator.roots.clone()) {
             let mut columns =
                 Vec::from_iter(predicate.columns().filter_map(|id| input.iter().position(|&known| known == id)));
-            columns.sort_unstable();
+            columns.arrange();
             columns.dedup();
             filter.add(Test::Expr(root), columns, filter.evaluator.nodes[root].costly);
         }
@@ -186,7 +186,7 @@ impl Filter {
             }
         }
         // A condition may fail on rows that another one was meant to keep from it, as in `x <> 0 AND 1 // x > 0`.
-        failed.sort_by_key(|&index| self.conditions[index].place);
+        failed.arrange_by_key(|&index| self.conditions[index].place);
         for index in failed {
             survivors.narrow();
             self.test(index, &mut survivors)?;
@@ -201,7 +201,7 @@ impl Filter {
             condition.passed *= MEMORY;
         }
         let rank = |condition: &Condition| condition.cost(batch) / (1.0 - condition.pass_rate());
-        self.conditions.sort_by(|left, right| rank(left).total_cmp(&rank(right)));
+        self.conditions.arrange_by(|left, right| rank(left).total_cmp(&rank(right)));
     }
 
     fn test(&mut self, index: usize, survivors: &mut Survivors) -> Result<()> {

@@ -50,8 +50,10 @@ impl Grok {
             expansion.add_anchored(pattern)?;
             let source = std::mem::take(&mut expansion.regex);
             let regex = build_regex(&source, "s", false).map_err(|failure| {
-                let cause = failure.message.rsplit("': ").next().unwrap_or_default();
-                Error::new(failure.code, format!("invalid grok pattern '{}': {cause}", excerpt(pattern)))
+                failure.reword(|message| {
+                    let cause = message.rsplit("': ").next().unwrap_or_default();
+                    format!("invalid grok pattern '{}': {cause}", excerpt(pattern))
+                })
             })?;
             let syntax =
                 regex_syntax::ParserBuilder::new().dot_matches_new_line(true).build().parse(&translate_regex(&source));

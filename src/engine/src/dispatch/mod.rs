@@ -41,7 +41,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use basalt_types::{Clock, DataType, Result, Value, bail, error, heap_bytes};
+use basalt_types::{Clock, DataType, Result, Value, bail, error, heap_bytes, inserted};
 
 use crate::session::has_ended;
 use crate::state::Stamp;
@@ -125,7 +125,7 @@ impl Dispatcher {
     fn new(database: Database, clock: Arc<dyn Clock>, priority: Priority, post: Post) -> Self {
         Self {
             clock,
-            sessions: BTreeMap::from([(0, Queue::new(Rc::new(database.connect())))]),
+            sessions: inserted([(0, Queue::new(Rc::new(database.connect())))]),
             database,
             post,
             priority,

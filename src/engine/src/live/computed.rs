@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use basalt_plan::logical::Plan;
 use basalt_storage::{Catalog, Owner, Table, TableId};
 use basalt_types::task::{Work, lock, work};
-use basalt_types::{Result, TaskContext};
+use basalt_types::{Arrange, Result, TaskContext};
 
 use super::views::in_view;
 use crate::Database;
@@ -43,7 +43,7 @@ impl Reads {
 
     pub(super) fn include(&mut self, other: &Self) {
         self.tables.extend_from_slice(&other.tables);
-        self.tables.sort_unstable_by_key(|(id, _)| *id);
+        self.tables.arrange_by_key(|(id, _)| *id);
         self.tables.dedup_by_key(|(id, _)| *id);
         self.ages |= other.ages;
     }
@@ -83,7 +83,7 @@ impl Run {
             let mut filled = prepared.with_system_tables.take().unwrap_or_else(|| catalog.clone());
             let mut views =
                 Vec::from_iter(prepared.planned.tables(catalog).filter(|table| table.schema.rerun_reason().is_some()));
-            views.sort_unstable_by_key(|view| view.id);
+            views.arrange_by_key(|view| view.id);
             views.dedup_by_key(|view| view.id);
             for view in views {
                 let computed = database.computed(view, &catalog.clone().seen_by(Owner::default()), context).await;

@@ -33,8 +33,8 @@ struct Keeper {
 }
 
 /// Says in which view an error arose. Its position is not one in the statement's text.
-pub(crate) fn in_view(view: &Table, Error { code, message, .. }: Error) -> Error {
-    Error::new(code, format!("In materialized view \"{}\": {message}", view.name))
+pub(crate) fn in_view(view: &Table, error: Error) -> Error {
+    error.without_position().reword(|message| format!("In materialized view \"{}\": {message}", view.name))
 }
 
 fn definition(view: &Table) -> &Materialized {

@@ -153,7 +153,7 @@ impl Committer {
 
     async fn execute(&self, sql: &str, parameters: Vec<Value>, catalog: &mut Catalog) -> Result<()> {
         let outcome = statement(&self.session, &self.context, sql, parameters)?.change(catalog).await;
-        outcome.map(drop).map_err(|error| basalt_types::Error { position: None, ..error })
+        outcome.map(drop).map_err(|error| error.without_position())
     }
 
     /// Gives an output's table the columns that the pipeline has found for it.

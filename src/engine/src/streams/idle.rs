@@ -7,7 +7,7 @@ use std::time::Duration;
 use basalt_plan::time_unit;
 use basalt_storage::{Catalog, Table, TableId};
 use basalt_types::task::lock;
-use basalt_types::{Clock, DataType, Result};
+use basalt_types::{Clock, DataType, Result, inserted};
 
 use super::streams_of;
 use crate::Database;
@@ -53,7 +53,7 @@ impl Idle {
         clock: &dyn Clock,
     ) -> Result<()> {
         let (now, known) = (clock.now(), std::mem::take(&mut *lock(&self.deadlines)));
-        let deadlines = BTreeMap::from_iter(streams_of(catalog).filter_map(|stream| {
+        let deadlines: BTreeMap<_, _> = inserted(streams_of(catalog).filter_map(|stream| {
             let timeout = Duration::from_millis(stream.schema.stream.as_ref()?.idle_ms?);
             let known = known.get(&stream.id).filter(|_| !written.contains(&stream.id));
             Some((stream.id, known.copied().unwrap_or(now.saturating_add(timeout))))

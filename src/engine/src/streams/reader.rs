@@ -7,7 +7,7 @@ use basalt_plan::Query;
 use basalt_storage::{Catalog, Table, TableId};
 use basalt_stream::{Feed, Needs, Positions};
 use basalt_types::task::lock;
-use basalt_types::{Result, Value, bail};
+use basalt_types::{Result, Value, bail, inserted};
 
 use super::plan::state_limit;
 use crate::run::{Prepared, Run};
@@ -58,7 +58,7 @@ fn plan(run: &mut Run, parameters: &[Value], catalog: &Catalog) -> Result<Option
 }
 
 fn positions(streams: &[Arc<Table>]) -> Positions {
-    streams.iter().map(|stream| (stream.id, stream.next_row_id())).collect()
+    inserted(streams.iter().map(|stream| (stream.id, stream.next_row_id())))
 }
 
 impl Following {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use basalt_plan::logical::{Column, Node};
 use basalt_storage::{Catalog, Materialized, Schema, Table, TableId};
 use basalt_stream::{Keeper, Needs, Positions, Setup, Split, split};
-use basalt_types::{Budget, Error, ErrorCode, Result, TaskContext, bail, error};
+use basalt_types::{Budget, Error, ErrorCode, Result, TaskContext, bail, error, inserted};
 
 use super::plan::{START, STATE_LIMIT, definitions, fits, part_name, view_of_part, would_change};
 use super::retention::{Retention, retention_of};
@@ -42,10 +42,10 @@ fn start_of(view: TableId, split: &Split, catalog: &mut Catalog) -> Result<Posit
         let position = |pair: &str| {
             pair.split_once(':').and_then(|(id, row)| Some((TableId(id.parse().ok()?), row.parse().ok()?)))
         };
-        return Ok(text.split(' ').filter_map(position).collect());
+        return Ok(inserted(text.split(' ').filter_map(position)));
     }
     let streams = tables_read(split, catalog).filter(|table| table.schema.forgets());
-    let start = Positions::from_iter(streams.map(|stream| (stream.id, stream.next_row_id())));
+    let start: Positions = inserted(streams.map(|stream| (stream.id, stream.next_row_id())));
     let text = Vec::from_iter(start.iter().map(|(id, row)| format!("{}:{row}", id.0))).join(" ");
     set_option(catalog, view, START, text).map(|()| start)
 }

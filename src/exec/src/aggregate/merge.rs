@@ -7,7 +7,7 @@ use basalt_compute::aggregate::{GroupShape, GroupTable};
 use basalt_compute::hash::hash_rows;
 use basalt_compute::sort::{SortWord, ascends, partition, sort_few};
 use basalt_types::task::{lock, pause, work};
-use basalt_types::{Batch, Ints, Reservation, Result, Selection, TaskContext};
+use basalt_types::{Arrange, Batch, Ints, Reservation, Result, Selection, TaskContext};
 
 use super::grouping::BITMAP_GAIN;
 use crate::profile::Meter;
@@ -138,7 +138,7 @@ impl Merger {
     pub async fn finish(self: &Arc<Self>, mut partials: Vec<Partial>, meter: &Meter) -> Result<Rows> {
         let (tuning, mut output) = (&self.context.tuning, self.no_rows());
         partials.retain(|partial| !partial.groups.is_empty());
-        partials.sort_by_key(|partial| partial.keys);
+        partials.arrange_by_key(|partial| partial.keys);
         let groups: usize = partials.iter().map(|partial| partial.groups.len()).sum();
         let hashed = partials.iter().any(|partial| partial.hashed);
         let in_order = partials.iter().all(|partial| partial.keys.is_some())

@@ -19,7 +19,7 @@ use basalt_compute::expr::{ColumnId, Expr};
 use basalt_compute::scalar::Signature;
 use basalt_compute::sort::fits_one_word;
 use basalt_plan::logical::{AggregateCall, Plan, SortKey};
-use basalt_types::{Batch, DataType, Result, Vector};
+use basalt_types::{Arrange, Batch, DataType, Result, Vector};
 
 use crate::builder::{Builder, columns_of};
 use crate::flow::{Flow, with_inputs_of};
@@ -117,7 +117,7 @@ impl Builder {
         for primitive in finishers.iter().flat_map(|finisher| &finisher.primitives) {
             primitives.extend((!primitives.contains(primitive)).then(|| primitive.clone()));
         }
-        primitives.sort_by_key(|(_, distinct)| *distinct);
+        primitives.arrange_by_key(|(_, distinct)| *distinct);
         let (plain, distinct) = primitives.split_at(primitives.partition_point(|(_, distinct)| !distinct));
         let [plain, distinct] =
             [plain, distinct].map(|part| Vec::from_iter(part.iter().map(|(primitive, _)| primitive.clone())));

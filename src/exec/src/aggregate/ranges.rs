@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use basalt_types::task::{pause, work};
-use basalt_types::{Batch, Result};
+use basalt_types::{Arrange, Batch, Result};
 
 use super::merge::{Merger, Partial};
 use crate::rows::Rows;
@@ -19,7 +19,7 @@ impl Merger {
             cuts.extend(inner.map(|row| groups.column(0).ints().get(row)));
             cuts.extend(keys.and_then(|(_, last)| last.checked_add(1)));
         }
-        cuts.sort_unstable();
+        cuts.arrange();
         cuts.dedup();
 
         let (mut pieces, mut output) = (vec![Vec::<Batch>::new(); cuts.len()], self.no_rows());

@@ -7,7 +7,7 @@ use basalt_compute::expr::{ColumnId, Comparison, Expr, Operator};
 use basalt_compute::group::Grouper;
 use basalt_plan::logical::{AggregateCall, Node, Plan, Scan, SortKey};
 use basalt_types::task::pause;
-use basalt_types::{DataType, Result};
+use basalt_types::{Arrange, DataType, Result};
 
 use crate::builder::Builder;
 use crate::flow::Flow;
@@ -91,7 +91,7 @@ impl Builder {
             pause().await;
         }
         meter.note(format_args!("newest first: {} of {} morsels", needed.len(), outline.greatest.len()));
-        needed.sort_unstable();
+        needed.arrange();
         *pipeline = pipeline.only(needed);
         Ok(())
     }

@@ -7,7 +7,7 @@ use basalt_plan::logical::{FileScan, Plan};
 use basalt_plan::route::parts_to_read;
 use basalt_storage::{Batches, IndexedFile};
 use basalt_types::task::{Work, work};
-use basalt_types::{Batch, Result, TaskContext};
+use basalt_types::{Arrange, Batch, Result, TaskContext};
 
 use crate::builder::{Builder, columns_of};
 use crate::flow::Flow;
@@ -32,7 +32,7 @@ impl Builder {
         }
         context.progress.expect(parts.iter().filter_map(|&part| file.rows(part)).fold(0, u64::saturating_add));
         let mut distinct = wanted.to_vec();
-        distinct.sort_unstable();
+        distinct.arrange();
         distinct.dedup();
         let columns = distinct.iter().map(|&id| scan.position_of(id)).collect();
         Flow::new(Parts { file, parts, columns, context, current: None }, columns_of(plan, &distinct), &meter)

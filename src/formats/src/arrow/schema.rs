@@ -150,7 +150,8 @@ fn scalar(kind: i64, parameters: Table, hint: &str) -> Result<Scalar> {
         chosen if (0..choices).contains(&chosen) => Ok(chosen as usize),
         _ => Err(malformed()),
     };
-    let ticks = |default, width, data_type| Ok(Scalar::ticks(width, 3 * choice(default, 4)? as u32, data_type));
+    let ticks =
+        |default, width, data_type| choice(default, 4).map(|unit| Scalar::ticks(width, 3 * unit as u32, data_type));
     Ok(match kind {
         kind::INT => integer(parameters)?,
         kind::FLOAT => match choice(0, 3)? {

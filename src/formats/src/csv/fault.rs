@@ -1,6 +1,6 @@
 //! Errors that name a place in the file.
 
-use basalt_types::{DataType, Error, ErrorCode};
+use basalt_types::{DataType, Error, ErrorCode, Failure};
 
 use super::layout::FileColumn;
 use super::records::Records;
@@ -73,7 +73,7 @@ impl Fault {
                 format!("{} does not fit {data_type}. {}", shown(&value), advice(&value, &data_type)),
             ),
         };
-        let error = Error::new(code, format!("{place}: {message}"));
+        let error = Failure::formatted(code, format_args!("{place}: {message}"));
         let text = String::from_utf8_lossy(&records.text()[span]).trim_end_matches(['\r', '\n']).into();
         let row = RejectedRow { line: first_line, column: name, text, message: error.message.clone() };
         Self { place: (line, column), error, row }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use basalt_types::task::{lock, pause, wait_for, work};
-use basalt_types::{Budget, Error, Result, TaskContext};
+use basalt_types::{Budget, Result, TaskContext};
 
 use super::cutter::Cutter;
 use super::draft::Draft;
@@ -59,7 +59,7 @@ pub async fn parse_all(cutter: Cutter, layout: Arc<Layout>, context: &TaskContex
     let rejected = (0..most).zip(&mut faults).map(|(_, fault)| fault.row).collect();
     if let Some(Fault { error, .. }) = faults.next() {
         let excess = if most == 0 { String::new() } else { format!("more than {most} rows are bad. The next is at ") };
-        return Err(Error { message: excess + &error.message, ..error });
+        return Err(error.reword(|message| excess + &message));
     }
     let drafts = lock(&shared.packs).drain(..).flat_map(|pack| pack.draft).filter(|draft| draft.rows > 0).collect();
     Ok(Parsed { drafts, evidence: total.evidence, blank_rows: total.blank_rows, rejected })

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use basalt_compute::hash::Interner;
 use basalt_storage::{FULL_PACK_BYTES, Pacer};
 use basalt_types::task::{lock, pause, wait_for, work};
-use basalt_types::{DataType, Error, Reservation, Result, TaskContext};
+use basalt_types::{Arrange, DataType, Error, Reservation, Result, TaskContext};
 
 use super::cutter::{Chunk, Cutter};
 use super::draft::Draft;
@@ -85,7 +85,7 @@ impl Shared {
             pause().await;
             pieces.push(self.target.read(&mut rows, cells, budget)?);
         }
-        rows.faults.sort_by_key(|fault| fault.row.start);
+        rows.faults.arrange_by_key(|fault| fault.row.start);
         let report = |fault| {
             let (error, row) = rows.report(fault);
             (error, Some(row).filter(|_| !fault.is_fatal))

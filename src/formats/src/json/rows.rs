@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use basalt_compute::text::excerpt;
-use basalt_types::{Budget, Error, Result, error};
+use basalt_types::{Budget, Error, Failure, Result, error};
 
 use super::JsonLayout;
 use super::cells::ARRAY;
@@ -165,7 +165,7 @@ impl Rows {
             text: row,
             message: message.clone(),
         };
-        (Error::new(fault.error.code, message), rejected)
+        (Failure::new(fault.error.code, message), rejected)
     }
 }
 

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use basalt_storage::{PackedFile, Table};
 use basalt_types::task::{Work, pause, work};
-use basalt_types::{Error, Result, TaskContext};
+use basalt_types::{Result, TaskContext};
 
 use self::exact::cast_exactly;
 pub use self::options::{FileOptions, ReadOptions};
@@ -140,10 +140,7 @@ impl<'a> Reading<'a> {
             }
         });
         let contents = text.supplied_by(decode, self.feed(text.clone(), Undone::Encoding)).await;
-        contents.map_err(|error| Error {
-            message: error.message.replace("valid UTF-8", &format!("valid {encoding}")),
-            ..error
-        })
+        contents.map_err(|error| error.reword(|message| message.replace("valid UTF-8", &format!("valid {encoding}"))))
     }
 
     fn feed(self, feed: Feed, undone: Undone) -> Work<'a, Contents> {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use basalt_storage::{ColumnDefinition, FULL_PACK_BYTES, NewPacks, PackBuilder};
 use basalt_types::task::{Work, lock, pause, wait_for, work};
-use basalt_types::{Field, Result, TaskContext};
+use basalt_types::{Arrange, Field, Result, TaskContext};
 
 use crate::{Batches, FEWEST_LANES, IndexedFile, Loaded, StreamedFile};
 
@@ -24,9 +24,10 @@ pub async fn pack(file: Box<dyn StreamedFile>, context: &TaskContext) -> Result<
     let lanes = (0..context.threads().max(FEWEST_LANES))
         .map(|_| work(run_lane(cutter.clone(), columns.clone(), context.clone())));
     let lanes = Vec::from_iter(lanes);
-    let runs = std::collections::BTreeMap::from_iter(context.parallel(lanes).await?.into_iter().flatten());
+    let mut runs = Vec::from_iter(context.parallel(lanes).await?.into_iter().flatten());
+    runs.arrange_by_key(|(place, _)| *place);
     let mut packs = NewPacks::default();
-    runs.into_values().for_each(|run| packs.extend(run));
+    runs.into_iter().for_each(|(_, run)| packs.extend(run));
     Ok(Loaded { given: (0..columns.len()).collect(), columns: columns.to_vec(), packs, ..Loaded::default() })
 }
 

@@ -17,11 +17,7 @@ use crate::{IndexedFile, Loaded, NamedFile};
 
 impl NamedFile {
     fn blame(&self, error: Error) -> Error {
-        if self.name.is_empty() {
-            error
-        } else {
-            Error { message: format!("In '{}': {}", self.name, error.message), ..error }
-        }
+        if self.name.is_empty() { error } else { error.reword(|message| format!("In '{}': {message}", self.name)) }
     }
 
     /// Moves what was found about this file to `report`.

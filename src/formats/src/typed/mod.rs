@@ -7,15 +7,14 @@ mod codec;
 mod gather;
 mod scalar;
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use basalt_compute::hash::Interner;
 use basalt_types::task::pause;
 use basalt_types::vector::Picks;
 use basalt_types::{
-    Budget, Buffer, Data, DataType, Error, ErrorCode, Field, Ints, MAX_NESTING, Reservation, Result, Selection, Texts,
-    Tuning, Vector, bail, error, ranges,
+    Arrange, Budget, Buffer, Data, DataType, Error, ErrorCode, Field, Ints, MAX_NESTING, Reservation, Result,
+    Selection, Texts, Tuning, Vector, bail, error, ranges,
 };
 
 use crate::{ByteSource, Bytes, PURPOSE};
@@ -45,7 +44,7 @@ pub fn in_column(name: &str, error: Error) -> Error {
     if error.code == ErrorCode::OutOfMemory {
         return error;
     }
-    Error { message: format!("column \"{name}\": {}", error.message), ..error }
+    error.reword(|message| format!("column \"{name}\": {message}"))
 }
 
 /// `len` bytes from `start`.
@@ -124,7 +123,8 @@ pub async fn read_footer(source: &(dyn ByteSource + 'static), magic: &[u8]) -> R
 pub async fn read_ranges(source: &(dyn ByteSource + 'static), ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
     const WIDEST_GAP: u64 = 4 << 10;
     const LONGEST_JOINED: u64 = 32 << 20;
-    let by_start = BTreeSet::from_iter(ranges.iter().enumerate().map(|(index, range)| (range.start, index)));
+    let mut by_start = Vec::from_iter(ranges.iter().enumerate().map(|(index, range)| (range.start, index)));
+    by_start.arrange();
     let (mut waiting, mut read) = (by_start.into_iter().peekable(), vec![None; ranges.len()]);
     while let Some((start, first)) = waiting.next() {
         let (mut end, mut joined) = (ranges[first].end, vec![first]);

@@ -49,7 +49,7 @@ impl Sql {
     }
 
     fn new(query: &str, text: &str, is_condition: bool) -> Result<Self> {
-        let mut statements = basalt_plan::parse(query).map_err(|error| Error { position: None, ..error })?;
+        let mut statements = basalt_plan::parse(query).map_err(|error| error.without_position())?;
         let statement = statements.pop().filter(|_| statements.is_empty()).ok_or_else(not_of_one_row)?;
         Ok(Self { statement, is_condition, text: text.to_lowercase(), bindings: Mutex::default() })
     }
@@ -104,7 +104,7 @@ impl Sql {
             let error = match basalt_plan::bind(&self.statement, &catalog, &[], settings).map(|bound| bound.action) {
                 Ok(Action::Query(query)) => return self.take_apart(query.plan, &query.fields, inputs, table),
                 Ok(_) => return Err(not_of_one_row()),
-                Err(error) => Error { position: None, ..error },
+                Err(error) => error.without_position(),
             };
             let excludes_all = error.message.starts_with("EXCLUDE leaves no column");
             // A field that no row of this batch has is NULL. Before a dot, it stands for an object.

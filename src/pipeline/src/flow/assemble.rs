@@ -19,7 +19,7 @@ use crate::table::Target;
 const BULK_LINGER: Duration = Duration::from_secs(1);
 
 pub fn at_station(name: &str, error: Error) -> Error {
-    Error::new(error.code, format!("In the pipeline's station \"{name}\": {}", error.message))
+    error.without_position().reword(|message| format!("In the pipeline's station \"{name}\": {message}"))
 }
 
 fn kind_name(kind: &FilterKind) -> &'static str {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use basalt_compute::expr::{ColumnId, Comparison, Expr, Operator};
 use basalt_compute::series::Stride;
 use basalt_compute::sort::fits_one_word;
-use basalt_types::{DataType, Result, Value, bail, error};
+use basalt_types::{DataType, Result, Value, bail, error, inserted};
 use sqlparser::ast::{self, JoinConstraint};
 
 use super::comparison::row_of;
@@ -77,7 +77,7 @@ impl<'a> Binder<'a> {
         let designated = [&left, &right].map(|side| self.time_for(clause, &side.plan, &side.scope, &[]));
         let (scope, terms) = self.as_of_terms(left.scope, right.scope, constraint)?;
 
-        let ids = [&left.plan, &right.plan].map(|plan| plan.columns().iter().map(|column| column.id).collect());
+        let ids = [&left.plan, &right.plan].map(|plan| inserted(plan.columns().iter().map(|column| column.id)));
         let (mut keys, mut times, mut of_right, mut others) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for term in terms {
             match Across::of(&term, &ids) {

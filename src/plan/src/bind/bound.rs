@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use basalt_compute::expr::{ColumnId, Expr};
 use basalt_storage::{Catalog, ColumnDefinition, Schema, TableId};
-use basalt_types::{DataType, Field};
+use basalt_types::{DataType, Field, inserted};
 
 use super::Settings;
 use crate::logical::{Column, Ids, Plan};
@@ -180,7 +180,7 @@ pub struct RowExprs {
 
 impl RowExprs {
     pub(super) fn new(inputs: Vec<(Column, usize)>, exprs: Vec<Expr>) -> Self {
-        let read = std::collections::BTreeSet::from_iter(exprs.iter().flat_map(Expr::columns));
+        let read: std::collections::BTreeSet<_> = inserted(exprs.iter().flat_map(Expr::columns));
         let inputs = inputs.into_iter().filter(|(column, _)| read.contains(&column.id));
         let (ids, columns) = inputs.map(|(column, position)| (column.id, position)).unzip();
         Self { columns, ids, exprs }

@@ -2,7 +2,7 @@
 
 use basalt_compute::expr::{ColumnId, Expr};
 use basalt_storage::{Catalog, ColumnDefinition, Index, IndexKind, TEMP_SCHEMA, Table, is_in_schema, split_name};
-use basalt_types::{DataType, Result, Value, bail};
+use basalt_types::{Arrange, DataType, Result, Value, bail};
 use sqlparser::ast::{self, FunctionArg};
 
 use super::function::plain_arguments;
@@ -138,7 +138,7 @@ impl<'a> Binder<'a> {
     fn show_tables(&mut self, schemas: &[&str]) -> Result<Relation> {
         let names = self.catalog.names().filter(|name| schemas.iter().any(|schema| is_in_schema(name, schema)));
         let mut names = Vec::from_iter(names.map(|name| split_name(name).1));
-        names.sort_unstable();
+        names.arrange();
         self.listing("name", names.into_iter().map(|name| vec![name.as_ref().into()]).collect())
     }
 

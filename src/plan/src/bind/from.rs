@@ -181,8 +181,10 @@ impl<'a> Binder<'a> {
         let is_outermost = self.progress.open_views.is_empty();
         self.progress.open_views.push(key);
         let home = self.move_to_schema_of(&view.name);
-        let relation = self.view_query(view).map_err(|Error { code, message, .. }| {
-            Error::new(code, if is_outermost { format!("In view \"{}\": {message}", view.name) } else { message })
+        let relation = self.view_query(view).map_err(|error| {
+            error
+                .without_position()
+                .reword(|message| if is_outermost { format!("In view \"{}\": {message}", view.name) } else { message })
         });
         self.progress.open_views.pop();
         self.progress.home = home;
@@ -205,7 +207,7 @@ impl<'a> Binder<'a> {
         binder.input = input;
         let relation = binder.query(query);
         self.progress = binder.progress;
-        relation.map_err(|error| Error { position: None, ..error })
+        relation.map_err(|error| error.without_position())
     }
 
     fn table_function(

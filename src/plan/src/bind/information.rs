@@ -4,7 +4,7 @@ use basalt_compute::{aggregate, scalar, window};
 use basalt_storage::{
     ColumnDefinition, IndexKind, MAIN_SCHEMA, TEMP_SCHEMA, Table, View, fold_name, is_temporary, split_name,
 };
-use basalt_types::{DataType, Error, ErrorCode, Result, Value, error};
+use basalt_types::{Arrange, DataType, ErrorCode, Result, Value, error};
 
 use super::describe::yes_or_no;
 use super::keywords::quoted_if_needed;
@@ -199,7 +199,7 @@ impl<'a> Binder<'a> {
     /// Every table and view, in order of name. A view that no longer binds has no columns.
     pub(super) fn all_columns(&self) -> Result<Vec<(&'a str, Vec<ColumnDefinition>)>> {
         let mut names = Vec::from_iter(self.listed_names());
-        names.sort_by_cached_key(|name| (is_temporary(name), split_name(name)));
+        names.arrange_by_key(|name| (is_temporary(name), split_name(name)));
         let columns = |name| match (self.catalog.table(name), self.catalog.view(name)) {
             (_, Some(view)) if !self.progress.lists_columns => self.view_columns(view),
             (table, _) => Ok(table.map_or(Vec::new(), |table| table.columns.to_vec())),
@@ -219,9 +219,7 @@ impl<'a> Binder<'a> {
                 let columns = super::scope::distinct_names(names).into_iter().zip(plan.columns());
                 Ok(columns.map(|(name, column)| ColumnDefinition::new(name, column.data_type)).collect())
             }
-            Err(error @ Error { code: ErrorCode::UnknownTable, .. }) if error.message.contains("\"system.") => {
-                Err(error)
-            }
+            Err(error) if error.code == ErrorCode::UnknownTable && error.message.contains("\"system.") => Err(error),
             Err(_) => Ok(Vec::new()),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use basalt_compute::expr::{ColumnId, Comparison, Expr, Operator};
-use basalt_types::{DataType, Result, bail, error};
+use basalt_types::{Arrange, DataType, Result, bail, error};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::expr::{conjuncts, connect, not_if};
@@ -202,7 +202,7 @@ impl<'a> Binder<'a> {
         mut pairs: Vec<(usize, usize)>,
         kind: JoinKind,
     ) -> Result<()> {
-        pairs.sort_unstable();
+        pairs.arrange();
         let mut merged = Vec::new();
         for (left, right) in pairs {
             columns[right].visibility = Visibility::Qualified;

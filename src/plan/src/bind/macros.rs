@@ -5,7 +5,7 @@ use std::mem::take;
 
 use basalt_compute::expr::Expr;
 use basalt_storage::{Catalog, Macro, fold_name, is_temporary};
-use basalt_types::{DataType, Error, ErrorCode, Result, bail, error};
+use basalt_types::{Arrange, DataType, ErrorCode, Result, bail, error};
 use sqlparser::ast::{self, FunctionArg, FunctionArguments, Ident, ObjectName};
 
 use super::frame::{Clause, Read};
@@ -90,7 +90,9 @@ impl<'a> Binder<'a> {
             MacroBody::Table(query) => self.query(query).map(drop),
         };
         // Whether anything else is a mistake depends on the arguments' types.
-        if let Err(error @ Error { code: ErrorCode::UnknownColumn | ErrorCode::UnknownFunction, .. }) = trial {
+        if let Err(error) = trial
+            && matches!(error.code, ErrorCode::UnknownColumn | ErrorCode::UnknownFunction)
+        {
             return Err(error);
         }
         let mut catalog = self.catalog.clone();
@@ -169,7 +171,7 @@ impl<'a> Binder<'a> {
             let results =
                 Vec::from_iter(expr.columns().filter(|column| reads.iter().all(|read| read.column != *column)));
             reads.extend(results.into_iter().map(|column| Read { level, column, after_grouping: None }));
-            reads.sort_by_key(|read| (read.column, read.after_grouping.is_none()));
+            reads.arrange_by_key(|read| (read.column, read.after_grouping.is_none()));
             reads.dedup_by_key(|read| read.column);
             given.push((name, Argument { expr, reads }));
         }
@@ -218,8 +220,10 @@ impl<'a> Binder<'a> {
         (self.progress, self.frames, self.reads) = (inner.progress, inner.frames, inner.reads);
         self.progress.open_macros.pop();
         self.progress.home = home;
-        let bound = bound.map_err(|Error { code, message, .. }| {
-            Error::new(code, if is_outermost { format!("In macro {}: {message}", stored.name) } else { message })
+        let bound = bound.map_err(|error| {
+            error
+                .without_position()
+                .reword(|message| if is_outermost { format!("In macro {}: {message}", stored.name) } else { message })
         })?;
         self.ascend(LEVELS_PER_QUERY);
         Ok(bound)

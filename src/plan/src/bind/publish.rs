@@ -27,7 +27,7 @@ fn partitions(options: &[Alteration], fields: &[Field]) -> Result<Vec<Partition>
         let unknown = error!(UnknownColumn, "The new table has no column \"{}\" to be distributed by", name.value);
         field.map(|field| field.name.clone()).ok_or(unknown).at(name)
     };
-    let partition = |transform, name: &Ident, number: Option<u64>| {
+    let partition = |transform, name: &Ident, number: Option<u64>| -> Result<Partition> {
         let fitting = number.map(|number| i32::try_from(number).ok().filter(|number| *number > 0));
         let unfit = error!(InvalidArgument, "A number of buckets or a width must be from 1 to {}", i32::MAX);
         Ok(Partition {

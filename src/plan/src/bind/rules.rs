@@ -2,7 +2,7 @@
 
 use basalt_compute::expr::Expr;
 use basalt_storage::{ColumnDefinition, Referral, Table, TableId};
-use basalt_types::{Error, Result, bail};
+use basalt_types::{Result, bail};
 use sqlparser::ast::{self, SelectItem, SetExpr};
 
 use super::frame::Clause;
@@ -65,7 +65,7 @@ impl<'a> Binder<'a> {
         let mut binder = Binder::new(&statements[0], self.catalog, self.settings, std::mem::take(&mut self.progress));
         let expr = binder.kept_by(table, (scope, "a table's definition"), &|binder| binder.expr(syntax));
         self.progress = binder.progress;
-        expr.map_err(|Error { code, message, .. }| Error::new(code, format!("In {sql}: {message}")))
+        expr.map_err(|error| error.without_position().reword(|message| format!("In {sql}: {message}")))
     }
 
     pub(super) fn default_of(&mut self, table: &str, column: &ColumnDefinition) -> Result<Expr> {

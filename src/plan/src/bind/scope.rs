@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use basalt_compute::expr::Expr;
 use basalt_storage::fold_name;
-use basalt_types::{Error, Result, bail, error};
+use basalt_types::{Arrange, Error, Result, bail, error};
 use sqlparser::ast::{Ident, ObjectName};
 
 use super::location::Locate;
@@ -93,7 +93,7 @@ impl Scope {
         let key = |position: &usize| &self.columns[*position].name.key;
         let by_name = self.by_name.get_or_init(|| {
             let mut positions = Vec::from_iter(0..self.columns.len());
-            positions.sort_unstable_by_key(|position| (key(position), *position));
+            positions.arrange_by_key(|position| (key(position), *position));
             positions
         });
         let named = by_name[by_name.partition_point(|position| *key(position) < name.key)..].iter();

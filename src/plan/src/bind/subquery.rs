@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use basalt_compute::expr::{ColumnId, Comparison, Expr};
-use basalt_types::{DataType, Result, bail};
+use basalt_types::{DataType, Result, bail, inserted};
 use sqlparser::ast::{self, BinaryOperator};
 
 use super::comparison::comparison_of;
@@ -52,7 +52,7 @@ impl<'a> Binder<'a> {
         if pending.is_empty() {
             return Ok(plan);
         }
-        let mut read: BTreeSet<_> = exprs.iter().flat_map(|expr| expr.columns()).collect();
+        let mut read: BTreeSet<_> = inserted(exprs.iter().flat_map(|expr| expr.columns()));
         let mut needed = Vec::new();
         for mut subquery in std::mem::take(pending).into_iter().rev() {
             if subquery.gives.iter().any(|column| read.contains(column)) {

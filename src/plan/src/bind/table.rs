@@ -10,7 +10,7 @@ use basalt_compute::expr::Expr;
 use basalt_storage::{
     ColumnDefinition, CopyPolicy, IndexKind, Schema, Store, Table, TableId, fold_name, is_temporary, split_name,
 };
-use basalt_types::{Result, bail, error};
+use basalt_types::{Result, bail, error, inserted};
 use sqlparser::ast::{self, Ident};
 
 use super::location::Locate;
@@ -35,7 +35,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(id: TableId, name: String, columns: Vec<ColumnDefinition>, schema: Schema) -> Self {
-        let positions = columns.iter().map(|column| fold_name(&column.name)).zip(0..).collect();
+        let positions = inserted(columns.iter().map(|column| fold_name(&column.name)).zip(0..));
         let sources = vec![None; columns.len()];
         let definition = Definition { name, columns, schema, next_auto_value: None };
         Self { id, definition, positions, sources, needs_refill: false, asks_for_columns: false }

@@ -1,6 +1,6 @@
 //! The names of types.
 
-use basalt_types::{DataType, Error, Field, MAX_DECIMAL_PRECISION, Result, bail, error};
+use basalt_types::{DataType, Field, MAX_DECIMAL_PRECISION, Result, bail, error};
 use sqlparser::ast::{self, ArrayElemTypeDef, TypeModifier};
 
 use super::location::Locate;
@@ -52,7 +52,7 @@ fn parts(syntax: &ast::DataType) -> Result<(&ast::Ident, Vec<u64>)> {
 
 /// The type that `text` names, such as `DECIMAL(15, 2)`.
 pub fn parse_type(text: &str) -> Result<DataType> {
-    parse::type_alone(text).and_then(|syntax| resolve(&syntax)).map_err(|error| Error { position: None, ..error })
+    parse::type_alone(text).and_then(|syntax| resolve(&syntax)).map_err(|error| error.without_position())
 }
 
 pub fn resolve(syntax: &ast::DataType) -> Result<DataType> {

@@ -8,7 +8,7 @@ use basalt_compute::cast::cast_value;
 use basalt_compute::expr::{ColumnId, Expr, Operator};
 use basalt_compute::scalar::StatementContext;
 use basalt_storage::{Catalog, TableId};
-use basalt_types::{DataType, Result, Value};
+use basalt_types::{Arrange, DataType, Result, Value};
 
 use super::Context;
 use super::exprs::{Equality, sole_column};
@@ -260,7 +260,7 @@ impl<'a> Estimator<'a> {
     /// How many different combinations `keys` have among `rows` rows.
     pub fn groups(&self, keys: &mut dyn Iterator<Item = &Expr>, rows: f64) -> f64 {
         let mut keys = Vec::from_iter(keys.map(|key| self.values(key)));
-        keys.sort_by(|left, right| left.source_rows.total_cmp(&right.source_rows));
+        keys.arrange_by(|left, right| left.source_rows.total_cmp(&right.source_rows));
         // Keys from one table have no more combinations than it has rows.
         let by_source = keys.chunk_by(|left, right| left.source_rows == right.source_rows);
         let combinations =

@@ -27,7 +27,7 @@ mod type_name;
 use std::ops::Range;
 use std::sync::Arc;
 
-use basalt_types::{Error, ErrorCode, Position, Result, error, require_heap};
+use basalt_types::{Arrange, Error, ErrorCode, Position, Result, error, require_heap};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
@@ -201,7 +201,7 @@ fn parse_statement(source: StatementTokens) -> Result<ParsedStatement> {
         Err(error) => return Err(error.at(start)),
     };
     let mut subqueries: Vec<_> = subqueries.into_iter().map(|query| (query.start, query.bytes)).collect();
-    subqueries.sort_unstable_by_key(|(start, _)| *start);
+    subqueries.arrange_by_key(|(start, _)| *start);
     // A view outlives the data that its columns would be made from.
     let may_pivot = has_pivot && !matches!(statement, Statement::CreateView { .. });
     let parsed = Parsed { statement, text: text.to_owned(), start, parameter_count, may_pivot, hints, subqueries };

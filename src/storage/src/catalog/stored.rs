@@ -5,6 +5,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use basalt_types::inserted;
+
 use super::{Catalog, Macro, NameKey, Named, Owner, View, new_schema_version};
 use crate::{Table, TableId, is_temporary};
 
@@ -28,7 +30,7 @@ fn shared<'a, T, U>(
     wanted: impl Fn(&'a T) -> Option<&'a U>,
 ) -> BTreeMap<&'a String, &'a U> {
     let shared = objects.iter().take_while(|((owner, _), _)| *owner == Owner::default());
-    shared.filter_map(|((_, name), object)| Some((name, wanted(object)?))).collect()
+    inserted(shared.filter_map(|((_, name), object)| Some((name, wanted(object)?))))
 }
 
 impl Catalog {
@@ -40,7 +42,7 @@ impl Catalog {
 
     pub(crate) fn objects_changed_since(&self, old: &Self) -> ChangedObjects {
         ChangedObjects {
-            schemas: differences(old.schemas.iter().collect(), self.schemas.iter().collect()),
+            schemas: differences(inserted(old.schemas.iter()), inserted(self.schemas.iter())),
             views: differences(shared(&old.names, Named::view), shared(&self.names, Named::view)),
             macros: differences(shared(&old.macros, Some), shared(&self.macros, Some)),
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use basalt_types::{Result, TaskContext};
+use basalt_types::{Result, TaskContext, inserted};
 
 use super::definition::{Counters, Definition};
 use super::image::{Block, Reader};
@@ -34,7 +34,7 @@ impl Applier {
 
     /// For the checkpoint whose records are in `root`.
     pub(crate) fn of_checkpoint(root: Arc<Extent>) -> Self {
-        let extents = BTreeMap::from([(root.reference.offset, root.clone())]);
+        let extents = inserted([(root.reference.offset, root.clone())]);
         Self { neighbour: Some(root), extents, ..Self::new(Version::default()) }
     }
 

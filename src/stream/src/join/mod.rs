@@ -31,7 +31,7 @@ use basalt_compute::expr::{Expr, Filter};
 use basalt_plan::logical::{Column, Join};
 use basalt_types::task::{Work, lock, pause, work};
 
-use basalt_types::{Result, Selection};
+use basalt_types::{Result, Selection, inserted};
 
 pub(crate) use bounds::{Bounds, saturate};
 pub use report::{HotKey, Load, Report, Reports};
@@ -105,7 +105,7 @@ impl StreamJoin {
             Arc::new(Layout { types, awaits_expiry, batch_rows, budget: context.budget.clone() })
         });
         let conditions = input::conditions(join, bounds.as_ref());
-        let read = BTreeSet::from_iter(conditions.iter().flat_map(Expr::columns));
+        let read: BTreeSet<_> = inserted(conditions.iter().flat_map(Expr::columns));
         let tested =
             inputs.map(|columns| Vec::from_iter((0..columns.len()).filter(|&at| read.contains(&columns[at].id))));
         let ids = [LEFT, RIGHT].map(|side| Vec::from_iter(tested[side].iter().map(|&at| inputs[side][at].id))).concat();

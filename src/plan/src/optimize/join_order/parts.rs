@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use basalt_compute::expr::{ColumnId, Expr};
+use basalt_types::{Arrange, inserted};
 
 use crate::logical::{JoinKind, Node, Plan};
 use crate::optimize::estimate::Estimator;
@@ -71,7 +72,7 @@ impl Parts {
             if kind == JoinKind::Inner {
                 let columns = &inputs[0].column_set() | &inputs[1].column_set();
                 conditions = take_where(&mut self.predicates, &|predicate| reads_only(predicate, &columns));
-                inputs.sort_by(|left, right| right.rows().total_cmp(&left.rows()));
+                inputs.arrange_by(|left, right| right.rows().total_cmp(&left.rows()));
             }
             let [left, right] = inputs;
             self.relations[earlier].plan = Plan::join(kind, left, right, conditions);
@@ -82,7 +83,7 @@ impl Parts {
     fn smallest_linked_pair(&self) -> Option<(usize, usize)> {
         let owners = owners(&self.relations);
         let pairs = self.predicates.iter().filter_map(|predicate| {
-            let read = BTreeSet::from_iter(predicate.columns().map(|id| owners[&id]));
+            let read: BTreeSet<_> = inserted(predicate.columns().map(|id| owners[&id]));
             let is_pair = read.len() == 2 && read.iter().all(|&index| self.relations[index].kind == JoinKind::Inner);
             read.first().copied().zip(read.last().copied()).filter(|_| is_pair)
         });
