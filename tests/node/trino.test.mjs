@@ -202,6 +202,21 @@ test("close deletes the queries that are under way before it resolves", async (c
   assert.equal((await failed).code, "CLOSED");
 });
 
+test("a cancelled publish deletes its query and then drops its staging table, before it rejects", async (context) => {
+  const { db, mock } = await attached(context, []);
+  const stop = new AbortController();
+  const answer = (_, send) => {
+    const { method, body } = mock.requests.at(-1);
+    if (method === "GET") stop.abort();
+    else send(body.startsWith("INSERT") ? {} : { nextUri: null });
+  };
+  mock.steps = Array(20).fill(answer);
+  const publish = "CREATE TABLE lake.s.t AS SELECT repeat('x', 1000) AS text FROM range(3000)";
+  await assert.rejects(db.query(publish, [], { signal: stop.signal }), { code: "CANCELLED" });
+  assert.match(methods(mock), /GET DELETE POST$/);
+  assert.match(mock.requests.at(-1).body, /^DROP TABLE IF EXISTS .*staging/);
+});
+
 test("no request leaves the attached address, whatever nextUri or a redirect says", async (context) => {
   const other = await mockTrino(context);
   const behindProxy = { prefix: "/gateway/trino", advertised: other.url };
