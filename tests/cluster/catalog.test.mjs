@@ -46,6 +46,7 @@ test("the local catalog is read without the cluster", async (context) => {
   const before = (await queriesOf(url, schema)).length;
   for (const table of ["tables", "columns"])
     await db.query(`FROM information_schema.${table} WHERE table_catalog IN ('memory', 'temp')`);
+  await db.query("FROM information_schema.schemata WHERE catalog_name = ?", ["memory"]);
   await db.query("SHOW TABLES");
   assert.equal((await queriesOf(url, schema)).length, before);
 });

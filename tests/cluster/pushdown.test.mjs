@@ -174,4 +174,23 @@ test("pushing down", async (context) => {
     assert.equal(await scalar(db, "SELECT count(*) FROM tpch.nation WHERE n_name NOT IN (FROM names)"), 24);
     assert.equal(await scalar(db, "SELECT count(*) FROM tpch.nation LEFT JOIN names ON name = n_name"), 25);
   });
+
+  await context.test("a mixed query fetches only what its local side needs", async () => {
+    await db.exec(`
+      CREATE TABLE orders AS FROM tpch.orders;
+      CREATE VIEW there.orders AS FROM tpch.orders;
+      CREATE TABLE kinds AS FROM (VALUES ('1-URGENT', 'now', 7), ('2-HIGH', 'now', 370), ('5-LOW', 'later', 32)) v(priority, kind, k)`);
+    for (const sql of [
+      "SELECT kind, avg(o_totalprice), sum(o_totalprice * 1.2), count(*) FROM orders JOIN kinds ON o_orderpriority = priority GROUP BY 1",
+      "SELECT avg(o_custkey), count(*) FROM orders WHERE o_orderpriority IN (SELECT priority FROM kinds)",
+      "SELECT k, (SELECT o_clerk FROM orders WHERE o_orderkey = k) FROM kinds",
+      "SELECT k, o_orderkey FROM kinds ASOF LEFT JOIN orders ON k = o_custkey AND k * 100 >= o_orderkey",
+      "SELECT k, o_orderkey FROM kinds LEFT JOIN orders ON k = o_custkey AND priority = o_orderpriority",
+      "SELECT o_orderkey FROM orders WHERE o_orderkey > (SELECT max(k) * 162 FROM kinds)",
+    ]) {
+      await compare(`${sql} ORDER BY ALL`);
+      const { plan } = await inSchema(db, "there", () => planOf(db, `ANALYZE ${sql}`));
+      assert.ok(Number(plan.match(/Remote query.*\(([\d,]+) rows?/)[1].replaceAll(",", "")) < 100, plan);
+    }
+  });
 });

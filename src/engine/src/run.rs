@@ -54,14 +54,9 @@ pub(crate) struct Prepared {
 }
 
 impl Prepared {
-    fn may_be_remote(&self) -> bool {
-        !self.planned.statement.settings.attached.is_empty()
-    }
-
-    /// The plan with its parts for clusters made into queries, which hold this run's parameters.
-    fn routed<'a>(&self, plan: &'a Plan) -> Result<Cow<'a, Plan>> {
-        let is_remote = self.may_be_remote() && plan.remote_tables().next().is_some();
-        Ok(if is_remote { Cow::Owned(basalt_plan::remote::route(plan, &self.statement)?) } else { Cow::Borrowed(plan) })
+    pub fn reads_cluster(&self, plan: &Plan) -> bool {
+        let is_remote = |plan: &Plan| matches!(plan.node, Node::RemoteScan(_) | Node::RemoteQuery(_));
+        !self.planned.statement.settings.attached.is_empty() && plan.walk().any(is_remote)
     }
 }
 
@@ -250,13 +245,21 @@ impl Run {
                 Ok(Input::Few(Some(shortcut.run(catalog, &prepared.statement)?)))
             }
             _ => {
-                let plan = prepared.routed(&query.plan)?;
+                let plan = self.routed(prepared, &query.plan, catalog).await?;
                 Ok(Input::Stream(Box::new(Box::pin(self.execute(prepared, &plan, catalog, None)).await?)))
             }
         }
     }
 
-    async fn execute(
+    async fn routed<'a>(&mut self, prepared: &Prepared, plan: &'a Plan, catalog: &Catalog) -> Result<Cow<'a, Plan>> {
+        if prepared.reads_cluster(plan) {
+            self.route(prepared, plan, catalog).await.map(Cow::Owned)
+        } else {
+            Ok(Cow::Borrowed(plan))
+        }
+    }
+
+    pub async fn execute(
         &mut self,
         prepared: &Prepared,
         plan: &Plan,
@@ -270,7 +273,7 @@ impl Run {
         }
         let task = self.context_for(planned);
         let mut router = Router::new(routing, TaskContext { budget: self.context.budget.clone(), ..task.clone() });
-        let is_remote = prepared.may_be_remote() && plan.walk().any(|plan| matches!(plan.node, Node::RemoteQuery(_)));
+        let is_remote = prepared.reads_cluster(plan);
         router.remote = is_remote.then(|| self.remote_runner());
         let router = Arc::new(router);
         let environment = Environment {
@@ -281,7 +284,16 @@ impl Run {
             profiler,
         };
         let rows = basalt_exec::execute(plan, environment).await;
-        self.usage = Usage { remote: is_remote, ..router.usage() };
+        let (before, usage) = (self.usage, router.usage());
+        self.usage = match is_remote {
+            true => Usage {
+                remote: true,
+                rows: before.rows || usage.rows,
+                columns: before.columns || usage.columns,
+                ..usage
+            },
+            false => usage,
+        };
         rows
     }
 
@@ -329,7 +341,7 @@ impl Run {
         analyze: bool,
         catalog: &Catalog,
     ) -> Result<String> {
-        let routed = &*prepared.routed(&query.plan)?;
+        let routed = &*self.routed(prepared, &query.plan, catalog).await?;
         if !analyze {
             let routing = prepared.planned.statement.settings.routing;
             let routes = expected_routes(routed, catalog, &prepared.statement, routing)?;

@@ -5,12 +5,14 @@ mod answer;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use basalt_exec::RunRemote;
-use basalt_plan::remote::{Attachment, Publish, RemoteName, RemoteTable, Statistics, route};
-use basalt_plan::{Query, Settings};
+use basalt_compute::expr::Expr;
+use basalt_exec::{RowStream, RunRemote};
+use basalt_plan::Settings;
+use basalt_plan::logical::{Column, Node, Plan};
+use basalt_plan::remote::{Attachment, Publish, RemoteName, RemoteTable, Statistics, local_values, route};
 use basalt_storage::Catalog;
-use basalt_types::task::{lock, pause};
-use basalt_types::{DataType, Result, bail, error};
+use basalt_types::task::{Work, lock, pause, work};
+use basalt_types::{DataType, Result, Vector, bail, error};
 
 use self::answer::Answer;
 use crate::change::Changed;
@@ -35,6 +37,32 @@ impl Run {
             let mut answer = Answer::new(host.clone(), &context, cluster, text.into(), types);
             answer.reports_progress = true;
             Box::new(answer)
+        })
+    }
+
+    /// The plan with its parts for clusters made into queries, which hold this run's parameters and local values.
+    pub(crate) fn route<'a>(
+        &'a mut self,
+        prepared: &'a Prepared,
+        plan: &'a Plan,
+        catalog: &'a Catalog,
+    ) -> Work<'a, Plan> {
+        work(async move {
+            let (mut plan, mut subqueries) = (plan.clone(), Vec::new());
+            local_values(&mut plan, &mut subqueries);
+            for subquery in subqueries {
+                let mut batches = self.execute(prepared, subquery, catalog, None).await?;
+                let (first, columns) = (batches.next().await?.unwrap_or_default(), subquery.columns());
+                if first.len() <= 1 && batches.next().await?.is_none() {
+                    let value = |(vector, column): (&Vector, &Column)| {
+                        Expr::literal(vector.value(0, &column.data_type), column.data_type.clone())
+                    };
+                    let rows =
+                        Vec::from_iter((0..first.len()).map(|_| first.columns().zip(&columns).map(value).collect()));
+                    (subquery.node, subquery.inputs) = (Node::Values { columns, rows }, Vec::new());
+                }
+            }
+            route(plan, &prepared.statement)
         })
     }
 
@@ -111,10 +139,17 @@ impl Run {
         }
         let last = match &publish.query {
             None => publish.statement(),
-            Some(query) => match publish.within_cluster(&route(&query.plan, &prepared.statement)?) {
-                Some(statement) => statement,
-                None => self.upload(prepared, publish, query, catalog).await?,
-            },
+            Some(query) => {
+                let catalog = prepared.with_system_tables.as_ref().unwrap_or(catalog);
+                let plan = self.route(prepared, &query.plan, catalog).await?;
+                match publish.within_cluster(&plan) {
+                    Some(statement) => statement,
+                    None => {
+                        let rows = self.execute(prepared, &plan, catalog, None).await?;
+                        self.upload(publish, rows).await?
+                    }
+                }
+            }
         };
         self.usage.remote = true;
         self.forget_statistics(publish.cluster());
@@ -122,14 +157,8 @@ impl Run {
     }
 
     /// Gives the one statement that then writes all the rows.
-    async fn upload(
-        &mut self,
-        prepared: &Prepared,
-        publish: &Publish,
-        query: &Query,
-        catalog: &Catalog,
-    ) -> Result<String> {
-        let (mut input, mut parcels) = (self.input(prepared, query, catalog).await?, publish.parcels());
+    async fn upload(&self, publish: &Publish, mut input: RowStream) -> Result<String> {
+        let mut parcels = publish.parcels();
         let (staging, mut is_staged) = (publish.staging(self.session.database.next_seed()), false);
         while let Some(batch) = input.next().await? {
             for row in 0..batch.len() {

@@ -125,7 +125,7 @@ impl Builder {
             let values = key_column(&table.rows, column, table.len);
             if join.keys.len() == 1 {
                 self.join_filters.push(OfferedKeys { id, keys: table.index.keys().clone(), values });
-            } else if matches!(values.data(), Data::Ints(_)) {
+            } else if matches!(values.data(), Data::Ints(_)) || self.environment.router.remote.is_some() {
                 let keys = Arc::new(KeySet::build(&self.environment.task, &values, probe_rows).await?);
                 self.join_filters.push(OfferedKeys { id, keys, values });
             }

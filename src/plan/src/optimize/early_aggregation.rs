@@ -8,8 +8,8 @@
 //! aggregate stays, so nothing depends on a key being unique.
 
 use basalt_compute::aggregate::AggregateFunction;
-use basalt_compute::expr::{ColumnId, Expr};
-use basalt_types::Result;
+use basalt_compute::expr::{ColumnId, Expr, Operator};
+use basalt_types::{DataType, Result};
 
 use super::estimate::Estimator;
 use super::exprs::{ColumnSet, Substitution, bigint, can_fail, coalesce, equal_means_same, is_null_with, reads_only};
@@ -56,6 +56,7 @@ impl Place {
             JoinKind::Inner => &[(0, false), (1, false)],
             JoinKind::Left => &[(0, false), (1, true)],
             JoinKind::Right => &[(0, true), (1, false)],
+            JoinKind::Semi | JoinKind::Anti if join.inputs[0].remote_tables().next().is_some() => &[(0, false)],
             _ => &[],
         };
         let below = |&(side, padded): &(usize, bool)| {
@@ -71,10 +72,15 @@ impl Place {
 
 fn best_place(plan: &Plan, estimator: &Estimator) -> Option<Place> {
     let Node::Aggregate { keys, aggregates } = &plan.node else { return None };
-    if !aggregates.iter().all(|(_, call)| can_split(call)) || plan.node.exprs().into_iter().any(Expr::is_volatile) {
+    let joined = &plan.inputs[0];
+    let is_mixed = joined.remote_tables().next().is_some();
+    // A cluster chooses its own plan.
+    if joined.cluster().is_some()
+        || !aggregates.iter().all(|(_, call)| can_split(call, is_mixed))
+        || plan.node.exprs().into_iter().any(Expr::is_volatile)
+    {
         return None;
     }
-    let joined = &plan.inputs[0];
     let final_cost = cost::grouping(&mut keys.iter().map(|(_, key)| key), estimator);
     let top = Place { path: vec![0], read: keys.iter().flat_map(|(_, key)| key.columns()).collect(), padded: false };
     let (mut pending, mut best, mut best_gain) = (top.within(joined), None, 0.0);
@@ -92,7 +98,8 @@ fn best_place(plan: &Plan, estimator: &Estimator) -> Option<Place> {
         let kept = estimator.groups_among_some(&keys, input.rows()) / input.rows();
         // Join filters keep most of the rows that have no partner from being read at all.
         let rows = input.rows().min(joined.rows());
-        let saving = (1.0 - kept) * (joined.rows() * final_cost + rows * cost::JOINING);
+        let fetching = if input.cluster().is_some() { cost::FETCH } else { 0.0 };
+        let saving = (1.0 - kept) * (joined.rows() * final_cost + rows * (cost::JOINING + fetching));
         let early_cost = match keys.as_slice() {
             [key] if estimator.is_sorted_by(input, key) => cost::GROUP_IN_ORDER,
             _ => cost::grouping(&mut keys.iter(), estimator),
@@ -106,8 +113,22 @@ fn best_place(plan: &Plan, estimator: &Estimator) -> Option<Place> {
 }
 
 /// Arguments will be computed for rows that the join would have dropped, so they must not be able to refuse one.
-fn can_split(call: &AggregateCall) -> bool {
-    call.adds_up() && !call.arguments.iter().any(can_fail)
+/// Fetching a cluster's rows one by one costs so much more that an overflow is risked, and a mean is taken apart too.
+fn can_split(call: &AggregateCall, is_mixed: bool) -> bool {
+    fn only_overflows(expr: &Expr) -> bool {
+        match &expr.operator {
+            Operator::Call(function) if matches!(function.name, "+" | "-" | "*" | "/") => {}
+            Operator::Case | Operator::Coalesce | Operator::Cast { .. }
+                if expr.arguments[0].data_type != DataType::Varchar => {}
+            _ => return !can_fail(expr),
+        }
+        expr.arguments.iter().all(only_overflows)
+    }
+    let is_mean = call.function == AggregateFunction::Avg && call.data_type == DataType::Double && !call.distinct;
+    match is_mixed {
+        true => (call.adds_up() || is_mean) && call.arguments.iter().all(only_overflows),
+        false => call.adds_up() && !call.arguments.iter().any(can_fail),
+    }
 }
 
 fn split(mut plan: Plan, place: &Place, ids: &mut Ids) -> Plan {
@@ -115,6 +136,15 @@ fn split(mut plan: Plan, place: &Place, ids: &mut Ids) -> Plan {
     let Node::Aggregate { aggregates, .. } = &mut plan.node else { return plan };
     let (mut partials, mut results) = (Vec::new(), Substitution::new());
     for (id, call) in std::mem::take(aggregates) {
+        if call.function == AggregateFunction::Avg {
+            let totals = [AggregateFunction::Sum, AggregateFunction::Count].map(|function| {
+                let partial = ids.aggregate(&mut partials, function, call.arguments.first().cloned());
+                ids.aggregate(aggregates, AggregateFunction::Sum, Some(partial)).cast(&DataType::Double)
+            });
+            let divide = basalt_compute::scalar::find("/").expect("there is such an operator");
+            results.insert(id, Expr::new(Operator::Call(divide), totals.into(), DataType::Double));
+            continue;
+        }
         let mut partial = ids.aggregate(&mut partials, call.function, call.arguments.first().cloned());
         let result = if call.function == AggregateFunction::Count {
             if place.padded && call.arguments.is_empty() {

@@ -13,7 +13,7 @@ use super::estimate::Estimator;
 use super::exprs::Equality;
 use super::join_order::cost::IDLE_SHARE;
 use crate::logical::{JoinFilterId, JoinKind, Node, Plan, Scan};
-use crate::remote::RemoteScan;
+use crate::remote::{MOST_KEYS, RemoteScan};
 
 pub fn push_into_scans(mut plan: Plan, context: &mut Context) -> Result<Plan> {
     offer(&mut plan, &context.estimator, &mut 0);
@@ -33,10 +33,11 @@ fn offer(plan: &mut Plan, estimator: &Estimator, last_id: &mut u32) {
         let is_dear = left.remote_tables().next().is_some();
         for key in join.keys.iter_mut().filter(|key| !key.nulls_match) {
             let offered = estimator.values(&key.right).distinct.min(right.rows());
-            let is_useful =
-                is_reduced || is_dear || offered < IDLE_SHARE * estimator.joint_domain(&[(&key.left, &key.right)]);
+            let share = offered / estimator.joint_domain(&[(&key.left, &key.right)]);
+            let is_useful = is_reduced || is_dear || share < IDLE_SHARE;
+            let fetched = if is_dear && offered <= MOST_KEYS as f64 && right.cluster().is_none() { share } else { 1.0 };
             let id = JoinFilterId(*last_id + 1);
-            if is_useful && key.left.as_column().is_some_and(|column| attach(left, column, id)) {
+            if is_useful && key.left.as_column().is_some_and(|column| attach(left, column, id, fetched)) {
                 key.filter = Some(id);
                 *last_id = id.0;
             }
@@ -45,8 +46,11 @@ fn offer(plan: &mut Plan, estimator: &Estimator, last_id: &mut u32) {
     plan.inputs.iter_mut().for_each(|input| offer(input, estimator, last_id));
 }
 
-/// Returns whether a scan was reached.
-fn attach(plan: &mut Plan, column: ColumnId, id: JoinFilterId) -> bool {
+/// Returns whether a scan was reached. The rows that are expected from a cluster fall to the share that is `fetched`.
+fn attach(plan: &mut Plan, column: ColumnId, id: JoinFilterId, fetched: f64) -> bool {
+    if fetched < 1.0 && plan.cluster().is_some() && !reached_scans(plan, column).is_empty() {
+        plan.estimated_rows = Some((plan.rows() * fetched).max(1.0));
+    }
     if let Node::Scan(Scan { join_filters, .. }) | Node::RemoteScan(RemoteScan { join_filters, .. }) = &mut plan.node {
         if !join_filters.contains(&(id, column)) {
             join_filters.push((id, column));
@@ -55,7 +59,7 @@ fn attach(plan: &mut Plan, column: ColumnId, id: JoinFilterId) -> bool {
     }
     let mut reached = false;
     for (input, column) in routes(plan, column) {
-        reached |= attach(&mut plan.inputs[input], column, id);
+        reached |= attach(&mut plan.inputs[input], column, id, fetched);
     }
     reached
 }

@@ -12,6 +12,7 @@ mod implied;
 mod join_filters;
 mod join_order;
 mod joins;
+mod lookups;
 mod projections;
 mod prune;
 mod pushdown;
@@ -63,6 +64,7 @@ const PASSES: &[Pass] = &[
     windows::limit_groups,
     repeats::share_aggregates,
     share::inline_remote,
+    lookups::reduce_remote_sides,
     projections::lift_above_joins,
     pushdown::fill_scans,
     quantified::compare_with_extremes,

@@ -100,8 +100,8 @@ pub fn inline_remote(plan: Plan, context: &mut Context) -> Result<Plan> {
     Ok(inline(plan, context, &|definition| if is_copied(definition) { MOST_COPIED_OPERATORS } else { 0 }))
 }
 
-/// A cluster gives rows in no fixed order, which a sum of floats depends on too.
-fn is_repeatable(plan: &Plan) -> bool {
+/// Whether the operator gives the same rows in whatever order its input comes, on which a sum of floats depends too.
+pub fn is_repeatable(plan: &Plan) -> bool {
     use AggregateFunction::*;
     let is_exact = |(_, call): &(_, AggregateCall)| match call.function {
         Sum | Avg => !call.arguments[0].data_type.is_float(),

@@ -101,7 +101,7 @@ impl Plan {
         Plan::new(Node::Join(Join { kind, keys: Vec::new(), residual: conditions }), vec![left, right])
     }
 
-    pub(super) fn no_rows(columns: Vec<Column>) -> Plan {
+    pub(crate) fn no_rows(columns: Vec<Column>) -> Plan {
         Plan::new(Node::Values { columns, rows: Vec::new() }, Vec::new())
     }
 

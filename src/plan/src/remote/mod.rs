@@ -25,7 +25,7 @@ use basalt_compute::expr::ColumnId;
 pub(crate) use keys::MOST_KEYS;
 pub use publish::{Parcels, Publish};
 pub(crate) use publish::{Partition, stored_type};
-pub use route::route;
+pub use route::{local_values, route};
 pub use rows::{decode_rows, rows_in};
 use select::Select;
 pub(crate) use sql::{Sql, sql};

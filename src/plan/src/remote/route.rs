@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use basalt_compute::expr::{ColumnId, Expr};
 use basalt_compute::scalar::StatementContext;
-use basalt_types::{Result, bail};
+use basalt_types::{Result, Value, bail};
 
 use super::RemoteQuery;
 use super::operator::Translator;
@@ -14,8 +14,7 @@ use super::sql::LONGEST_STATEMENT;
 use crate::logical::{JoinKind, Node, Plan};
 
 /// The plan for one run, with a [`RemoteQuery`] in place of every remote table.
-pub fn route(plan: &Plan, statement: &Arc<StatementContext>) -> Result<Plan> {
-    let mut plan = plan.clone();
+pub fn route(mut plan: Plan, statement: &Arc<StatementContext>) -> Result<Plan> {
     let whole = Translator { statement, aliases: Default::default() }.place(&mut plan);
     send(&mut plan, whole);
     if plan.remote_tables().next().is_some() {
@@ -29,9 +28,31 @@ pub fn route(plan: &Plan, statement: &Arc<StatementContext>) -> Result<Plan> {
     Ok(plan)
 }
 
+/// The local subqueries whose value a cluster's rows are combined with, as in `ts > (SELECT max(ts) FROM local)`.
+/// Where the run puts [`Node::Values`] in their place, the cluster can do that.
+pub fn local_values<'a>(plan: &'a mut Plan, found: &mut Vec<&'a mut Plan>) {
+    let is_local = |plan: &Plan| !matches!(plan.node, Node::RemoteScan(_) | Node::SharedScan { .. });
+    let mut takes_value = matches!(&plan.node, Node::Join(join) if join.keys.is_empty())
+        && plan.inputs.iter().any(|input| input.remote_tables().next().is_some());
+    for input in plan.inputs.iter_mut().rev() {
+        if takes_value && input.rows() < 2.0 && input.walk().all(is_local) {
+            takes_value = false;
+            found.push(input);
+        } else {
+            local_values(input, found);
+        }
+    }
+}
+
 impl Translator<'_> {
     /// The whole plan as a query, if it can be one. Otherwise its largest such parts have been replaced.
     fn place(&mut self, plan: &mut Plan) -> Option<Select> {
+        // A parameter can rule a cluster's table out, which is then not reached at all.
+        let never_holds =
+            |test: &Expr| self.scope(&[]).constant(test).is_some_and(|value| value != Value::Boolean(true));
+        if matches!(&plan.node, Node::Filter(conditions) if conditions.iter().any(never_holds)) {
+            *plan = Plan::no_rows(plan.columns());
+        }
         let inputs = Vec::from_iter(plan.inputs.iter_mut().map(|input| self.place(input)));
         self.combine(plan, inputs)
     }

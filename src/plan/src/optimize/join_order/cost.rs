@@ -39,7 +39,7 @@ const DICTIONARY_ENTRIES: f64 = 10_000.0;
 /// An index of this many rows is twice as slow as one that fits the cache, and none is more than three times as slow.
 const UNCACHED_ROWS: f64 = 500_000.0;
 /// Bringing a row from a cluster.
-const FETCH: f64 = 2000.0;
+pub const FETCH: f64 = 2000.0;
 /// Scans stop testing a join filter that lets more than this share through.
 pub const IDLE_SHARE: f64 = 0.7;
 
