@@ -44,7 +44,7 @@ const SENT_WHOLE = [
   "SELECT id FROM t ORDER BY f DESC, id LIMIT 6",
   "SELECT id FROM t ORDER BY f NULLS FIRST, id DESC",
   "SELECT id FROM t ORDER BY s DESC LIMIT 3 OFFSET 2",
-  "SELECT id FROM t ORDER BY k, id LIMIT -3",
+  "SELECT id, NULL FROM t ORDER BY k, id LIMIT -3",
   "SELECT id + 1 FROM (FROM t ORDER BY d DESC, id LIMIT 5) WHERE id > 1",
   `SELECT k, count(*), count(DISTINCT f), sum(n), sum(id), sum(DISTINCT d), avg(d), avg(n), min(f), max(f), max(s), min(tz), bool_and(b),
      count_if(b), sum(d) FILTER (b), stddev(id), var_pop(id), arg_max(id, ts), first(id ORDER BY f DESC, id DESC), last(s ORDER BY day)
@@ -79,6 +79,7 @@ const SENT_IN_PART = [
   ],
   ["SELECT id, f::INT, ts::VARCHAR FROM t WHERE id < 3 ORDER BY id DESC LIMIT 1", /Remote$/, /LIMIT 1/],
   ["SELECT id FROM t WHERE s LIKE '%/_😀%'", /^Filter Remote$/, /t1$/],
+  ["SELECT k FROM t WHERE k = 2 LIMIT -1", /^Limit Remote$/, /WHERE/],
   ["SELECT k, median(d) FROM t WHERE b GROUP BY k ORDER BY k", /Aggregate Remote$/, /WHERE/],
   [
     "SELECT ts, sum(id) FROM t TIMESTAMP(ts) WHERE year(ts) = 2024 SAMPLE BY 1M FILL(LINEAR)",

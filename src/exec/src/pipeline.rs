@@ -44,6 +44,10 @@ impl Source for Chosen {
         self.0.read(self.1[morsel as usize])
     }
 
+    fn more(&mut self) -> Option<Work<'_, Option<Batch>>> {
+        self.0.more()
+    }
+
     fn fork(&self) -> Box<dyn Source> {
         Box::new(Self(self.0.fork(), self.1.clone()))
     }

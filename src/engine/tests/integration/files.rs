@@ -28,6 +28,7 @@ fn each_format_can_be_exported_loaded_and_queried() {
         {
             assert_eq!(lines(&connection, query), lines(&connection, ROWS), "{format:?}");
         }
+        assert_eq!(lines(&connection, "SELECT n FROM 'f' LIMIT -2"), ["98", "99"], "{format:?}");
         connection.execute("DROP TABLE t", &[]).unwrap();
         assert!(connection.database().unregister("f"));
         assert_memory_returns_to(&connection, 0);

@@ -42,6 +42,7 @@ fn decode(cells: &[&[u8]], data_type: &DataType, budget: &Budget) -> Result<Vect
     let validity =
         cells.contains(&NULL).then(|| Vec::from_iter(cells.iter().map(|cell| u8::from(*cell != NULL))).into());
     let vector = match data_type {
+        DataType::Null => return Ok(Vector::nulls(data_type, cells.len())),
         DataType::List(item) => decode_lists(cells, item, budget)?,
         DataType::Struct(_) => {
             let fields = decode_fields(cells, &Vec::from_iter(data_type.children()), budget)?;
