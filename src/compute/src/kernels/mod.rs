@@ -2,6 +2,7 @@
 //! a function only between calls, so a loop that is entered once per batch gets fast soonest.
 
 pub mod arithmetic;
+pub mod automaton;
 pub mod blend;
 pub mod bytes;
 pub mod compare;

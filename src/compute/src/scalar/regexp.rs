@@ -1,15 +1,16 @@
 //! Regular expressions, in the syntax of RE2, which DuckDB uses. Matching takes time linear in the text.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use basalt_types::{DataType, Result, Vector, bail, error};
+use basalt_types::{Buffer, DataType, Result, Texts, Vector, bail, error};
 use regex::{CaptureLocations, Regex, RegexBuilder};
 
 use super::function::scalar;
 use super::overloads::{Resolve, takes};
 use super::rows::{Output, Row};
 use super::{Call, ScalarFunction};
+use crate::kernels::automaton::Automaton;
 use crate::text::excerpt;
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
@@ -114,6 +115,14 @@ fn is_repetition(text: &[u8]) -> bool {
         && text.iter().find(|byte| !matches!(byte, b'0'..=b'9' | b',')) == Some(&b'}')
 }
 
+fn ignores_case(options: &str) -> bool {
+    options.rfind('i') > options.rfind('c')
+}
+
+fn spans_lines(options: &str) -> bool {
+    options.rfind('s') > options.rfind(['m', 'n', 'p'])
+}
+
 /// With `whole`, it matches only all of a text.
 pub fn build_regex(pattern: &str, options: &str, whole: bool) -> Result<Regex> {
     if pattern.len() > LONGEST_PATTERN {
@@ -124,8 +133,7 @@ pub fn build_regex(pattern: &str, options: &str, whole: bool) -> Result<Regex> {
     }
     let compile = |source: &str| {
         let mut builder = RegexBuilder::new(source);
-        builder.case_insensitive(options.rfind('i') > options.rfind('c'));
-        builder.dot_matches_new_line(options.rfind('s') > options.rfind(['m', 'n', 'p']));
+        builder.case_insensitive(ignores_case(options)).dot_matches_new_line(spans_lines(options));
         builder.size_limit(MOST_BYTES).dfa_size_limit(MOST_BYTES).nest_limit(100).build().map_err(|failure| {
             let failure = failure.to_string();
             let cause = failure.lines().last().unwrap_or_default().trim_start_matches("error: ");
@@ -143,6 +151,8 @@ pub(super) struct Compiled {
     whole: bool,
     pub regex: Regex,
     pub groups: RefCell<CaptureLocations>,
+    /// Built for the first large batch, and dropped if it cannot cope.
+    automaton: OnceCell<RefCell<Option<Automaton>>>,
 }
 
 /// The row's pattern. Compiling costs more than matching a batch, so each thread keeps its latest few.
@@ -159,12 +169,28 @@ pub(super) fn compiled(row: Row, options: usize, whole: bool) -> Result<Rc<Compi
         let regex = build_regex(pattern, options, whole)?;
         let groups = regex.capture_locations().into();
         latest.truncate(KEPT - 1);
-        latest.insert(0, Rc::new(Compiled { pattern: pattern.into(), options: options.into(), whole, regex, groups }));
+        let (pattern, options) = (pattern.into(), options.into());
+        latest.insert(0, Rc::new(Compiled { pattern, options, whole, regex, groups, automaton: OnceCell::new() }));
         Ok(latest[0].clone())
     })
 }
 
 impl Compiled {
+    /// The mask of the rows that match, if they are better tested together.
+    fn test_all(&self, texts: &Texts) -> Option<Buffer<u8>> {
+        const FEWEST_ROWS: usize = 256;
+        let build = || {
+            let mut parser = regex_syntax::ParserBuilder::new();
+            parser.case_insensitive(ignores_case(&self.options)).dot_matches_new_line(spans_lines(&self.options));
+            RefCell::new(parser.build().parse(self.regex.as_str()).ok().and_then(|pattern| Automaton::new(&pattern)))
+        };
+        let known = if texts.len() < FEWEST_ROWS { self.automaton.get()? } else { self.automaton.get_or_init(build) };
+        let mut automaton = known.borrow_mut();
+        let found = automaton.as_mut().filter(|automaton| automaton.suits(texts))?.test(texts);
+        automaton.take_if(|_| found.is_none());
+        found
+    }
+
     /// The first match from `start` on. Finding groups is slower, so they are noted only when wanted.
     pub fn find<'a>(&self, text: &'a str, start: usize, with_groups: bool) -> Option<regex::Match<'a>> {
         match with_groups {
@@ -185,7 +211,10 @@ impl Compiled {
 fn matches(call: &Call, whole: bool) -> Result<Vector> {
     call.with_constant(&[1, 2], &|call| {
         let pattern = compiled(call.row(0), 2, whole)?;
-        call.booleans(&mut |row| Ok(pattern.regex.is_match(row.text(0))))
+        match pattern.test_all(call.arguments[0].texts()) {
+            Some(found) => Ok(Vector::from_mask(found)),
+            None => call.booleans(&mut |row| Ok(pattern.regex.is_match(row.text(0)))),
+        }
     })
 }
 

@@ -1,5 +1,6 @@
 use basalt_compute::expr::Comparison::{self, *};
 use basalt_compute::kernels::arithmetic::{ExactOperator, exact};
+use basalt_compute::kernels::automaton::Automaton;
 use basalt_compute::kernels::bytes::{append, bytes_compare, bytes_equal, find};
 use basalt_compute::kernels::compare::{compare, within};
 use basalt_compute::kernels::order::{key_words, wides_from_words};
@@ -192,4 +193,36 @@ fn key_words_order_as_their_values() {
             assert_eq!(*wides_from_words(words[0].ints(), words[1].ints(), words[2].ints()).wides(), *left.1.wides());
         }
     });
+}
+
+#[test]
+fn an_automaton_agrees_with_a_search_of_each_text() {
+    let atoms = ["a", "ab", "é", "b", ".", "[^a]", "(?i:B)", "^", "$", "(?m:$)", r"(?-u:\b)", r"(?-u:\B)", "(ab|é )"];
+    let mut compared = 0;
+    let rng = &mut Rng::with_seed(7);
+    for _ in 0..600 {
+        let part =
+            |rng: &mut Rng| format!("(?:{}){}", pick(rng, &atoms), pick(rng, &["", "", "", "*", "+", "?", "{2}"]));
+        let pattern = String::from_iter((0..rng.usize(1..5)).map(|_| part(rng)));
+        let Some(mut automaton) = Automaton::new(&regex_syntax::parse(&pattern).unwrap()) else { continue };
+        let regex = regex::Regex::new(&pattern).unwrap();
+        for _ in 0..3 {
+            let text = |rng: &mut Rng| {
+                String::from_iter((0..rng.usize(0..40)).map(|_| pick(rng, &['a', 'b', 'é', ' ', '\n'])))
+            };
+            let texts = Vec::from_iter((0..rng.usize(1..30)).map(|_| text(rng)));
+            let expected = Vec::from_iter(texts.iter().map(|text| u8::from(regex.is_match(text))));
+            assert_eq!(*automaton.test(&texts.iter().collect()).unwrap(), expected, "{pattern} in {texts:?}");
+            compared += 1;
+        }
+    }
+    assert!(compared > 1500);
+}
+
+#[test]
+fn an_automaton_gives_up_on_too_many_states() {
+    let mut automaton = Automaton::new(&regex_syntax::parse("a[ab]{12}c").unwrap()).unwrap();
+    let rng = &mut Rng::with_seed(7);
+    let texts = (0..100).map(|_| String::from_iter((0..100).map(|_| pick(rng, &['a', 'b']))));
+    assert!(automaton.test(&texts.collect()).is_none());
 }
