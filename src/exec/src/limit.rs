@@ -125,7 +125,9 @@ impl Builder {
     ) -> Result<Flow> {
         let (meter, window) = (self.meter(plan), self.window(limit)?);
         let by_group = groups.iter().map(|expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false });
-        let mut input = self.sort_input(plan, &Vec::from_iter(by_group.chain(order.iter().cloned())), wanted).await?;
+        // DISTINCT ON repeats its keys in the order, where they decide nothing.
+        let within_group = order.iter().filter(|key| !groups.contains(&key.expr)).cloned();
+        let mut input = self.sort_input(plan, &Vec::from_iter(by_group.chain(within_group)), wanted).await?;
         let group_columns = Vec::from_iter(input.layout.columns_of_first_keys(groups.len()));
         self.drop_beaten_rows(&mut input, groups.len(), window.kept.end, &meter);
         let mut sorted = self.sort_all(input, u64::MAX, &meter).await?;

@@ -185,7 +185,7 @@ impl TextIds {
             }
             Picks::Run(_) => None,
         };
-        let ids = translated.unwrap_or_else(|| interner.intern_all(texts));
+        let ids = translated.unwrap_or_else(|| intern(texts, interner));
         Ints::from_codes(ids, 0, interner.len() as i64 - 1)
     }
 
@@ -201,11 +201,21 @@ impl TextIds {
     }
 }
 
+fn intern(texts: &Texts, interner: &mut Interner) -> Vec<u32> {
+    let mut ids = Vec::new();
+    interner.intern_repeats(texts, None, &mut ids);
+    ids
+}
+
 impl Translation {
     fn ids(&mut self, codes: &Ints, interner: &mut Interner) -> Option<Vec<u32>> {
         self.rows_seen = self.rows_seen.saturating_add(codes.len());
         if self.rows_seen < self.strings.len() / 2 {
             return None;
+        }
+        // Rows that outnumber their strings are likely to pick nearly all of them.
+        if self.ids.is_empty() && self.strings.len() <= codes.len() && !self.strings.is_dictionary() {
+            self.ids = intern(&Texts::plain(self.strings.clone()), interner);
         }
         self.ids.resize(self.strings.len(), UNKNOWN);
         let translate = |&code: &u32| {

@@ -1,13 +1,16 @@
 //! Functions that give a part of a text. Positions count characters, from 1.
 
+use std::ops::Range;
+
 use basalt_types::{Result, Texts, Vector, vector::Picks};
 use memchr::memmem;
+use wide::u8x16;
 
 use super::function::scalar;
 use super::overloads::{Resolve, takes};
 use super::rows::Row;
 use super::{Call, ScalarFunction};
-use crate::kernels::bytes::{find, word_at};
+use crate::kernels::bytes::{bytes_equal, find, word_at};
 use Edge::{AfterEnd, AfterStart};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
@@ -29,7 +32,7 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         .about("Trims the start.", "ltrim('007', '0')"),
     scalar("rtrim(text[, characters])", TRIM, |call| trim(call, false, true))
         .about("Trims the end.", "rtrim('1.500', '0')"),
-    scalar("split_part(text, separator, index)", SEPARATED, |call| call.slices(&mut |row| Ok(split_part(row)))).about(
+    scalar("split_part(text, separator, index)", SEPARATED, |call| split_part(call)).about(
         "One of the separated parts, counted from the end if `index` is negative.",
         "split_part('a/b/c', '/', 2)",
     ),
@@ -182,15 +185,57 @@ pub(super) fn separated<'a>(text: &'a str, separator: &str) -> impl Iterator<Ite
     })
 }
 
-fn split_part(row: Row<'_>) -> &str {
-    let (text, separator, index) = (row.text(0), row.text(1), row.integer(2));
-    let count = || if separator.is_empty() { text.chars().count() } else { separated(text, separator).count() };
-    let skipped = if index < 0 { index + count() as i64 } else { index - 1 };
-    match usize::try_from(skipped) {
-        Ok(_) if separator.is_empty() => split_characters(split_characters(text, skipped).1, 1).0,
-        Ok(skipped) => separated(text, separator).nth(skipped).unwrap_or_default(),
-        Err(_) => "",
+fn split_part<'a>(call: &'a Call<'a>) -> Result<Vector> {
+    let (texts, arguments) = (call.arguments[0].texts(), |row: Row<'a>| (row.bytes(1), row.integer(2)));
+    let (padded, constants) = (texts.strings().padded_bytes(), call.constants_from(1).map(arguments));
+    call.copy_spans(&Vec::from_iter(texts.spans().enumerate().map(|(row, span)| {
+        let (separator, index) = constants.unwrap_or_else(|| arguments(call.row(row)));
+        if separator.is_empty() {
+            let character = nth_character(call.row(row).text(0), index);
+            return span.start + character.start..span.start + character.end;
+        }
+        let part = |index| nth_part(padded, span.clone(), separator, index);
+        let index = match index {
+            0.. => index,
+            -1 => return part(i64::MAX).0,
+            _ => part(i64::MAX).1 + index + 1,
+        };
+        let (part, reached) = part(index);
+        if reached == index { part } else { 0..0 }
+    })))
+}
+
+/// The part with this number, from 1, of a span of `padded`, or else its last part; and the number of that part.
+#[inline(never)]
+fn nth_part(padded: &[u8], span: Range<usize>, separator: &[u8], index: i64) -> (Range<usize>, i64) {
+    let (mut start, mut reached, mut block) = (span.start, 1, span.start);
+    while block < span.end {
+        let lanes = u8x16::from_array(*padded[block..].first_chunk().expect("strings are padded"));
+        let mut candidates = lanes.simd_eq(u8x16::splat(separator[0])).to_bitmask();
+        while candidates != 0 {
+            let at = block + candidates.trailing_zeros() as usize;
+            let end = at + separator.len();
+            if end > span.end {
+                return (start..span.end, reached);
+            }
+            if separator.len() == 1 || (at >= start && bytes_equal(&padded[at..end], separator)) {
+                if reached == index {
+                    return (start..at, reached);
+                }
+                (start, reached) = (end, reached + 1);
+            }
+            candidates &= candidates - 1;
+        }
+        block += 16;
     }
+    (start..span.end, reached)
+}
+
+#[cold]
+fn nth_character(text: &str, index: i64) -> Range<usize> {
+    let skipped = if index < 0 { index + count_characters(text.as_bytes()) } else { index - 1 };
+    let (before, rest) = split_characters(text, skipped);
+    before.len()..before.len() + split_characters(rest, i64::from(skipped >= 0)).0.len()
 }
 
 fn substring_index(row: Row<'_>) -> &str {
