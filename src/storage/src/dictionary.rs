@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use basalt_compute::hash::Interner;
 use basalt_types::vector::Code;
 use basalt_types::{
-    Budget, Ints, Reservation, Result, Strings, StringsBuilder, TaskContext, Vector, with_codes, with_narrowest_code,
+    Budget, Ints, Reservation, Result, Strings, StringsBuilder, TaskContext, Texts, Vector, with_codes,
+    with_narrowest_code,
 };
 
 use crate::disk::Home;
@@ -75,23 +76,24 @@ impl NextDictionary {
 
     /// Recodes a column whose strings are distinct and its own, unless it is better left as it is.
     pub fn adopt(&mut self, column: &mut PackColumn, context: &TaskContext) -> Result<()> {
+        const MISSING: u32 = u32::MAX;
         let texts = column.values.texts();
         let own = texts.strings();
-        let find = |string| self.index().and_then(|index| index.find(string));
-        let mut codes = Vec::from_iter(all_strings(own).map(find));
-        let missing = || all_strings(own).zip(&codes).filter(|(_, code)| code.is_none());
-        let new_entries = missing().count();
+        let find_all = |index: &Interner| index.find_all(&Texts::plain(own.clone()), MISSING);
+        let mut codes = self.index().map_or_else(|| vec![MISSING; own.len()], find_all);
+        let new_entries = codes.iter().filter(|&&code| code == MISSING).count();
         if new_entries > 0 {
-            let new_bytes = missing().map(|(string, _)| 2 * string.len() as u64 + BYTES_PER_ENTRY).sum();
+            let missing = all_strings(own).zip(&codes).filter(|(_, code)| **code == MISSING);
+            let new_bytes = missing.map(|(string, _)| 2 * string.len() as u64 + BYTES_PER_ENTRY).sum();
             if !self.should_grow(new_entries, new_bytes, texts.len(), context) {
                 return Ok(());
             }
             let index = self.grow(new_bytes, context)?;
-            for (string, code) in all_strings(own).zip(&mut codes) {
-                code.get_or_insert_with(|| index.intern(string));
+            for (string, code) in all_strings(own).zip(&mut codes).filter(|(_, code)| **code == MISSING) {
+                *code = index.intern(string);
             }
         }
-        let recoded = recode(&texts.codes(), &Vec::from_iter(codes.into_iter().flatten()));
+        let recoded = recode(&texts.codes(), &codes);
         column.values = Vector::from(recoded).with_validity(column.values.validity().cloned());
         column.in_dictionary = true;
         column.reservation.resize(column.values.bytes() + COLUMN_OVERHEAD_BYTES)

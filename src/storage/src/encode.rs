@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use basalt_compute::hash::{Interner, hash_bytes};
-use basalt_types::vector::{Code, Concat, Picks, bounds};
+use basalt_compute::kernels::mask;
+use basalt_types::vector::{Code, Concat, Picks, bounds, shared_dictionary};
 use basalt_types::{
     Budget, Data, DataType, Ints, Reservation, Result, Selection, Strings, StringsBuilder, Texts, Vector, ranges,
     with_codes,
@@ -61,8 +62,18 @@ impl EncodedColumn {
         } else if parts.iter().all(Vector::is_all_null) {
             Vector::nulls(data_type, rows)
         } else {
-            sketch = sketch_if_varied(parts, rows, pacer).await;
-            let coded = if sketch.is_none() { code_text(parts, rows, &mut reservation, pacer).await? } else { None };
+            // NULLs are no repeats: text that is unique where it is present gains nothing by codes.
+            let present = rows - parts.iter().map(Vector::null_count).sum::<usize>();
+            let coded = match shared_dictionary(parts).filter(|dictionary| dictionary.len() <= 4 * rows) {
+                Some(dictionary) => keep_used_entries(parts, dictionary, present, &mut reservation)?,
+                None => {
+                    sketch = sketch_if_varied(parts, present, pacer).await;
+                    match sketch {
+                        None => code_text(parts, (rows, present), &mut reservation, pacer).await?,
+                        Some(_) => None,
+                    }
+                }
+            };
             has_own_dictionary = coded.is_some();
             let texts = match coded {
                 Some(coded) => coded,
@@ -133,6 +144,11 @@ fn steps(parts: &[Vector]) -> impl Iterator<Item = Vector> {
     parts.iter().flat_map(|part| ranges(0..part.len(), STEP_ROWS).map(|rows| part.slice(rows)))
 }
 
+fn present_texts(part: &Vector) -> Texts {
+    part.validity().map_or_else(|| part.texts().clone(), |validity| part.texts().gather(&mask::positions(validity)))
+}
+
+/// The slots of NULLs become empty, whatever they held.
 async fn copy_text(
     parts: &[Vector],
     rows: usize,
@@ -140,12 +156,20 @@ async fn copy_text(
     reservation: &mut Reservation,
     pacer: &mut Pacer,
 ) -> Result<Texts> {
-    let bytes: u64 = parts.iter().map(|part| part.texts().text_bytes()).sum();
+    let bytes: u64 = parts.iter().map(|part| present_texts(part).text_bytes()).sum();
     reservation.absorb(budget.reserve_buffer(PURPOSE, bytes + 4 * rows as u64)?);
     let mut strings = StringsBuilder::with_capacity(rows, bytes as usize);
     for step in steps(parts) {
         let before = strings.text_bytes();
-        strings.append(step.texts());
+        match step.validity() {
+            None => strings.append(step.texts()),
+            Some(validity) => {
+                for (span, &valid) in step.texts().spans().zip(validity.iter()) {
+                    let end = if valid != 0 { span.end } else { span.start };
+                    strings.push_span(step.texts().strings().padded_bytes(), span.start..end);
+                }
+            }
+        }
         pacer.advance((strings.text_bytes() - before) / 32).await;
     }
     Ok(Texts::plain(strings.finish()))
@@ -161,13 +185,11 @@ async fn sketch_if_varied(parts: &[Vector], rows: usize, pacer: &mut Pacer) -> O
     }
     let (mut sketch, mut seen, mut counted) = (Box::<Sketch>::default(), vec![0_u64; 1 << (HASH_BITS - 6)], 0);
     for step in parts.iter().flat_map(|part| ranges(0..part.len(), PROBED_ROWS).map(|rows| part.slice(rows))) {
-        let validity = step.validity();
-        for (row, text) in step.texts().iter().enumerate() {
-            if validity.is_none_or(|validity| validity[row] != 0) {
-                let hash = hash_bytes(text);
-                sketch.add(hash);
-                seen[(hash >> (70 - HASH_BITS)) as usize] |= 1 << ((hash >> (64 - HASH_BITS)) % 64);
-            }
+        let step = present_texts(&step);
+        for text in step.iter() {
+            let hash = hash_bytes(text);
+            sketch.add(hash);
+            seen[(hash >> (70 - HASH_BITS)) as usize] |= 1 << ((hash >> (64 - HASH_BITS)) % 64);
         }
         counted += step.len();
         let (bits, set) =
@@ -176,15 +198,41 @@ async fn sketch_if_varied(parts: &[Vector], rows: usize, pacer: &mut Pacer) -> O
         if counted >= PROBED_ROWS && (2 * distinct < counted || would_repeat(distinct + rows - counted, rows)) {
             return None;
         }
-        pacer.advance(step.len() + step.texts().text_bytes() as usize / 32).await;
+        pacer.advance(step.len() + step.text_bytes() as usize / 32).await;
     }
     Some(sketch)
+}
+
+/// [`code_text`] for rows that are codes into one dictionary already, so that no string need be hashed or compared.
+#[inline(never)]
+fn keep_used_entries(
+    parts: &[Vector],
+    dictionary: &Arc<Strings>,
+    present: usize,
+    reservation: &mut Reservation,
+) -> Result<Option<Texts>> {
+    let joined = Vector::concat(parts);
+    let mut is_used = vec![0; dictionary.len()];
+    present_texts(&joined).codes().offsets_from(0).iter().for_each(|&code| is_used[code as usize] = 1);
+    let used = mask::positions(&is_used);
+    if used.len() > SMALL_DICTIONARY && !would_repeat(used.len(), present) {
+        return Ok(None);
+    }
+    let entries = Texts::plain(dictionary.clone()).gather(&used);
+    let bytes = entries.text_bytes();
+    reservation.resize(bytes + 4 * (dictionary.len() + 2 * joined.len()) as u64)?;
+    let mut strings = StringsBuilder::with_capacity(used.len(), bytes as usize);
+    strings.append(&entries);
+    let mut new_codes = vec![0_u32; dictionary.len()];
+    (0..).zip(used.iter()).for_each(|(new, &old)| new_codes[old as usize] = new);
+    let codes = Selection::new(joined.texts().codes().offsets_from(0)).gather(&new_codes);
+    Ok(Some(Texts::coded(strings.finish(), Ints::from_codes(codes, 0, used.len() as i64 - 1).tighten())))
 }
 
 /// The text as codes into its distinct values, or `None` if there are too many of them.
 async fn code_text(
     parts: &[Vector],
-    rows: usize,
+    (rows, present): (usize, usize),
     reservation: &mut Reservation,
     pacer: &mut Pacer,
 ) -> Result<Option<Texts>> {
@@ -199,7 +247,7 @@ async fn code_text(
             distinct.make_room_for(rows);
         }
         intern_rows(&step, rows, &mut known, &mut distinct, &mut codes);
-        if distinct.len() > SMALL_DICTIONARY && !would_repeat(distinct.len(), rows) {
+        if distinct.len() > SMALL_DICTIONARY && !would_repeat(distinct.len(), present) {
             reservation.resize(0)?;
             return Ok(None);
         }
@@ -244,10 +292,7 @@ async fn describe(
 ) -> (Summary, Box<Sketch>) {
     let (is_sketched, mut sketch) = (known.is_some(), known.unwrap_or_default());
     let present = match values.validity() {
-        Some(validity) => {
-            let rows = (0..).zip(validity.iter()).filter(|(_, valid)| **valid != 0).map(|(row, _)| row);
-            values.clone().with_validity(None).gather(&Selection::new(Vec::from_iter(rows)))
-        }
+        Some(validity) => values.clone().with_validity(None).gather(&mask::positions(validity)),
         None => values.clone(),
     };
     if present.is_empty() {

@@ -164,3 +164,14 @@ fn distinct_values_are_estimated() {
         assert!((0.85..1.15).contains(&(estimate as f64 / distinct as f64)), "{estimate} for {distinct}");
     }
 }
+
+#[test]
+fn nulls_do_not_make_unique_text_repetitive() {
+    let context = context(Tuning::default(), Budget::unlimited());
+    let text =
+        |row: usize| if row.is_multiple_of(4) { Value::from(format!("note {row}").as_str()) } else { Value::Null };
+    let values = Vec::from_iter((0..20_000).map(text));
+    let table = append(&empty_table(&DataType::Varchar), &values, &context).unwrap();
+    check_table(&table, &values);
+    assert_eq!(table.packs().unwrap().encodings(0), ["plain"]);
+}

@@ -95,7 +95,8 @@ fn integer_bounds(parts: &[Vector]) -> Option<(i64, i64)> {
     Some(bounds.unwrap_or((0, 0)))
 }
 
-fn shared_dictionary(parts: &[Vector]) -> Option<&Arc<Strings>> {
+/// The dictionary that all `parts` of text pick from, if there is one.
+pub fn shared_dictionary(parts: &[Vector]) -> Option<&Arc<Strings>> {
     let mut strings = parts_with_values(parts).map(|part| part.texts().strings());
     let first = strings.next()?;
     (first.is_dictionary() && strings.all(|other| Arc::ptr_eq(first, other))).then_some(first)

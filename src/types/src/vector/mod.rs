@@ -19,7 +19,7 @@ mod texts;
 use std::ops::Range;
 
 pub use buffer::Buffer;
-pub use concat::Concat;
+pub use concat::{Concat, shared_dictionary};
 pub use ints::{Code, Codes, Ints, bounds};
 pub use selection::Selection;
 pub use texts::{PADDING, Picks, Strings, StringsBuilder, Texts};
