@@ -209,7 +209,8 @@ impl Table {
                     store.overwrite(ids, (places, &values), context).await?;
                 }
             }
-            store.delete(&deleted, context).await?;
+            store.mark_deleted(&deleted, context).await?;
+            store.reclaim(context).await?;
             if !added.is_empty() {
                 builder.push(&self.fetch(added, &copy.columns, budget)?).await?;
                 marks.push(RowMarks::of(self.fetch(added, &[ROW_ID], budget)?.column(0).ints()));

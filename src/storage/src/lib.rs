@@ -58,4 +58,4 @@ pub use store::ColumnStore;
 pub use stream::{LateRow, Progress, Stream, Watermark};
 pub use summary::{Order, Summary};
 pub use table::{ColumnDefinition, MAX_COLUMNS, ROW_ID, Table, TableId, fold_name};
-pub use write::{Duplicate, ids_in};
+pub use write::{Duplicate, ids_ascend, ids_in};

@@ -75,6 +75,24 @@ impl RowMarks {
         }
     }
 
+    /// The rows of the `ids`, up to the first that is not here.
+    #[inline(never)]
+    pub fn leading_rows(&self, ids: &[u64]) -> Vec<u32> {
+        /// Searching for one id costs about as much as passing this many.
+        const SEARCH: usize = 32;
+        let (first, span) = (self.id(0), self.last_id() - self.id(0));
+        let ids = &ids[..ids.iter().position(|id| id.wrapping_sub(first) > span).unwrap_or(ids.len())];
+        match &self.ids {
+            Ids::Run(_) => ids.iter().map(|id| (id - first) as u32).collect(),
+            Ids::Listed(own) if ids.len() * SEARCH > own.len() && span < (SEARCH * own.len()) as u64 => {
+                let mut row_at = vec![u32::MAX; span as usize + 1];
+                (0..).zip(own.offsets_from(first as i64).iter()).for_each(|(row, &at)| row_at[at as usize] = row);
+                ids.iter().map(|id| row_at[(id - first) as usize]).take_while(|&row| row != u32::MAX).collect()
+            }
+            Ids::Listed(_) => ids.iter().map_while(|&id| self.row_of(id)).map(|row| row as u32).collect(),
+        }
+    }
+
     /// `None` if all rows are live.
     pub fn live_rows(&self) -> Option<Selection> {
         self.live.as_ref().map(|live| mask::positions(live))

@@ -36,8 +36,7 @@ impl ColumnStore {
         let (mut runs, mut start) = (Vec::new(), 0);
         while let Some(&id) = ids.get(start) {
             let (pack, _) = self.locate(id).expect("the row exists");
-            let marks = &self.pack(pack).marks;
-            let rows = Vec::from_iter(ids[start..].iter().map_while(|&id| marks.row_of(id)).map(|row| row as u32));
+            let rows = self.pack(pack).marks.leading_rows(&ids[start..]);
             let end = start + rows.len();
             runs.push((pack, start..end, Selection::new(rows)));
             start = end;
@@ -60,19 +59,31 @@ impl ColumnStore {
     }
 
     /// `ids` are ascending and live.
-    pub(crate) async fn delete(&mut self, ids: &[u64], context: &TaskContext) -> Result<()> {
+    pub(crate) async fn mark_deleted(&mut self, ids: &[u64], context: &TaskContext) -> Result<()> {
         let mut pacer = Pacer::default();
         // From the back, because a pack may go.
         for (index, _, rows) in self.runs(ids).into_iter().rev() {
             let pack = self.pack(index);
-            let mut pack = Pack::new(marked(pack, &rows, 0), pack.columns.clone(), &context.budget)?;
-            if pack.live_len() > 0 && 4 * pack.live_len() < 3 * pack.len() {
-                pack = without_dead_rows(&pack, context, &mut pacer).await?;
-            }
+            let pack = Pack::new(marked(pack, &rows, 0), pack.columns.clone(), &context.budget)?;
             pacer.advance(pack.len() / 16 + rows.len()).await;
             self.set_pack(index, Some(pack));
         }
-        self.add_garbage(ids.len(), context).await
+        self.garbage += ids.len() as u64;
+        Ok(())
+    }
+
+    /// Rebuilds the store, or else those of its packs, that deletes have left with too many dead rows.
+    pub(crate) async fn reclaim(&mut self, context: &TaskContext) -> Result<()> {
+        self.add_garbage(0, context).await?;
+        let mut pacer = Pacer::default();
+        for index in 0..self.pack_count() {
+            let pack = self.pack(index);
+            if 4 * pack.live_len() < 3 * pack.len() {
+                let pack = without_dead_rows(pack, context, &mut pacer).await?;
+                self.set_pack(index, Some(pack));
+            }
+        }
+        Ok(())
     }
 
     /// Deletes all rows of the ascending `packs`, and gives their number.
@@ -102,7 +113,7 @@ impl ColumnStore {
                 let values = values.slice(run.clone());
                 stored[column] = self.patched(&pack, column, &rows, values, context, &mut pacer).await?.finish();
             }
-            let all_live = rows.iter().all(|&row| pack.is_live(row as usize));
+            let all_live = pack.live().is_none() || rows.iter().all(|&row| pack.is_live(row as usize));
             let marks = if all_live { pack.marks.clone() } else { marked(&pack, &rows, 1) };
             self.set_pack(index, Some(Pack::new(marks, stored, &context.budget)?));
         }
@@ -238,7 +249,9 @@ fn scatter(old: &Vector, rows: &Selection, patch: &Vector) -> Vector {
             with_narrowest_code!(min, max, |C| {
                 let mut codes: Vec<C> = Vec::new();
                 old.append_to(&mut codes, C::base(min));
-                Ints::from_codes(put(codes, rows, |index| C::from_low_bits(patch.get(index) - C::base(min))), min, max)
+                let mut new: Vec<C> = Vec::new();
+                patch.append_to(&mut new, C::base(min));
+                Ints::from_codes(put(codes, rows, |index| new[index]), min, max)
             })
             .into()
         }

@@ -174,17 +174,20 @@ impl Table {
 
     /// Keeps those of the ascending `ids` that the table has.
     pub fn retain_rows(&self, ids: &mut Vec<u64>) {
-        let (Primary::Packs(store), Some(&first)) = (&self.primary, ids.first()) else {
+        let Primary::Packs(store) = &self.primary else {
             return ids.retain(|&id| self.has_row(id));
         };
-        let mut packs = (store.packs_before(first)..store.pack_count()).map(|index| store.pack(index));
-        let mut current = packs.next().map(|pack| (pack, pack.marks.last_id()));
-        ids.retain(|&id| {
-            while current.is_some_and(|(_, last_id)| last_id < id) {
-                current = packs.next().map(|pack| (pack, pack.marks.last_id()));
+        // Nearly always they are all there, which a pack can tell for many at once.
+        let mut rest = &ids[..];
+        while let Some((pack, _)) = rest.first().and_then(|&id| store.locate(id)) {
+            let (pack, rows) = (store.pack(pack), store.pack(pack).marks.leading_rows(rest));
+            if pack.live().is_some_and(|live| rows.iter().any(|&row| live[row as usize] == 0)) {
+                break;
             }
-            current.is_some_and(|(pack, _)| pack.marks.row_of(id).is_some_and(|row| pack.is_live(row)))
-        });
+            rest = &rest[rows.len()..];
+        }
+        let doubtful = ids.split_off(ids.len() - rest.len());
+        ids.extend(doubtful.into_iter().filter(|&id| self.has_row(id)));
     }
 
     /// Some columns of a run of a row table's rows, counted from the first.

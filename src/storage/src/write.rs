@@ -3,6 +3,7 @@
 //! Indexes are kept in step here. An index takes the same key twice, because a statement may pass through such a state
 //! on its way: the caller is told, and judges at the statement's end.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use basalt_types::{Arrange, Batch, Result, Selection, TaskContext, bail, ranges};
@@ -97,6 +98,9 @@ impl Table {
         self.writes += ids.len() as u64;
         match &mut self.primary {
             Primary::Rows(tree) => update_rows(tree, ids, (columns, values), context).await?,
+            Primary::Packs(store) if ids_ascend(ids) => {
+                Box::pin(store.overwrite(ids, (columns, values), context)).await?
+            }
             Primary::Packs(store) => {
                 let mut order = Vec::from_iter(0..ids.len() as u32);
                 order.sort_unstable_by_key(|&row| ids[row as usize]);
@@ -113,6 +117,20 @@ impl Table {
 
     /// `ids` are distinct.
     pub async fn delete(&mut self, ids: &[u64], context: &TaskContext) -> Result<()> {
+        self.mark_deleted(ids, context).await?;
+        self.reclaim(context).await
+    }
+
+    /// Frees the space of deleted rows, where there are enough of them.
+    pub async fn reclaim(&mut self, context: &TaskContext) -> Result<()> {
+        match &mut self.primary {
+            Primary::Rows(_) => Ok(()),
+            Primary::Packs(store) => Box::pin(store.reclaim(context)).await,
+        }
+    }
+
+    /// [`Table::delete`] for a caller that has more to delete, and will [reclaim](Table::reclaim) after that.
+    pub async fn mark_deleted(&mut self, ids: &[u64], context: &TaskContext) -> Result<()> {
         for index in 0..self.indexes.len() {
             self.remove_keys(index, ids, context).await?;
         }
@@ -127,9 +145,11 @@ impl Table {
                 Ok(())
             }
             Primary::Packs(store) => {
-                let mut ids = ids.to_vec();
-                ids.sort_unstable();
-                Box::pin(store.delete(&ids, context)).await
+                let mut ids = Cow::from(ids);
+                if !ids_ascend(&ids) {
+                    ids.to_mut().sort_unstable();
+                }
+                Box::pin(store.mark_deleted(&ids, context)).await
             }
         }
     }
@@ -217,7 +237,17 @@ impl Table {
 
 /// The ids in a column that was read as [`ROW_ID`].
 pub fn ids_in(column: &basalt_types::Vector) -> Vec<u64> {
-    (0..column.len()).map(|row| column.ints().get(row) as u64).collect()
+    let mut ids: Vec<i64> = Vec::new();
+    if !column.is_empty() {
+        column.ints().append_to(&mut ids, 0);
+    }
+    ids.into_iter().map(|id| id as u64).collect()
+}
+
+/// Whether each id is above the one before it, as when they come from a scan.
+#[inline(never)]
+pub fn ids_ascend(ids: &[u64]) -> bool {
+    ids.iter().zip(ids.iter().skip(1)).fold(true, |all, (&id, &next)| all & ((id as i64) < next as i64))
 }
 
 fn row_entry(id: u64, bytes: &[u8]) -> Result<Entry<'_>> {

@@ -114,8 +114,13 @@ impl Grouper {
 
     /// The group of each of `rows` rows, of which there must be some.
     pub fn assign(&mut self, keys: &[Vector], rows: usize) -> Groups {
+        self.assign_noting_new(keys, rows).0
+    }
+
+    /// Like [`Grouper::assign`], and gives the first rows of the new groups.
+    pub fn assign_noting_new(&mut self, keys: &[Vector], rows: usize) -> (Groups, Selection) {
         if keys.is_empty() {
-            return Groups::runs(0, vec![rows as u32]);
+            return (Groups::runs(0, vec![rows as u32]), Selection::range(0..0));
         }
         if self.columns.iter().zip(keys).any(|(column, key)| column.is_outgrown_by(key)) {
             self.encode_again(keys);
@@ -143,28 +148,19 @@ impl Grouper {
             // SAFETY: the index numbers groups from zero as it meets them, and these are all that it has met.
             (unsafe { Groups::ids(ids, self.len + new_rows.len()) }, new_rows)
         });
+        let new_rows = Selection::new(new_rows);
         if !new_rows.is_empty() {
-            let new_rows = Selection::new(new_rows);
             self.len += new_rows.len();
             self.words.iter_mut().zip(&batch).for_each(|(word, ints)| word.store(ints, &new_rows));
             self.columns.iter_mut().zip(keys).for_each(|(column, key)| column.store(key, &new_rows));
         }
-        groups
+        (groups, new_rows)
     }
 
     /// Like [`Grouper::assign`], but gives each row's group as a number, and the first rows of the new groups.
     pub fn number(&mut self, keys: &[Vector], rows: usize) -> (Vec<u32>, Selection) {
-        let mut next = self.len as u32;
-        let (numbers, mut new_rows) = (self.assign(keys, rows).into_numbers(), Vec::new());
-        if self.len as u32 > next {
-            for (row, &number) in (0..).zip(&numbers) {
-                if number == next {
-                    new_rows.push(row);
-                    next += 1;
-                }
-            }
-        }
-        (numbers, Selection::new(new_rows))
+        let (groups, new_rows) = self.assign_noting_new(keys, rows);
+        (groups.into_numbers(), new_rows)
     }
 
     /// Starts afresh with the keys so far. They are distinct, so every group keeps its number.

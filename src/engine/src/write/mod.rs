@@ -7,15 +7,15 @@
 mod reference;
 mod upsert;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use basalt_compute::expr::Evaluator;
+use basalt_compute::group::Grouper;
 use basalt_compute::scalar::StatementContext;
 use basalt_compute::text::display;
 use basalt_plan::{Change, RowExprs, Write};
-use basalt_storage::{Catalog, Duplicate, FULL_PACK_BYTES, Key, Pacer, Table, TableId, ids_in};
-use basalt_types::{Batch, Budget, Error, Field, Reservation, Result, Selection, TaskContext, Vector, bail, error};
+use basalt_storage::{Catalog, Duplicate, FULL_PACK_BYTES, Key, Pacer, Table, TableId, ids_ascend, ids_in};
+use basalt_types::{Batch, Budget, DataType, Error, Field, Reservation, Result, TaskContext, Vector, bail, error};
 
 use crate::change::Changed;
 use reference::References;
@@ -33,7 +33,9 @@ pub(crate) struct RowWriter<'a> {
     duplicates: Vec<(TableId, Duplicate)>,
     references: References,
     /// The rows that have been updated, if one can come twice.
-    updated: BTreeSet<u64>,
+    updated: Option<Box<Grouper>>,
+    /// The tables that have lost rows. Their space is reclaimed once, at the end.
+    thinned: Vec<TableId>,
     returned: Vec<Batch>,
     /// Rows that wait to be applied together, their number and their memory.
     gathered: (Vec<Batch>, usize, u64),
@@ -54,7 +56,7 @@ impl<'a> RowWriter<'a> {
         context: &'a TaskContext,
         statement: &'a Arc<StatementContext>,
     ) -> Self {
-        let (duplicates, references, updated, returned, gathered) = Default::default();
+        let (duplicates, references, updated, thinned, returned, gathered) = Default::default();
         let memory = context.budget.reservation(PURPOSE);
         Self {
             catalog,
@@ -65,6 +67,7 @@ impl<'a> RowWriter<'a> {
             duplicates,
             references,
             updated,
+            thinned,
             returned,
             gathered,
             memory,
@@ -117,8 +120,10 @@ impl<'a> RowWriter<'a> {
             }
             Change::Delete => {
                 let mut ids = ids_in(batch.column(0));
-                ids.sort_unstable();
-                ids.dedup();
+                if !ids_ascend(&ids) {
+                    ids.sort_unstable();
+                    ids.dedup();
+                }
                 self.table(table).retain_rows(&mut ids);
                 self.count(&ids)?;
                 self.delete(table, &ids).await
@@ -130,6 +135,9 @@ impl<'a> RowWriter<'a> {
         self.push_gathered().await?;
         if !self.references.is_settled() {
             Box::pin(self.settle_references()).await?;
+        }
+        for table in std::mem::take(&mut self.thinned) {
+            self.catalog.table_mut(table)?.reclaim(self.context).await?;
         }
         let mut pacer = Pacer::default();
         for &(table, (index, id)) in &self.duplicates {
@@ -149,9 +157,15 @@ impl<'a> RowWriter<'a> {
     }
 
     fn first_of_each(&mut self, batch: Batch) -> Result<Batch> {
-        self.memory.grow(ID_BYTES * batch.len() as u64)?;
-        let firsts = (0..).zip(ids_in(batch.column(0))).filter(|(_, id)| self.updated.insert(*id));
-        Ok(batch.select(&Selection::new(Vec::from_iter(firsts.map(|(row, _)| row)))))
+        if batch.is_empty() {
+            return Ok(batch);
+        }
+        let updated = self.updated.get_or_insert_with(|| Box::new(Grouper::for_keys_alone(&[DataType::BigInt])));
+        let before = updated.bytes();
+        let (_, firsts) = updated.assign_noting_new(std::slice::from_ref(batch.column(0)), batch.len());
+        // Twice over, as it grows by doubling.
+        self.memory.grow(2 * updated.bytes().saturating_sub(before))?;
+        Ok(if firsts.len() == batch.len() { batch } else { batch.select(&firsts) })
     }
 
     fn evaluate(&self, exprs: &RowExprs, rows: &Batch) -> Result<Batch> {
@@ -204,7 +218,10 @@ impl<'a> RowWriter<'a> {
 
     async fn delete(&mut self, id: TableId, ids: &[u64]) -> Result<()> {
         let old_keys = self.referred_keys(id, ids, None)?;
-        self.catalog.table_mut(id)?.delete(ids, self.context).await?;
+        self.catalog.table_mut(id)?.mark_deleted(ids, self.context).await?;
+        if !self.thinned.contains(&id) {
+            self.thinned.push(id);
+        }
         self.note_lost_keys(old_keys, None).await
     }
 
