@@ -4,7 +4,7 @@
 use basalt_compute::expr::Comparison;
 use basalt_compute::kernels::{compare::compare, mask};
 use basalt_compute::sort::sort_few;
-use basalt_types::{Batch, Buffer, Ints, Result, TaskContext, Vector};
+use basalt_types::{Batch, Buffer, Ints, Result, TaskContext};
 
 use crate::flow::Flow;
 use crate::pipeline::{Sink, run};
@@ -117,9 +117,7 @@ impl Best {
     async fn trim(&mut self) -> Result<()> {
         let mut kept = std::mem::replace(&mut self.kept, Rows::new(&self.context.budget, PURPOSE));
         kept.memory.grow(kept.memory.bytes())?;
-        let column =
-            |index| Vector::concat(&Vec::from_iter(kept.batches.iter().map(|batch| batch.column(index).clone())));
-        let rows = Batch::new((0..kept.batches[0].width()).map(column), self.len);
+        let rows = Batch::concat(&kept.batches);
         let order = sort_few(&self.layout.words(&rows), self.len).await;
         self.len = self.limit;
         self.kept.push(&rows.select(&order.slice(0..self.limit)))?;

@@ -46,6 +46,12 @@ impl Batch {
         Self { columns, len }
     }
 
+    /// Joins at least one batch of the same types.
+    pub fn concat(parts: &[Batch]) -> Self {
+        let join = |index| Vector::concat(&Vec::from_iter(parts.iter().map(|part| part.column(index).clone())));
+        Self::new((0..parts[0].width()).map(join), parts.iter().map(Self::len).sum())
+    }
+
     pub fn with_len(len: usize) -> Self {
         Self { columns: Vec::new(), len }
     }

@@ -1,11 +1,11 @@
 //! Groups and their states.
 
-use basalt_types::{Batch, Budget, DataType, Ints, Reservation, Result, Vector, require_heap};
+use basalt_types::{Batch, Budget, Data, DataType, Ints, Reservation, Result, Vector, require_heap};
 
 use super::ends::Search;
 use super::primitive::Accumulator;
 use super::{Primitive, Reduction};
-use crate::group::Grouper;
+use crate::group::{Grouper, Groups};
 
 /// Which columns of a batch are grouped by, and what is kept of the others.
 #[derive(Clone, Debug)]
@@ -67,17 +67,38 @@ impl GroupTable {
         if batch.is_empty() {
             return Ok(());
         }
-        let keys = Vec::from_iter(self.shape.keys.iter().map(|(column, _)| batch.column(*column).clone()));
-        let groups = self.grouper.assign(&keys, batch.len());
+        let groups = self.grouper.assign(&self.keys_of(batch), batch.len());
+        self.accumulate(&groups, batch)
+    }
+
+    /// What an empty table would finish as if every row of the batch, which has some, were a group of its own.
+    pub fn finish_ungrouped(mut self, batch: &Batch) -> Result<Batch> {
+        self.accumulate(&Groups::singles(batch.len()), batch)?;
+        let mut keys = self.keys_of(batch);
+        for key in &mut keys {
+            // As in a group's key, zero has no sign.
+            if let Data::Floats(values) = key.data() {
+                let unsigned = Vector::from(Vec::from_iter(values.iter().map(|value| value + 0.0)));
+                *key = unsigned.with_validity(key.validity().cloned());
+            }
+        }
+        with_states(Batch::new(keys, batch.len()), self.accumulators)
+    }
+
+    fn keys_of(&self, batch: &Batch) -> Vec<Vector> {
+        self.shape.keys.iter().map(|(column, _)| batch.column(*column).clone()).collect()
+    }
+
+    fn accumulate(&mut self, groups: &Groups, batch: &Batch) -> Result<()> {
         let any_value = Vector::from(Ints::repeat(0, batch.len()));
-        let found = self.searches.iter_mut().map(|search| (Reduction::At(search.end), search.winners(&groups, batch)));
+        let found = self.searches.iter_mut().map(|search| (Reduction::At(search.end), search.winners(groups, batch)));
         let found = Vec::from_iter(found);
         for (accumulator, primitive) in self.accumulators.iter_mut().zip(&self.shape.primitives) {
             let values = primitive.argument.as_ref().map_or(&any_value, |(column, _)| batch.column(*column));
             let second = primitive.second.as_ref().map(|(column, _)| batch.column(*column));
             match found.iter().find(|(reduction, _)| *reduction == primitive.reduction) {
-                Some((_, winners)) => accumulator.replace(&groups, winners, values),
-                None => accumulator.update(&groups, values, second)?,
+                Some((_, winners)) => accumulator.replace(groups, winners, values),
+                None => accumulator.update(groups, values, second)?,
             }
         }
         // Arrays grow by doubling, so this covers the next growth before it happens.
@@ -89,11 +110,15 @@ impl GroupTable {
     /// A row per group, with the keys and then the states, and the memory that they hold.
     pub fn finish(mut self) -> Result<(Batch, Reservation)> {
         let groups = self.grouper.len();
-        let mut batch = Batch::new(self.grouper.finish(), groups);
-        for accumulator in self.accumulators {
-            batch.push(accumulator.finish()?);
-        }
+        let batch = with_states(Batch::new(self.grouper.finish(), groups), self.accumulators)?;
         self.memory.resize(batch.bytes())?;
         Ok((batch, self.memory))
     }
+}
+
+fn with_states(mut keys: Batch, accumulators: Vec<Accumulator>) -> Result<Batch> {
+    for accumulator in accumulators {
+        keys.push(accumulator.finish()?);
+    }
+    Ok(keys)
 }

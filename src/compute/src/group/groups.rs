@@ -39,6 +39,11 @@ impl Groups {
         Self { layout: Layout::Ids(ids), len, counts: OnceCell::new() }
     }
 
+    /// A group for each row.
+    pub fn singles(rows: usize) -> Self {
+        Self { layout: Layout::Ids(Vec::from_iter(0..rows as u32)), len: rows, counts: OnceCell::new() }
+    }
+
     pub(super) fn runs(first: usize, ends: Vec<u32>) -> Self {
         Self { len: first + ends.len(), layout: Layout::Runs { first, ends }, counts: OnceCell::new() }
     }

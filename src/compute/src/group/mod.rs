@@ -81,9 +81,9 @@ impl Grouper {
         self.len == 0
     }
 
-    /// Whether most rows so far have been the only one in their group.
-    pub fn is_mostly_unique(&self) -> bool {
-        3 * self.len as u64 > 2 * self.rows_seen
+    /// How many groups there have been for each hundred rows.
+    pub fn percent_unique(&self) -> u64 {
+        100 * self.len as u64 / self.rows_seen.max(1)
     }
 
     pub fn is_ascending(&self) -> bool {

@@ -71,6 +71,46 @@ pub fn hash_rows(keys: &[Vector], rows: usize) -> Vec<u64> {
     hashes
 }
 
+/// Finds rows whose keys are surely unique, because no other row has the same few bits of its hash.
+pub struct Collisions {
+    /// For each 32 patterns of those bits, which have been met, and which more than once. A power of two.
+    marks: Vec<[u32; 2]>,
+}
+
+impl Collisions {
+    /// With this many patterns for each row, about a tenth of unique keys collide.
+    const PATTERNS_PER_ROW: usize = 8;
+    pub const MOST_BYTES_PER_ROW: u64 = Self::PATTERNS_PER_ROW as u64 / 2;
+
+    pub fn new(rows: usize) -> Self {
+        Self { marks: vec![[0; 2]; rows.div_ceil(32 / Self::PATTERNS_PER_ROW).next_power_of_two()] }
+    }
+
+    #[inline(always)]
+    fn place(&self, hash: u32) -> (usize, u32) {
+        ((hash as usize / 32) & (self.marks.len() - 1), 1 << (hash % 32))
+    }
+
+    #[inline(never)]
+    pub fn add(&mut self, hashes: &[u32]) {
+        for &hash in hashes {
+            let (index, bit) = self.place(hash);
+            let [met, again] = self.marks[index];
+            self.marks[index] = [met | bit, again | (met & bit)];
+        }
+    }
+
+    /// The mask of the rows that are alone, once all have been added.
+    #[inline(never)]
+    pub fn alone(&self, hashes: &[u32]) -> Vec<u8> {
+        hashes
+            .iter()
+            .map(|&hash| self.place(hash))
+            .map(|(index, bit)| u8::from(self.marks[index][1] & bit == 0))
+            .collect()
+    }
+}
+
 fn mix_slots(hashes: &mut [u64], key: &Vector) {
     // A wide number that fits 64 bits must hash like the narrow one.
     let fold =

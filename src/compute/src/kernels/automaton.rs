@@ -4,7 +4,7 @@
 //! take turns, a block of bytes each and without branches, which lets the processor overlap their steps. The steps come
 //! from the `regex` crate's lazy automaton, and are copied into a table as texts need them.
 
-use basalt_types::{Buffer, Texts};
+use basalt_types::{Buffer, Selection, Texts};
 use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::{self, WhichCaptures};
@@ -31,9 +31,9 @@ pub struct Automaton {
     /// The lazy automaton's name for each state from [`START`] on.
     states: Vec<LazyStateID>,
     steps: Box<Steps>,
-    /// Bytes that every match holds, or none.
-    literal: Vec<u8>,
-    /// How many more batches go without a search for the literal, because most rows had it.
+    /// Bytes that every match holds. The first is searched for, and goes to the back if it rules out too few rows.
+    literals: Vec<Vec<u8>>,
+    /// How many more batches go without that search.
     unsearched: u32,
     /// Beyond this mean length, a search that skips or starts from the end does better.
     longest_mean: u64,
@@ -68,9 +68,10 @@ impl Automaton {
         let states = vec![lazy.start_state(&mut cache, &anchoring).ok()?];
         let mut steps: Box<Steps> = vec![[UNKNOWN; 256]; 256].try_into().ok()?;
         (steps[usize::from(FAILED)], steps[usize::from(MATCHED)]) = ([FAILED; 256], [MATCHED; 256]);
-        let literal = longest_literal(pattern).to_vec();
+        let mut literals = Vec::new();
+        add_literals(pattern, &mut literals);
         let longest_mean = if is_from_end && !is_from_start { 80 } else { 1024 };
-        Some(Self { lazy, cache, states, steps, literal, unsearched: 0, longest_mean })
+        Some(Self { lazy, cache, states, steps, literals, unsearched: 0, longest_mean })
     }
 
     pub fn suits(&self, texts: &Texts) -> bool {
@@ -79,22 +80,28 @@ impl Automaton {
 
     /// The mask of the rows that match. `None` if the pattern turns out to have too many states.
     pub fn test(&mut self, texts: &Texts) -> Option<Buffer<u8>> {
-        const BATCHES_BETWEEN_TRIES: u32 = 16;
-        let mut rows = basalt_types::Selection::range(0..texts.len());
+        const BATCHES_BETWEEN_TRIES: u32 = 8;
+        let mut rows = Selection::range(0..texts.len());
         self.unsearched = self.unsearched.saturating_sub(1);
-        if self.literal.len() > 1 && self.unsearched == 0 {
-            rows = mask::positions(&like::contains(texts, &self.literal));
-            self.unsearched = if 4 * rows.len() > texts.len() { BATCHES_BETWEEN_TRIES } else { 0 };
+        if let (Some(literal), 0) = (self.literals.first(), self.unsearched) {
+            rows = mask::positions(&like::contains(texts, literal));
+            if 4 * rows.len() > texts.len() {
+                self.unsearched = BATCHES_BETWEEN_TRIES;
+                let common = self.literals.remove(0);
+                self.literals.push(common);
+            }
         }
         let (strings, codes) = (texts.strings(), texts.codes().offsets_from(0));
         let (mut walks, mut states) = (vec![Walk::default(); rows.len()], vec![FAILED; texts.len()]);
-        for (walk, &row) in walks.iter_mut().zip(rows.iter()) {
+        let (mut undecided, if_empty) = (0, self.learn(b"")?);
+        for &row in rows.iter() {
             let span = strings.span(codes[row as usize] as usize);
-            (*walk, states[row as usize]) = (Walk { at: span.start as u32, end: span.end as u32, row }, START);
+            walks[undecided] = Walk { at: span.start as u32, end: span.end as u32, row };
+            states[row as usize] = std::hint::select_unpredictable(span.is_empty(), if_empty, START);
+            undecided += usize::from(!span.is_empty());
         }
-        while !walks.is_empty() {
-            let undecided = advance(&self.steps, strings.padded_bytes(), &mut walks, &mut states);
-            walks.truncate(undecided);
+        while undecided > 0 {
+            undecided = advance(&self.steps, strings.padded_bytes(), &mut walks[..undecided], &mut states);
         }
         for row in memchr::memchr_iter(UNKNOWN, &states.clone()) {
             states[row] = self.learn(texts.get(row))?;
@@ -168,12 +175,12 @@ fn advance(steps: &Steps, padded: &[u8], walks: &mut [Walk], states: &mut [u8]) 
     undecided
 }
 
-fn longest_literal(pattern: &Hir) -> &[u8] {
+fn add_literals(pattern: &Hir, literals: &mut Vec<Vec<u8>>) {
     match pattern.kind() {
-        HirKind::Literal(literal) => &literal.0,
-        HirKind::Capture(group) => longest_literal(&group.sub),
-        HirKind::Repetition(repeated) if repeated.min > 0 => longest_literal(&repeated.sub),
-        HirKind::Concat(parts) => parts.iter().map(longest_literal).max_by_key(|bytes| bytes.len()).unwrap_or_default(),
-        _ => &[],
+        HirKind::Literal(literal) => literals.push(literal.0.to_vec()),
+        HirKind::Capture(group) => add_literals(&group.sub, literals),
+        HirKind::Repetition(repeated) if repeated.min > 0 => add_literals(&repeated.sub, literals),
+        HirKind::Concat(parts) => parts.iter().for_each(|part| add_literals(part, literals)),
+        _ => {}
     }
 }

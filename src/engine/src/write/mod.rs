@@ -92,10 +92,9 @@ impl<'a> RowWriter<'a> {
     }
 
     async fn push_gathered(&mut self) -> Result<()> {
-        let (batches, rows, bytes) = std::mem::take(&mut self.gathered);
-        if let Some(first) = batches.first() {
-            let join = |at| Vector::concat(&Vec::from_iter(batches.iter().map(|batch| batch.column(at).clone())));
-            Box::pin(self.push(Batch::new((0..first.width()).map(join), rows))).await?;
+        let (batches, _, bytes) = std::mem::take(&mut self.gathered);
+        if !batches.is_empty() {
+            Box::pin(self.push(Batch::concat(&batches))).await?;
         }
         self.memory.shrink(bytes);
         Ok(())

@@ -13,6 +13,8 @@ use crate::rows::Rows;
 
 /// A table of long keys is handed over at this size, however few its groups.
 const MOST_TABLE_BYTES: u64 = 128 << 20;
+/// Rows that have passed the table by are dealt out at this size, which takes one step.
+const MOST_UNGROUPED_BYTES: u64 = 4 << 20;
 /// A table that is indexed by a bitmap stays in the cache with this many times the groups.
 pub(super) const BITMAP_GAIN: usize = 8;
 
@@ -39,6 +41,7 @@ pub(super) async fn group(
         let many = locals.iter().all(|local| local.table.grouper().len() > context.tuning.batch_rows);
         let lanes = locals.into_iter().map(|mut local| {
             basalt_types::task::work(async move {
+                local.scatter_ungrouped().await?;
                 let last = local.take_table().await?;
                 local.ordered.push(last);
                 Ok(local.ordered)
@@ -59,6 +62,10 @@ impl Sink for Groupings {
     async fn push(&mut self, batch: Batch, _: u64) -> Result<()> {
         let _timing = self.meter.start();
         for local in &mut self.locals {
+            if local.rows_to_pass > 0 {
+                local.pass(&batch).await?;
+                continue;
+            }
             local.table.add(&batch)?;
             local.follow_time(&batch);
             // A table that is to be sorted is kept small enough for one step.
@@ -98,6 +105,9 @@ struct Local {
     ordered: Vec<Partial>,
     /// The bucket in the middle of the last batch, and how often that has risen, less three times how often it fell.
     trend: (i64, i64),
+    /// While keys hardly repeat, rows pass the table by. It is tried again after this many more.
+    rows_to_pass: usize,
+    ungrouped: Rows,
 }
 
 impl Local {
@@ -113,6 +123,8 @@ impl Local {
             ascending,
             ordered: Vec::new(),
             trend: (i64::MIN, 0),
+            rows_to_pass: 0,
+            ungrouped: merger.no_rows(),
         }
     }
 
@@ -127,6 +139,28 @@ impl Local {
     /// Whether the buckets mostly rise, so that one table has few in common with the next.
     fn advances(&self) -> bool {
         self.trend.1 > 0
+    }
+
+    async fn pass(&mut self, batch: &Batch) -> Result<()> {
+        let context = &self.merger.context;
+        if !batch.is_empty() {
+            self.ungrouped.push(&GroupTable::new(&self.shape, &context.budget).finish_ungrouped(batch)?)?;
+        }
+        self.rows_to_pass = self.rows_to_pass.saturating_sub(batch.len());
+        let is_full = self.ungrouped.len() >= context.tuning.partition_rows as u64
+            || self.ungrouped.memory.bytes() > MOST_UNGROUPED_BYTES;
+        if is_full || self.rows_to_pass == 0 { self.scatter_ungrouped().await } else { Ok(()) }
+    }
+
+    async fn scatter_ungrouped(&mut self) -> Result<()> {
+        let Rows { batches, mut memory, .. } = std::mem::replace(&mut self.ungrouped, self.merger.no_rows());
+        if batches.is_empty() {
+            return Ok(());
+        }
+        memory.grow(memory.bytes())?;
+        let groups = Batch::concat(&batches);
+        drop(batches);
+        self.merger.scatter(Partial { groups, memory, keys: None, hashed: true }).await
     }
 
     async fn take_table(&mut self) -> Result<Partial> {
@@ -145,13 +179,13 @@ impl Local {
     async fn hand_over(&mut self) -> Result<()> {
         // A large table that finds few repeats is not worth its cache misses.
         let (grouper, most) = (self.table.grouper(), self.merger.context.tuning.local_groups);
-        let in_vain = grouper.is_mostly_unique() && grouper.is_hashed();
+        let percent_unique = if grouper.is_hashed() { grouper.percent_unique() } else { 0 };
         let partial = self.take_table().await?;
         self.most_groups = most;
         if self.advances() {
             // The next table's buckets will be as dense, which may pay for an array from its first batch.
             self.table.expect(partial.groups.len());
-        } else if in_vain {
+        } else if percent_unique > 66 {
             self.table.expect(most / 16);
             self.most_groups = (most / 16).saturating_sub(self.merger.context.tuning.batch_rows);
         }
@@ -160,6 +194,9 @@ impl Local {
         if self.ascending || (self.advances() && partial.keys.is_some()) {
             self.ordered.push(partial);
             return Ok(());
+        }
+        if percent_unique >= 95 && !self.advances() {
+            self.rows_to_pass = most;
         }
         self.merger.scatter(partial).await
     }

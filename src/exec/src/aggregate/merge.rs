@@ -4,10 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use basalt_compute::aggregate::{GroupShape, GroupTable};
-use basalt_compute::hash::hash_rows;
+use basalt_compute::hash::{Collisions, hash_rows};
+use basalt_compute::kernels::mask;
 use basalt_compute::sort::{SortWord, ascends, partition, sort_few};
+use basalt_storage::Pacer;
 use basalt_types::task::{lock, pause, work};
-use basalt_types::{Arrange, Batch, Ints, Reservation, Result, Selection, TaskContext};
+use basalt_types::{Arrange, Batch, Buffer, Ints, Reservation, Result, Selection, TaskContext};
 
 use super::grouping::BITMAP_GAIN;
 use crate::profile::Meter;
@@ -70,28 +72,54 @@ pub(super) struct Merger {
     shape: GroupShape,
     partitions: Vec<Mutex<Partition>>,
     scattered: AtomicBool,
+    /// Whether any of the scattered groups needed a hash table, which is worth avoiding in the merge.
+    hashed: AtomicBool,
 }
 
 impl Merger {
     pub fn new(context: &TaskContext, shape: &GroupShape, by_time: bool) -> Self {
         let empty = |_| Mutex::new(Partition { rows: Rows::new(&context.budget, PURPOSE), len: 0, merged_len: 0 });
         let partitions = (0..if shape.keys.is_empty() { 0 } else { 1 << PARTITION_BITS }).map(empty).collect();
-        Self { context: context.clone(), by_time, shape: shape.merger(), partitions, scattered: false.into() }
+        Self {
+            context: context.clone(),
+            by_time,
+            shape: shape.merger(),
+            partitions,
+            scattered: false.into(),
+            hashed: false.into(),
+        }
     }
 
     pub fn no_rows(&self) -> Rows {
         Rows::new(&self.context.budget, PURPOSE)
     }
 
+    fn width(&self) -> usize {
+        self.shape.keys.len() + self.shape.primitives.len()
+    }
+
+    /// Groups may carry the hashes of their keys in an extra column.
+    fn hashes(&self, groups: &Batch) -> Buffer<u32> {
+        if groups.width() > self.width() {
+            return groups.column(self.width()).ints().offsets_from(0);
+        }
+        let keys = Vec::from_iter(groups.columns().take(self.shape.keys.len()).cloned());
+        hash_rows(&keys, groups.len()).iter().map(|hash| (hash >> 32) as u32).collect()
+    }
+
     /// Deals groups out to the partitions. One that holds mostly repeats is merged, so memory follows groups, not rows.
     pub async fn scatter(&self, partial: Partial) -> Result<()> {
         self.scattered.store(true, Relaxed);
         let tuning = &self.context.tuning;
-        for chunk in partial.groups.chunks(tuning.partition_rows) {
-            let hashes = hash_rows(&Vec::from_iter(chunk.columns().take(self.shape.keys.len()).cloned()), chunk.len());
+        self.hashed.fetch_or(partial.hashed, Relaxed);
+        for mut chunk in partial.groups.chunks(tuning.partition_rows) {
+            let hashes = self.hashes(&chunk);
             let dealt = partition(&Selection::range(0..chunk.len()), |row| {
-                (hashes[row as usize] >> (64 - PARTITION_BITS)) as u8
+                (hashes[row as usize] >> (32 - PARTITION_BITS)) as u8
             });
+            if partial.hashed {
+                chunk.push(Ints::from_codes(hashes, 0, u32::MAX.into()).into());
+            }
             for (partition, rows) in self.partitions.iter().zip(dealt).filter(|(_, rows)| !rows.is_empty()) {
                 let mut own = self.no_rows();
                 own.push(&chunk.select(&Selection::new(rows)))?;
@@ -133,6 +161,30 @@ impl Merger {
             }
         }
         table.finish()
+    }
+
+    /// Groups that can have no other part go straight to the output, and only the rest through a table.
+    async fn merge_partition(&self, mut rows: Rows) -> Result<Rows> {
+        let (mut output, mut pacer) = (self.no_rows(), Pacer::default());
+        if self.hashed.load(Relaxed) {
+            let _memory =
+                self.context.budget.reserve_buffer(PURPOSE, (4 + Collisions::MOST_BYTES_PER_ROW) * rows.len())?;
+            let (mut collisions, mut hashes) = (Collisions::new(rows.len() as usize), Vec::new());
+            for batch in &rows.batches {
+                collisions.add(hashes.push_mut(self.hashes(batch)));
+                pacer.advance(batch.len()).await;
+            }
+            for (batch, hashes) in rows.batches.iter_mut().zip(hashes) {
+                let (groups, alone) = (batch.project(0..self.width()), collisions.alone(&hashes));
+                if 2 * mask::count(&alone) > alone.len() {
+                    output.push(&groups.select(&mask::positions(&alone)))?;
+                    *batch = groups.select(&mask::positions(&mask::not(&alone)));
+                }
+                pacer.advance(groups.len() * groups.width()).await;
+            }
+        }
+        output.adopt(self.merge(rows).await?);
+        Ok(output)
     }
 
     pub async fn finish(self: &Arc<Self>, mut partials: Vec<Partial>, meter: &Meter) -> Result<Rows> {
@@ -181,11 +233,11 @@ impl Merger {
         self.context.parallel(partials.into_iter().map(scatter)).await?;
         let merge = |partition: &Mutex<Partition>| {
             let (merger, rows) = (self.clone(), std::mem::replace(&mut lock(partition).rows, self.no_rows()));
-            work(async move { merger.merge(rows).await })
+            work(async move { merger.merge_partition(rows).await })
         };
         let mut output = self.no_rows();
         let merged = self.context.parallel(self.partitions.iter().map(merge)).await?;
-        merged.into_iter().for_each(|groups| output.adopt(groups));
+        merged.into_iter().for_each(|groups| output.append(groups));
         Ok(output)
     }
 }
