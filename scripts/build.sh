@@ -7,9 +7,20 @@ set -eu
 cd "$(dirname "$0")/.."
 . scripts/tools.sh
 
+# A panic traps at once: its messages and their formatting are a tenth of the download. The other profiles keep them.
+for_size="-Zunstable-options -Cpanic=immediate-abort -Zlocation-detail=none"
+# Loops are left for the browser to unroll. Calls are inlined freely in loops, and sparingly elsewhere.
+for option in unroll-runtime=false unroll-allow-partial=false \
+  hot-callsite-rel-freq=3 locally-hot-callsite-threshold=400 inlinedefault-threshold=75 inlinehint-threshold=160; do
+  for_size="$for_size -Cllvm-args=-$option"
+done
+
 case ${BASALT_PROFILE:-release} in
-  # A panic traps at once: its messages and their formatting are a tenth of the download. The other profiles keep them.
-  release) profile=wasm extra="-Zunstable-options -Cpanic=immediate-abort" ;;
+  release)
+    profile=wasm extra=$for_size
+    # At level 3, LLVM ignores inlinedefault-threshold.
+    export CARGO_PROFILE_WASM_OPT_LEVEL=2
+    ;;
   quick) profile=wasm-quick ;;
   debug) profile=wasm-debug ;;
   *) fail "The profile must be release, quick or debug, not $BASALT_PROFILE." ;;

@@ -66,9 +66,12 @@ export function expect(isKnown, what) {
   if (!isKnown) throw new Error(`The module has ${what}, which scripts/compact does not know.`);
 }
 
+const within = (value, first, last) => value >= first && value <= last;
+const accessesMemory = (op) => within(op, 0x28, 0x3e);
+const simdAccessesMemory = (simd) => simd <= 11 || within(simd, 84, 93);
+
 /** Steps over what follows an opcode. */
 function skipOperands(op, reader) {
-  const within = (value, first, last) => value >= first && value <= last;
   let [numbers, bytes] = [0, 0];
   if (op === 0xfc) {
     const bulk = reader.number();
@@ -76,10 +79,10 @@ function skipOperands(op, reader) {
     numbers = bulk < 8 ? 0 : [8, 10, 12, 14].includes(bulk) ? 2 : 1;
   } else if (op === 0xfd) {
     const simd = reader.number();
-    numbers = simd <= 11 || within(simd, 84, 93) ? 2 : 0;
+    numbers = simdAccessesMemory(simd) ? 2 : 0;
     bytes = within(simd, 12, 13) ? 16 : within(simd, 21, 34) || within(simd, 84, 91) ? 1 : 0;
   } else if (op === 0xfe) numbers = reader.number() === 3 ? 1 : 2;
-  else if (op === 0x11 || op === 0x1c || within(op, 0x28, 0x3e)) numbers = 2;
+  else if (op === 0x11 || op === 0x1c || accessesMemory(op)) numbers = 2;
   else if (within(op, 0x02, 0x04) || within(op, 0x23, 0x26) || within(op, 0x3f, 0x42) || op === 0xd0) numbers = 1;
   else if (within(op, 0x43, 0x44)) bytes = op === 0x43 ? 4 : 8;
   else expect(within(op, 0x45, 0xc4) || WITHOUT_OPERANDS.has(op), `the instruction ${op}`);
@@ -101,6 +104,14 @@ export function forEachInstruction(code, visit) {
     else skipOperands(op, reader);
     visit(op, index, start, reader.at);
   }
+}
+
+/** Makes all loads and stores but the atomic ones claim no alignment. It is only a hint, which engines with SIMD ignore. */
+export function clearAlignments(code) {
+  forEachInstruction(code, (op, _, start) => {
+    if (accessesMemory(op)) code[start] = 0;
+    else if (op === 0xfd && simdAccessesMemory(code[start])) code[start + 1] = 0;
+  });
 }
 
 /** A copy of `code` with `indexOf(place)` in each of `places`, which ascend. */

@@ -1,7 +1,18 @@
-// Rewrites a WebAssembly file so that it compresses better. Locals and functions get other numbers; no instruction changes.
+// Rewrites a WebAssembly file so that it compresses better. Locals and functions get other numbers, and it does the same.
 //   node scripts/compact/main.mjs FILE
 import { readFileSync, writeFileSync } from "node:fs";
-import { expect, forEachInstruction, join, list, number, OP, Reader, sized, withIndices } from "./binary.mjs";
+import {
+  clearAlignments,
+  expect,
+  forEachInstruction,
+  join,
+  list,
+  number,
+  OP,
+  Reader,
+  sized,
+  withIndices,
+} from "./binary.mjs";
 import { renumberLocals } from "./locals.mjs";
 import { orderByLikeness } from "./order.mjs";
 
@@ -31,6 +42,7 @@ const signatures = itemsOf(SECTION.types, (reader) => {
 const types = itemsOf(SECTION.functions, (reader) => reader.number());
 const functions = itemsOf(SECTION.code, (reader, index) => {
   const { declarations, code } = renumberLocals(reader.sized(), signatures[types[index]].parameters);
+  clearAlignments(code);
   const calls = [];
   forEachInstruction(code, (op, callee, start, end) => {
     if (op === OP.call || op === OP.refFunc) calls.push({ callee, start, end });

@@ -38,6 +38,7 @@ use std::sync::Arc;
 use basalt_compute::scalar::StatementContext;
 use basalt_plan::logical::{Plan, SharedId};
 use basalt_storage::Catalog;
+use basalt_types::task::{Work, work};
 use basalt_types::{Batch, Result, TaskContext};
 
 pub use limit::{last_rows, rows_kept};
@@ -75,6 +76,8 @@ pub async fn execute_over(
     stream_all(builder, plan).await
 }
 
-async fn stream_all(mut builder: builder::Builder, plan: &Plan) -> Result<RowStream> {
-    builder.stream(plan, &flow::ids_of(&plan.columns())).await
+/// Boxed, since a bare `async` function is compiled anew, with all that it awaits, in each crate that awaits it.
+#[inline(never)]
+fn stream_all(mut builder: builder::Builder, plan: &Plan) -> Work<'_, RowStream> {
+    work(async move { builder.stream(plan, &flow::ids_of(&plan.columns())).await })
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use basalt_types::task::{Work, work};
 use basalt_types::{Batch, Budget, Data, Reservation, Result, TaskContext, Vector};
 
 use crate::encode::PURPOSE;
@@ -109,15 +110,19 @@ impl PackBuilder {
         Ok(self.packs)
     }
 
-    async fn close_pack(&mut self) -> Result<()> {
-        let mut columns = Vec::with_capacity(self.pending.len());
-        for (parts, definition) in self.pending.iter_mut().zip(self.definitions.iter()) {
-            columns.push(EncodedColumn::new(parts, &definition.data_type, &self.budget, &mut self.pacer).await?);
-            parts.clear();
-        }
-        self.packs.push(columns, false);
-        self.pending_rows = 0;
-        self.pending_memory.resize(0)
+    /// Boxed, so that the encoders are compiled once and not in each crate that builds packs.
+    #[inline(never)]
+    fn close_pack(&mut self) -> Work<'_, ()> {
+        work(async move {
+            let mut columns = Vec::with_capacity(self.pending.len());
+            for (parts, definition) in self.pending.iter_mut().zip(self.definitions.iter()) {
+                columns.push(EncodedColumn::new(parts, &definition.data_type, &self.budget, &mut self.pacer).await?);
+                parts.clear();
+            }
+            self.packs.push(columns, false);
+            self.pending_rows = 0;
+            self.pending_memory.resize(0)
+        })
     }
 }
 

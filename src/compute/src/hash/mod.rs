@@ -40,7 +40,7 @@ pub fn hash_word(state: u64, word: u64) -> u64 {
     absorb(state, word).wrapping_mul(FINISHER)
 }
 
-#[inline]
+#[inline(always)]
 pub fn hash_bytes(bytes: &[u8]) -> u64 {
     let mut state = (bytes.len() as u64).wrapping_mul(FINISHER);
     if bytes.len() < 8 {

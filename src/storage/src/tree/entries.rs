@@ -87,6 +87,7 @@ impl Entries {
     }
 
     /// How many entries are below `probe`, or with `or_equal` not above it.
+    #[inline(always)]
     pub fn count_below(&self, probe: Entry, or_equal: bool) -> usize {
         self.count_from(self.heads_below(probe.head), probe, or_equal)
     }
@@ -96,7 +97,7 @@ impl Entries {
     }
 
     /// [`Entries::count_below`], given how many heads are below the probe's.
-    #[inline]
+    #[inline(always)]
     pub fn count_from(&self, mut low: usize, probe: Entry, or_equal: bool) -> usize {
         if self.heads.get(low) != Some(&probe.head) || (probe.tail.is_empty() && !or_equal) {
             return low;
