@@ -34,8 +34,11 @@ const ARRAY_TYPES: Record<string, string> = {
   Float64Array: "DOUBLE",
 };
 const OBJECT_TYPES: Record<string, string> = { Date: "TIMESTAMP", Uint8Array: "BLOB", Object: "JSON", Array: "JSON" };
-/** Each holds the values of those before it. */
-const NUMBER_TYPES = ["BIGINT", "HUGEINT", "DOUBLE"];
+/** In each list, a type holds the values of those before it. */
+const WIDENINGS = [
+  ["BIGINT", "HUGEINT", "DOUBLE"],
+  ["TIMESTAMP", "TIMESTAMP_NS"],
+];
 
 function tagOf(value: unknown): string {
   return Object.prototype.toString.call(value).slice("[object ".length, -1);
@@ -63,7 +66,8 @@ function typeOf(value: unknown): string | undefined {
   if (typeof value === "boolean") return "BOOLEAN";
   if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? "BIGINT" : "HUGEINT";
   if (value === null) return undefined;
-  if (value instanceof Date) return "TIMESTAMP";
+  if (value instanceof Date)
+    return value instanceof PreciseDate && value.nanoseconds % 1000 ? "TIMESTAMP_NS" : "TIMESTAMP";
   const type = OBJECT_TYPES[tagOf(value)];
   return type === "JSON" && isInterval(value) ? "INTERVAL" : type;
 }
@@ -79,8 +83,9 @@ class Inference {
     if (typeof value === "bigint") this.#fitsDouble &&= Number.isSafeInteger(Number(value));
     const type = typeOf(value);
     if (type === undefined || type === found) return;
-    const ranks = [type, found ?? type].map((one) => NUMBER_TYPES.indexOf(one));
-    this.#found = found && ranks.includes(-1) ? "VARCHAR" : (NUMBER_TYPES[Math.max(...ranks)] ?? type);
+    const types = WIDENINGS.find((list) => list.includes(type)) ?? [];
+    const ranks = [type, found ?? type].map((one) => types.indexOf(one));
+    this.#found = found && ranks.includes(-1) ? "VARCHAR" : (types[Math.max(...ranks)] ?? type);
   }
 
   get type(): string {

@@ -260,6 +260,43 @@ test("a typed file is appended by name, with keys, and never rounded", async (co
   }
 });
 
+test("JSON text in a typed file fills a list as it would from a JSON file", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE t (words VARCHAR[], n INT)");
+  const load = async (items) => db.load("t", await exported(db, `SELECT ${items}`, { format: "parquet" }));
+  await load(String.raw`'["a\nb"]' AS words, JSON '1' AS n`);
+  await assert.rejects(load("JSON '1.5' AS n"), { code: "CONVERSION" });
+  assert.deepEqual((await db.query("FROM t")).rows, [{ words: ["a\nb"], n: 1 }]);
+});
+
+test("values inside lists and structs are appended unchanged, or refused", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE t (words VARCHAR[], s STRUCT(n INT, x DOUBLE))");
+  const lines = String.raw`words;s
+["\u00e9\n", null];{"n": 1}
+[a, 'b\'c', NULL];{'x': 0.5}
+;{'n': 1.5}
+;{"n": 1.5}
+;{"y": 1}
+`;
+  const { rejected } = await db.load("t", csv(lines), { delimiter: ";", quote: "", maxRejected: 3 });
+  assert.deepEqual(
+    rejected.map(({ line }) => line),
+    [4, 5, 6],
+  );
+  for (const format of ["parquet", "arrow"]) {
+    const load = async (value) => db.load("t", await exported(db, `SELECT ${value} AS s`, { format }));
+    await assert.rejects(load("{n: 1.5, x: 1}"), { code: "CONVERSION", message: /1.5 does not fit/ });
+    await assert.rejects(load("{n: 1, y: 1}"), { code: "CONVERSION", message: /field "y"/ });
+    await load("{x: 1, n: 2.0}");
+  }
+  assert.deepEqual((await db.query("FROM t")).rows, [
+    { words: ["é\n", null], s: { n: 1, x: null } },
+    { words: ["a", "b'c", null], s: { n: null, x: 0.5 } },
+    ...Array(2).fill({ words: null, s: { n: 2, x: 1 } }),
+  ]);
+});
+
 test("bad rows are set aside if the caller asks", async (context) => {
   const db = await open(context);
   await db.exec("CREATE TABLE t (a INT)");

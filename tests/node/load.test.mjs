@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { PreciseDate } from "../../pkg/dist/index.js";
 import { serve } from "../support/browser.mjs";
 import { arrays, csv, leftovers, NOTHING_LEFT, open, scalar } from "../support/database.mjs";
 
@@ -139,3 +140,43 @@ for (const threads of [1, 2]) {
     assert.deepEqual(await leftovers(db), NOTHING_LEFT);
   });
 }
+
+test("JavaScript values are never rounded or cut to fit a column", async (context) => {
+  const db = await open(context);
+  const misfits = [
+    ["BIGINT", 1.5],
+    ["INT", "1.5"],
+    ["DECIMAL(9,2)", 1.005],
+    ["DECIMAL(9,2)", "1.005"],
+    ["BOOLEAN", 2],
+    ["DATE", new Date("2024-01-01T23:00:00Z")],
+    ["TIMESTAMP", new PreciseDate(0, 1)],
+    ["INT[]", [1.5]],
+    ["BIGINT[]", [1n, 1.5]],
+    ["STRUCT(a INT)", { a: 1.5 }],
+  ];
+  for (const [type, c] of misfits) {
+    await db.exec(`CREATE OR REPLACE TABLE t (c ${type})`);
+    await assert.rejects(db.load("t", [{ c }]), { code: "CONVERSION", message: /column "c"/ }, type);
+  }
+  await db.exec("CREATE OR REPLACE TABLE t (c DECIMAL(9,2))");
+  await assert.rejects(db.load("t", { c: [1n, 1.005] }), { code: "CONVERSION" });
+  for (const c of [[19.99, null], [2n, "0.30", 0.07], new Float32Array([0.1])]) await db.load("t", { c });
+  assert.deepEqual((await arrays(db, "FROM t")).flat(), [19.99, null, 2, 0.3, 0.07, 0.1]);
+
+  await db.load("times", [{ at: new Date(0) }, { at: new PreciseDate(0, 1) }]);
+  assert.deepEqual(await arrays(db, "SELECT epoch_ns(at) FROM times"), [[0], [1]]);
+});
+
+test("text inside arrays and objects is loaded unchanged", async (context) => {
+  const db = await open(context);
+  await db.exec("CREATE TABLE t (words VARCHAR[], note STRUCT(text VARCHAR))");
+  const text = 'a\tb\n\u0001 "c" \\n';
+  await db.load("t", [{ words: [text, null], note: { text } }, { words: null }]);
+  await db.load("t", [{ words: JSON.stringify([text]) }]);
+  assert.deepEqual(await arrays(db, "FROM t"), [
+    [[text, null], { text }],
+    [null, null],
+    [[text], null],
+  ]);
+});

@@ -74,7 +74,7 @@ pub(crate) fn is_number(data_type: &DataType) -> bool {
 }
 
 /// The field of `from` that a cast puts at `position` in `to`: by name, or by position if either has no names.
-pub(crate) fn source_field(from: &[Field], to: &[Field], position: usize) -> Option<usize> {
+pub fn source_field(from: &[Field], to: &[Field], position: usize) -> Option<usize> {
     if from[0].name.is_empty() || to[0].name.is_empty() {
         return (from.len() == to.len()).then_some(position);
     }

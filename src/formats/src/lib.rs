@@ -32,7 +32,7 @@ pub use infer::{DateOrder, DecimalMark};
 pub use json::{JsonLayout, JsonOptions, Objects, convert_json, json_writer, load_json, split_objects};
 pub use names::unique_names;
 pub use parquet::{open_parquet, parquet_writer};
-pub use read::{FileOptions, ReadOptions, Reading};
+pub use read::{FileOptions, ReadOptions, Reading, cast_exactly};
 pub use reader::{Batches, IndexedFile, Loaded, RejectedRow, StreamedFile};
 pub use writer::BatchWriter;
 

@@ -4,12 +4,13 @@
 use basalt_compute::calendar::split_timestamp;
 use basalt_compute::cast::cast;
 use basalt_compute::text::{parse_timestamp, write_timestamp, write_timestamp_ns};
-use basalt_types::{Data, DataType, Selection, StringsBuilder, Texts, Vector};
+use basalt_types::{Budget, Data, DataType, Selection, StringsBuilder, Texts, Vector};
 
 use super::compact::Compact;
 use super::dates::{Moment, read_moment};
 use super::numbers::{fits_scale, standardize};
 use super::{DateOrder, DecimalMark, Evidence, Fields};
+use crate::cast_exactly;
 
 /// How a column is written, as far as that is known. A value whose meaning depends on something unknown is refused.
 #[derive(Clone, Copy, Debug, Default)]
@@ -104,6 +105,11 @@ fn parse(texts: &Vector, data_type: &DataType, style: Style) -> Result<Vector, u
             Vector::from(Texts::plain(strings.finish())).with_validity(Some(validity.into()))
         }
     };
+    if data_type.is_nested() {
+        let read = |texts: &Vector| cast_exactly(texts, &DataType::Varchar, data_type, &Budget::unlimited());
+        let is_unfit = |&row: &usize| read(&standard.slice(row..row + 1)).is_err();
+        return read(&standard).map_err(|_| (0..standard.len()).find(is_unfit).unwrap_or(0));
+    }
     let values = cast(&standard, &DataType::Varchar, data_type, true).map_err(|_| 0usize)?;
     (0..values.len()).find(|&row| standard.is_valid(row) && !values.is_valid(row)).map_or(Ok(values), Err)
 }

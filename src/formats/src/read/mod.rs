@@ -20,7 +20,7 @@ use basalt_storage::{PackedFile, Table};
 use basalt_types::task::{Work, pause, work};
 use basalt_types::{Result, TaskContext};
 
-use self::exact::cast_exactly;
+pub use self::exact::cast_exactly;
 pub use self::options::{FileOptions, ReadOptions};
 use self::reshape::{Reshape, Union};
 use crate::bytes::Pieces;
