@@ -37,6 +37,7 @@ test("schemas, tables, columns and statistics are in the catalog", async (contex
   assert.match((await failureOf(db.query("FROM big.nation"))).message, /Write big\.schema\.nation/);
   assert.equal((await failureOf(db.query("SELECT n_nmae FROM big.tiny.nation"))).code, "UNKNOWN_COLUMN");
   assert.match((await failureOf(db.query("CREATE MATERIALIZED VIEW v AS FROM big.tiny.nation"))).message, /outlasts/);
+  assert.equal((await failureOf(db.query("CREATE SCHEMA big"))).code, "ALREADY_EXISTS");
   await db.query("DETACH big");
   assert.match((await failureOf(db.query("FROM big.tiny.nation"))).message, /"big" does not exist/);
 });

@@ -19,7 +19,8 @@ const AWKWARD = `
     (8, 3, 9007199254740993, -0.01, 'nan', 'ｚ', true, '2024-12-31', '2024-01-31 23:00:00', '1970-01-01 00:00:00Z')`;
 
 const EXPRESSIONS = {
-  division: `id / 2, n / 3, d / 3, id / 0, n // 2, -id // 2, n % 4, d % 0.4, f / 0, f % 2, -d, abs(d), floor(d), ceil(f)`,
+  division: `id / 2, n / 3, d / 3, id / 0, n // 2, -id // 2, n % 4, d % 0.4, f / 0, f % 2, -d, abs(d), floor(d), ceil(f),
+    round(round(round(sqrt(abs(d)), 3) * 2, 2) / 3, 1)`,
   decimals: `d + 1, d - n % 5, d * 1.5, round(d, 1), round(d), round(f), round(d::DOUBLE, 1), d::BIGINT, d::DECIMAL(12,1),
     d::DOUBLE, n::HUGEINT * 1000, b::INT, n::VARCHAR, greatest(k, id, NULL), least(d, 1), coalesce(d, id), nullif(k, 1)`,
   "NaN and zero": `f > 1, f >= 1, f < 1, f <= 1, f = 0, f <> 0, f = f, f <> f, f < f + 1, f <= f + 1, d > f, d >= f, NOT f < 1,
@@ -30,7 +31,8 @@ const EXPRESSIONS = {
   dates: `year(day), quarter(ts), month(tz), day(day), week(day), isoyear(day), dayofweek(day), isodow(ts), dayofyear(day), hour(day),
     hour(tz), minute(ts), second(ts), extract(dow FROM tz), epoch(ts), epoch_us(tz), day + 1, day - id, day - DATE '2000-01-01',
     day + INTERVAL 1 MONTH, ts - INTERVAL '1 year 2 days 3 seconds', ts::DATE, tz::DATE, tz::TIMESTAMP, day::TIMESTAMP,
-    strftime(ts, '%Y-%m-%d at %H:%M:%S'), date_diff('day', day, DATE '2024-01-01'), day::VARCHAR, tz`,
+    strftime(ts, '%Y-%m-%d at %H:%M:%S'), date_diff('day', day, DATE '2024-01-01'), day::VARCHAR, tz,
+    monthname(day), dayname(ts), date_diff('day', ts, tz), day + 2920000`,
   buckets: `date_trunc('month', ts), date_trunc('week', ts), date_trunc('millisecond', ts), time_bucket(INTERVAL 7 MINUTE, ts),
     time_bucket(INTERVAL 5 MONTH, tz), timestamp_floor('7U', ts), timestamp_floor('3d', day), timestamp_floor('1M', day),
     timestamp_floor('1h', ts, TIMESTAMP '2000-01-01 00:00:00.000123'), timestamp_floor('2M', ts, TIMESTAMP '2000-01-15 10:00:00'),
@@ -67,6 +69,7 @@ const SENT_WHOLE = [
   "WITH c AS (SELECT k, sum(d) AS total FROM t GROUP BY k) SELECT k FROM c WHERE total = (SELECT max(total) FROM c)",
   "SELECT ts, k, sum(d), first(s), last(s) FROM t TIMESTAMP(ts) SAMPLE BY 1d ALIGN TO CALENDAR TIME ZONE 'Europe/Oslo' ORDER BY ALL",
   "SELECT ts, count() FROM t TIMESTAMP(ts) SAMPLE BY 45m ALIGN TO FIRST OBSERVATION",
+  "SELECT t1, t2, (SELECT max(t3) FROM named u WHERE u.t1 < named.t2) FROM named ORDER BY t3",
   "SELECT id FROM t LATEST ON ts PARTITION BY k",
 ];
 
@@ -92,7 +95,8 @@ const SENT_IN_PART = [
 test("pushing down", async (context) => {
   const { db, schema } = await openLake(context);
   await db.exec(AWKWARD);
-  await mirror(db, "t");
+  await db.exec("CREATE TABLE named AS SELECT id AS t1, k AS t2, -id AS t3 FROM t");
+  for (const table of ["t", "named"]) await mirror(db, table);
 
   /** Checks the answer, and gives the plan. */
   async function compare(sql, params) {
@@ -125,10 +129,11 @@ test("pushing down", async (context) => {
     for (const zone of ["Europe/Oslo", "America/Asuncion", "+05:45"]) {
       await db.query(`SET TimeZone = '${zone}'`);
       await isSentWhole(
-        "SELECT tz, hour(tz), tz::DATE, tz::TIMESTAMP, tz + INTERVAL 1 HOUR FROM t WHERE tz < '2024-10-27 03:00' OR id = 7 ORDER BY id",
+        "SELECT tz, hour(tz), tz::DATE, tz::TIMESTAMP, tz + INTERVAL 1 HOUR, date_trunc('day', tz), date_trunc('hour', tz), " +
+          "(ts + INTERVAL 90 MINUTE)::TIMESTAMPTZ, (day + 2000000 + id * 40)::TIMESTAMPTZ FROM t WHERE tz < '2024-10-27 03:00' OR id = 7 ORDER BY id",
       );
     }
-    await compare("SELECT ts::TIMESTAMPTZ, date_trunc('day', tz), tz + INTERVAL 1 DAY FROM t ORDER BY id");
+    await compare("SELECT tz + INTERVAL 1 DAY FROM t ORDER BY id");
     await db.query("RESET TimeZone");
   });
 
@@ -187,11 +192,29 @@ test("pushing down", async (context) => {
       "SELECT k, (SELECT o_clerk FROM orders WHERE o_orderkey = k) FROM kinds",
       "SELECT k, o_orderkey FROM kinds ASOF LEFT JOIN orders ON k = o_custkey AND k * 100 >= o_orderkey",
       "SELECT k, o_orderkey FROM kinds LEFT JOIN orders ON k = o_custkey AND priority = o_orderpriority",
+      "SELECT o_orderkey FROM orders JOIN kinds ON o_custkey::VARCHAR = k::VARCHAR",
+      "(SELECT k FROM kinds UNION ALL SELECT NULL) INTERSECT SELECT nullif(o_orderkey, 1) FROM orders",
+      "FROM (SELECT o_orderkey, kind FROM orders LEFT JOIN kinds ON k = o_custkey ORDER BY o_totalprice DESC LIMIT 3 OFFSET 1)",
+      "FROM (SELECT -n FROM (SELECT o_orderkey AS n FROM orders UNION ALL SELECT k FROM kinds) ORDER BY 1 DESC LIMIT 9)",
+      "SELECT n % 3, count(*), avg(n), max(n) FROM (SELECT o_orderkey AS n FROM orders UNION ALL SELECT k FROM kinds) GROUP BY 1",
       "SELECT o_orderkey FROM orders WHERE o_orderkey > (SELECT max(k) * 162 FROM kinds)",
     ]) {
       await compare(`${sql} ORDER BY ALL`);
       const { plan } = await inSchema(db, "there", () => planOf(db, `ANALYZE ${sql}`));
       assert.ok(Number(plan.match(/Remote query.*\(([\d,]+) rows?/)[1].replaceAll(",", "")) < 100, plan);
     }
+  });
+
+  await context.test("local values that no remote condition needs stay here", async () => {
+    await db.exec("CREATE TABLE users AS SELECT 7 AS id, 6 AS least, 'secret' AS token");
+    await compare("SELECT t.id, token FROM t, users WHERE users.id = 7 AND t.id > least ORDER BY 1");
+    await compare("SELECT id, (SELECT token FROM users) FROM t ORDER BY 1");
+    assert.doesNotMatch((await queriesOf(url, schema)).map(({ sql }) => sql).join(), /secret/);
+  });
+
+  await context.test("a cast is not tried on rows that a local table rules out", async () => {
+    await compare(
+      "SELECT sum(n::INT) FROM t WHERE k IS NOT NULL AND NOT EXISTS (FROM range(2, 4) r WHERE r.range = t.k)",
+    );
   });
 });

@@ -48,9 +48,8 @@ impl Run {
         catalog: &'a Catalog,
     ) -> Work<'a, Plan> {
         work(async move {
-            let (mut plan, mut subqueries) = (plan.clone(), Vec::new());
-            local_values(&mut plan, &mut subqueries);
-            for subquery in subqueries {
+            let mut plan = plan.clone();
+            for subquery in local_values(&mut plan) {
                 let mut batches = self.execute(prepared, subquery, catalog, None).await?;
                 let (first, columns) = (batches.next().await?.unwrap_or_default(), subquery.columns());
                 if first.len() <= 1 && batches.next().await?.is_none() {

@@ -121,7 +121,7 @@ impl Builder {
     ) -> Result<()> {
         let _timing = meter.start();
         for (key, &column) in join.keys.iter().zip(columns) {
-            let Some(id) = key.filter.filter(|_| !key.nulls_match) else { continue };
+            let Some(id) = key.filter else { continue };
             let values = key_column(&table.rows, column, table.len);
             if join.keys.len() == 1 {
                 self.join_filters.push(OfferedKeys { id, keys: table.index.keys().clone(), values });

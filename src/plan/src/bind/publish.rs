@@ -149,6 +149,9 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn create_remote_schema(&self, Create { name, if_exists, .. }: &Create) -> Result<Option<Action>> {
+        if matches!(words(name)[..], [only] if self.attachment(only).is_some()) {
+            return Err(error!(AlreadyExists, "\"{name}\" is an attached database. Choose another name")).at(name);
+        }
         let Some(target) = self.remote_schema(&words(name)) else { return Ok(None) };
         refuse(&[(*if_exists == IfExists::Replace, "On a cluster, CREATE OR REPLACE SCHEMA")])?;
         let form = if *if_exists == IfExists::Keep { "CREATE SCHEMA IF NOT EXISTS $0" } else { "CREATE SCHEMA $0" };

@@ -8,6 +8,7 @@
 //! aggregate stays, so nothing depends on a key being unique.
 
 use basalt_compute::aggregate::AggregateFunction;
+use basalt_compute::cast::cannot_fail;
 use basalt_compute::expr::{ColumnId, Expr, Operator};
 use basalt_types::{DataType, Result};
 
@@ -15,8 +16,10 @@ use super::estimate::Estimator;
 use super::exprs::{ColumnSet, Substitution, bigint, can_fail, coalesce, equal_means_same, is_null_with, reads_only};
 use super::join_order::{cost, order_joins};
 use super::projections::merge_with_input;
-use super::{Context, joins};
+use super::{Context, joins, share};
 use crate::logical::{AggregateCall, Column, Ids, JoinKind, Node, Plan};
+
+type Calls = Vec<(ColumnId, AggregateCall)>;
 
 /// The saving must beat the cost by this factor, because both are estimates.
 const MARGIN: f64 = 1.3;
@@ -25,6 +28,10 @@ pub fn aggregate_before_joins(plan: Plan, context: &mut Context) -> Result<Plan>
     let mut changed = false;
     let plan = plan.rewrite(&mut |plan| {
         let plan = merge_with_input(plan);
+        if is_over_mixed_union(&plan) {
+            changed = true;
+            return split_among_branches(plan, context.ids);
+        }
         let Some(place) = best_place(&plan, &context.estimator) else { return plan };
         changed = true;
         split(plan, &place, context.ids)
@@ -118,22 +125,24 @@ fn can_split(call: &AggregateCall, is_mixed: bool) -> bool {
     fn only_overflows(expr: &Expr) -> bool {
         match &expr.operator {
             Operator::Call(function) if matches!(function.name, "+" | "-" | "*" | "/") => {}
-            Operator::Case | Operator::Coalesce | Operator::Cast { .. }
-                if expr.arguments[0].data_type != DataType::Varchar => {}
+            Operator::Case | Operator::Coalesce => {}
+            Operator::Cast { .. } if cannot_fail(&expr.arguments[0].data_type, &expr.data_type) => {}
             _ => return !can_fail(expr),
         }
         expr.arguments.iter().all(only_overflows)
     }
-    let is_mean = call.function == AggregateFunction::Avg && call.data_type == DataType::Double && !call.distinct;
     match is_mixed {
-        true => (call.adds_up() || is_mean) && call.arguments.iter().all(only_overflows),
+        true => (call.adds_up() || is_mean(call)) && call.arguments.iter().all(only_overflows),
         false => call.adds_up() && !call.arguments.iter().any(can_fail),
     }
 }
 
-fn split(mut plan: Plan, place: &Place, ids: &mut Ids) -> Plan {
-    let columns = plan.columns();
-    let Node::Aggregate { aggregates, .. } = &mut plan.node else { return plan };
+fn is_mean(call: &AggregateCall) -> bool {
+    call.function == AggregateFunction::Avg && call.data_type == DataType::Double && !call.distinct
+}
+
+/// Leaves the calls that finish `aggregates`. Gives those that begin them, and how the old results follow.
+fn split_calls(aggregates: &mut Calls, padded: bool, ids: &mut Ids) -> (Calls, Substitution) {
     let (mut partials, mut results) = (Vec::new(), Substitution::new());
     for (id, call) in std::mem::take(aggregates) {
         if call.function == AggregateFunction::Avg {
@@ -147,7 +156,7 @@ fn split(mut plan: Plan, place: &Place, ids: &mut Ids) -> Plan {
         }
         let mut partial = ids.aggregate(&mut partials, call.function, call.arguments.first().cloned());
         let result = if call.function == AggregateFunction::Count {
-            if place.padded && call.arguments.is_empty() {
+            if padded && call.arguments.is_empty() {
                 partial = coalesce(partial, bigint(1));
             }
             let total = ids.aggregate(aggregates, AggregateFunction::Sum, Some(partial));
@@ -157,8 +166,53 @@ fn split(mut plan: Plan, place: &Place, ids: &mut Ids) -> Plan {
         };
         results.insert(id, result);
     }
+    (partials, results)
+}
+
+fn split(mut plan: Plan, place: &Place, ids: &mut Ids) -> Plan {
+    let columns = plan.columns();
+    let Node::Aggregate { aggregates, .. } = &mut plan.node else { return plan };
+    let (partials, results) = split_calls(aggregates, place.padded, ids);
     let input = place.path.iter().fold(&mut plan, |plan, &side| &mut plan.inputs[side]);
     let keys: Vec<(ColumnId, Expr)> = place.keys(input).iter().map(|key| (key.id, key.to_expr())).collect();
     *input = input.take().then(Node::Aggregate { keys, aggregates: partials });
+    plan.giving(&columns, &results)
+}
+
+/// Such as old rows on a cluster and recent ones here. Every row is aggregated, so no argument fails that would not have.
+fn is_over_mixed_union(plan: &Plan) -> bool {
+    let (Node::Aggregate { aggregates, .. }, [input]) = (&plan.node, &plan.inputs[..]) else { return false };
+    let union = if matches!(input.node, Node::Project(_)) { &input.inputs[0] } else { input };
+    matches!(union.node, Node::UnionAll(_))
+        && union.cluster().is_none()
+        && union.inputs.iter().any(|branch| branch.cluster().is_some())
+        && aggregates.iter().all(|(_, call)| call.adds_up() || is_mean(call))
+}
+
+/// Each branch is summed up by itself.
+fn split_among_branches(mut plan: Plan, ids: &mut Ids) -> Plan {
+    let (columns, mut input) = (plan.columns(), plan.inputs[0].take());
+    let Node::Aggregate { keys, aggregates } = &mut plan.node else { return plan };
+    let (partials, results) = split_calls(aggregates, false, ids);
+    let union = if matches!(input.node, Node::Project(_)) { &mut input.inputs[0] } else { &mut input };
+    let (united, branches) = (union.columns(), std::mem::take(&mut union.inputs));
+    let mut first_keys = Vec::new();
+    for (_, key) in keys {
+        let column = ids.holding(key);
+        first_keys.push((column.id, std::mem::replace(key, column.to_expr())));
+    }
+    let first = input.then(Node::Aggregate { keys: first_keys, aggregates: partials });
+    let summed = branches.into_iter().map(|branch| {
+        let own = united.iter().zip(branch.columns()).map(|(all, own)| (all.id, own.to_expr())).collect();
+        let (mut first, mut renamed) = (first.clone(), Some(branch.then(Node::Project(own))));
+        first.visit_mut(&mut |plan| {
+            if let Some(renamed) = renamed.take() {
+                *plan = renamed;
+            }
+        });
+        share::copy(&first, ids).0
+    });
+    let summed = summed.collect();
+    plan.inputs[0] = Plan::new(Node::UnionAll(first.columns()), summed);
     plan.giving(&columns, &results)
 }

@@ -29,7 +29,7 @@ impl JoinKind {
     }
 
     /// Whether a left row without a match has no effect on the result.
-    pub(super) fn ignores_unmatched_left(self) -> bool {
+    pub(crate) fn ignores_unmatched_left(self) -> bool {
         matches!(self, Self::Inner | Self::Semi) || self.is_right_handed()
     }
 }

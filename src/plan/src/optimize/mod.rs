@@ -17,6 +17,7 @@ mod projections;
 mod prune;
 mod pushdown;
 mod quantified;
+mod remote_top;
 mod repeats;
 mod selectivity;
 mod share;
@@ -70,6 +71,7 @@ const PASSES: &[Pass] = &[
     quantified::compare_with_extremes,
     join_order::order_joins,
     early_aggregation::aggregate_before_joins,
+    remote_top::copy_to_clusters,
     prune::drop_unused_columns,
     joins::extract_keys,
     estimate::annotate,

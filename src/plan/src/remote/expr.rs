@@ -13,6 +13,9 @@ use super::values::{cast, is_shared, literal, placeholder};
 use super::{Sql, sql};
 use crate::logical::{JoinKey, SortKey};
 
+/// Trino compiles a CASE into one Java method, whose size is limited.
+const MOST_BRANCHES: usize = 250;
+
 /// The columns that expressions can read, and the run whose parameters, clock and zone they use.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
@@ -78,7 +81,7 @@ impl Scope<'_> {
             _ if !is_shared(data_type) && !matches!(operator, Operator::Call(_)) => return None,
             Operator::Compare(comparison) => self.compare(&arguments[0], *comparison, &arguments[1])?,
             Operator::In => self.is_in(&arguments[0], &arguments[1..])?,
-            Operator::Case => {
+            Operator::Case if arguments.len() < 2 * MOST_BRANCHES => {
                 let branch = |parts: &[Sql]| match parts {
                     [when, then] => sql!("WHEN $0 THEN $1", when, then),
                     _ => sql!("ELSE $0", parts[0]),
@@ -146,7 +149,11 @@ impl Scope<'_> {
         let (from, given) = (&value.data_type, self.operand(value)?);
         match (from, to) {
             (Date | Timestamp | TimestampTz, Date | Timestamp | TimestampTz) => self.cast_time(given, from, to),
-            (Null, _) | (Float, Double) | (Date | Boolean | Uuid, Varchar) => cast(&given, to),
+            (Null, _) | (Float, Double) | (Boolean | Uuid, Varchar) => cast(&given, to),
+            (Date, Varchar) => Some(sql!(
+                "IF(year($0) NOT BETWEEN 1 AND 9999, fail('the cluster writes only the years 1 to 9999 as text'), CAST($0 AS varchar))",
+                given
+            )),
             _ if *to == Varchar && from.is_integer() => cast(&given, to),
             _ if (from.is_exact() || *from == Boolean) && (to.is_numeric() || *to == Boolean) => cast(&given, to),
             _ => None,

@@ -11,6 +11,7 @@ use super::{Sql, sql};
 
 /// Trino refuses a call with many more.
 const MOST_ARGUMENTS: usize = 100;
+const LONGEST_REPEATED: usize = 150;
 /// What `trim` takes off by default: Unicode's separators of words.
 const SPACES: &str = " \u{a0}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\u{2005}\u{2006}\u{2007}\u{2008}\u{2009}\
     \u{200a}\u{202f}\u{205f}\u{3000}";
@@ -47,7 +48,11 @@ impl Scope<'_> {
             }
             _ => return None,
         };
-        Some(Sql::form(form, &Vec::from_iter(&given)))
+        // Nested forms that repeat their argument would grow exponentially.
+        let is_named = given[0].size > LONGEST_REPEATED && form.matches("$0").count() > 1;
+        let named = is_named.then(|| std::mem::replace(&mut given[0], sql!("v")));
+        let call = Sql::form(form, &Vec::from_iter(&given));
+        Some(named.map_or(call.clone(), |value| sql!("transform(ARRAY[$0], v -> $1)[1]", value, call)))
     }
 
     /// A form may add to the arguments that it is `given`.

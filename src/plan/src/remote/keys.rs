@@ -26,12 +26,15 @@ impl RemoteQuery {
     pub fn text<'a>(&self, offered: &dyn Fn(JoinFilterId) -> Option<&'a Vector>) -> String {
         let query = self.sql();
         let mut room = LONGEST_STATEMENT.saturating_sub(query.size);
-        query.render_with(&mut |filter| condition(filter, offered(filter.id)?, &mut room))
+        query.render_with(&mut |filter| {
+            let among_keys = condition(filter, offered(filter.id)?, &mut room)?;
+            Some(if filter.keeps_nulls { sql!("($0 OR $1 IS NULL)", among_keys, filter.column) } else { among_keys })
+        })
     }
 
     /// The text as far as it is known before the run.
     pub(crate) fn shown(&self, is_offered: &dyn Fn(JoinFilterId) -> bool) -> String {
-        self.sql().render_with(&mut |KeyFilter { id, column, data_type }| {
+        self.sql().render_with(&mut |KeyFilter { id, column, data_type, .. }| {
             (is_offered(*id) && travels(data_type)).then(|| sql!("$0 IN (#$1)", column, Sql::number(id.0.into())))
         })
     }

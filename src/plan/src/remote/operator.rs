@@ -18,6 +18,8 @@ const MOST_CONSTANT_ROWS: usize = 100;
 pub struct Translator<'a> {
     pub statement: &'a Arc<StatementContext>,
     pub aliases: Aliases,
+    /// The greatest id of a join filter so far.
+    pub last_filter: u32,
 }
 
 fn all_of(conditions: Vec<Sql>) -> Sql {
@@ -63,6 +65,7 @@ impl<'a> Translator<'a> {
                     id: *id,
                     column: column.clone(),
                     data_type: data_type.clone(),
+                    keeps_nulls: false,
                 }));
             }
             select.columns.push((*id, column));

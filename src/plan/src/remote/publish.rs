@@ -58,6 +58,12 @@ pub(crate) fn stored_type(Field { name, data_type }: &Field) -> Result<DataType>
     })
 }
 
+/// A cluster's map is such a list here, and cannot be cast to one there.
+fn may_hold_map(data_type: &DataType) -> bool {
+    let is_entry = |item: &DataType| item.fields().iter().map(|field| field.name.as_str()).eq(["key", "value"]);
+    data_type.item().is_some_and(is_entry) || data_type.children().any(may_hold_map)
+}
+
 fn names_of(fields: &[Field]) -> Sql {
     Sql::list(fields.iter().map(|field| Sql::name(&field.name)).collect())
 }
@@ -137,7 +143,7 @@ impl Publish {
         let Node::RemoteQuery(query) = &plan.node else { return None };
         let items = query.columns.iter().map(|column| cast(query.select.column(column.id), &column.data_type));
         let rows = query.select.giving(items.collect::<Option<_>>()?, false);
-        let is_as_it_is = query.cluster == self.cluster() && self.types().all(|data_type| !data_type.is_nested());
+        let is_as_it_is = query.cluster == self.cluster() && !self.types().any(may_hold_map);
         is_as_it_is.then(|| sql!("$0$1", self.head, rows).render())
     }
 

@@ -9,13 +9,18 @@ use basalt_types::{Result, Value, bail};
 
 use super::RemoteQuery;
 use super::operator::Translator;
-use super::select::Select;
-use super::sql::LONGEST_STATEMENT;
-use crate::logical::{JoinKind, Node, Plan};
+use super::select::{Aliases, Select};
+use super::sql::{KeyFilter, LONGEST_STATEMENT, Sql};
+use crate::logical::{Join, JoinFilterId, JoinKind, Node, Plan};
+
+/// Each takes a few of the 150 stages that Trino allows a query.
+const MOST_TABLES: usize = 40;
 
 /// The plan for one run, with a [`RemoteQuery`] in place of every remote table.
 pub fn route(mut plan: Plan, statement: &Arc<StatementContext>) -> Result<Plan> {
-    let whole = Translator { statement, aliases: Default::default() }.place(&mut plan);
+    let keys = plan.walk().flat_map(|plan| if let Node::Join(join) = &plan.node { &join.keys[..] } else { &[] });
+    let last_filter = keys.filter_map(|key| key.filter).map(|id| id.0).max().unwrap_or(0);
+    let whole = Translator { statement, aliases: Aliases::beside(&plan), last_filter }.place(&mut plan);
     send(&mut plan, whole);
     if plan.remote_tables().next().is_some() {
         bail!(
@@ -28,20 +33,29 @@ pub fn route(mut plan: Plan, statement: &Arc<StatementContext>) -> Result<Plan> 
     Ok(plan)
 }
 
-/// The local subqueries whose value a cluster's rows are combined with, as in `ts > (SELECT max(ts) FROM local)`.
-/// Where the run puts [`Node::Values`] in their place, the cluster can do that.
-pub fn local_values<'a>(plan: &'a mut Plan, found: &mut Vec<&'a mut Plan>) {
-    let is_local = |plan: &Plan| !matches!(plan.node, Node::RemoteScan(_) | Node::SharedScan { .. });
-    let mut takes_value = matches!(&plan.node, Node::Join(join) if join.keys.is_empty())
-        && plan.inputs.iter().any(|input| input.remote_tables().next().is_some());
-    for input in plan.inputs.iter_mut().rev() {
-        if takes_value && input.rows() < 2.0 && input.walk().all(is_local) {
-            takes_value = false;
-            found.push(input);
-        } else {
-            local_values(input, found);
+/// The local subqueries whose value a cluster's rows are tested against or summed with, as in
+/// `ts > (SELECT max(ts) FROM local)`. Where the run puts [`Node::Values`] in their place, the cluster can do that.
+/// A value that is only selected is none of the cluster's business.
+pub fn local_values(plan: &mut Plan) -> Vec<&mut Plan> {
+    fn find<'a>(plan: &'a mut Plan, used: &HashSet<ColumnId>, found: &mut Vec<&'a mut Plan>) {
+        let is_local = |plan: &Plan| !matches!(plan.node, Node::RemoteScan(_) | Node::SharedScan { .. });
+        let takes_value =
+            matches!(&plan.node, Node::Join(join) if join.keys.is_empty()) && plan.remote_tables().next().is_some();
+        for input in &mut plan.inputs {
+            let is_used = || input.columns().iter().all(|column| used.contains(&column.id));
+            if takes_value && input.rows() < 2.0 && input.walk().all(is_local) && is_used() {
+                found.push(input);
+            } else {
+                find(input, used, found);
+            }
         }
     }
+    let users =
+        plan.walk().filter(|plan| matches!(plan.node, Node::Filter(_) | Node::Join(_) | Node::Aggregate { .. }));
+    let users = users.filter(|plan| plan.remote_tables().next().is_some());
+    let (used, mut found) = (users.flat_map(|plan| plan.node.exprs()).flat_map(Expr::columns).collect(), Vec::new());
+    find(plan, &used, &mut found);
+    found
 }
 
 impl Translator<'_> {
@@ -57,7 +71,7 @@ impl Translator<'_> {
         self.combine(plan, inputs)
     }
 
-    fn combine(&mut self, plan: &mut Plan, inputs: Vec<Option<Select>>) -> Option<Select> {
+    fn combine(&mut self, plan: &mut Plan, mut inputs: Vec<Option<Select>>) -> Option<Select> {
         if let Some(all) = Option::<Vec<_>>::from_iter(inputs.iter().cloned()) {
             let local = self.take_local_conditions(plan, &all);
             if !local.is_empty() {
@@ -69,15 +83,34 @@ impl Translator<'_> {
                 *plan = Plan { estimated_rows: rows, ..plan.take().then(Node::Filter(local)) };
                 return None;
             }
-            if let Some(select) = self.operator(plan, all).filter(|select| select.size() < LONGEST_STATEMENT * 3 / 4) {
+            let fits = |select: &Select| {
+                select.size() < LONGEST_STATEMENT * 3 / 4 && plan.remote_tables().count() <= MOST_TABLES
+            };
+            if let Some(select) = self.operator(plan, all).filter(fits) {
                 return Some(select);
             }
+        }
+        if let (Node::Join(join), [Some(left), _]) = (&mut plan.node, &mut inputs[..]) {
+            self.offer_other_keys(join, left);
         }
         plan.inputs.iter_mut().zip(inputs).for_each(|(input, select)| send(input, select));
         if let Some(swapped) = self.sent_below_projection(plan) {
             *plan = swapped;
         }
         None
+    }
+
+    /// The keys that the optimizer could not take to a table, such as computed ones, filter the whole query.
+    fn offer_other_keys(&mut self, join: &mut Join, left: &mut Select) {
+        let is_filtered = join.kind.ignores_unmatched_left() && left.cluster.is_some();
+        for key in join.keys.iter_mut().filter(|key| is_filtered && key.filter.is_none()) {
+            *left = left.clone().plain(&mut self.aliases);
+            let Some(column) = self.scope(&left.columns).operand(&key.left) else { continue };
+            self.last_filter += 1;
+            let (id, data_type) = (JoinFilterId(self.last_filter), key.left.data_type.clone());
+            left.filters.push(Sql::keys(KeyFilter { id, column, data_type, keeps_nulls: key.nulls_match }));
+            key.filter = Some(id);
+        }
     }
 
     /// A sort or a limit goes to the cluster even if some of the values that it carries along are computed here.

@@ -53,6 +53,8 @@ fn decode(cells: &[&[u8]], data_type: &DataType, budget: &Budget) -> Result<Vect
             for cell in cells {
                 texts.push(match data_type {
                     DataType::Blob => decode_base64(&unquoted(cell)).ok_or_else(malformed)?.into(),
+                    // A year past 9999.
+                    _ if !data_type.is_text() && cell.starts_with(b"\"+") => unquoted(cell)[1..].to_vec().into(),
                     _ => String::from_utf8(unquoted(cell).into_owned()).map_err(|_| malformed())?.into_bytes().into(),
                 });
             }

@@ -2,9 +2,11 @@
 //! starts another around it.
 
 use basalt_compute::expr::ColumnId;
+use basalt_compute::text::parse_integer;
 
 use super::expr::{Ordered, order_by};
 use super::{Sql, sql};
+use crate::logical::Plan;
 
 #[derive(Clone)]
 pub struct Select {
@@ -28,13 +30,21 @@ pub fn alias(id: ColumnId) -> Sql {
 }
 
 /// Names the tables of a query. Every column is read through one, so no name of the user's can be mistaken for it.
-#[derive(Default)]
-pub struct Aliases(i128);
+pub struct Aliases {
+    last: i128,
+    /// Trino would read `t1.a` as a field of a column `t1`.
+    taken: Vec<i128>,
+}
 
 impl Aliases {
+    pub fn beside(plan: &Plan) -> Self {
+        let names = plan.remote_tables().flat_map(|table| &table.fields).map(|field| field.name.as_bytes());
+        Self { last: 0, taken: names.filter_map(|name| parse_integer(name.strip_prefix(b"t")?)).collect() }
+    }
+
     pub fn next(&mut self) -> Sql {
-        self.0 += 1;
-        sql!("t$0", Sql::number(self.0))
+        self.last += 1;
+        if self.taken.contains(&self.last) { self.next() } else { sql!("t$0", Sql::number(self.last)) }
     }
 }
 

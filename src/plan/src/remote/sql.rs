@@ -34,6 +34,8 @@ pub struct KeyFilter {
     pub id: JoinFilterId,
     pub column: Sql,
     pub data_type: DataType,
+    /// Whether the join lets NULL match NULL.
+    pub keeps_nulls: bool,
 }
 
 pub type Keys<'a> = dyn FnMut(&KeyFilter) -> Option<Sql> + 'a;

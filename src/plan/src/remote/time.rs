@@ -3,10 +3,11 @@
 //! The cluster's session is in UTC, and its own rules for zones are never used, since they may be of another year than
 //! Basalt's. Where a zone matters, its changes of offset travel with the query.
 
-use basalt_compute::calendar::{MICROS_PER_DAY, Part};
+use basalt_compute::calendar::{MICROS_PER_DAY, Part, days_from_civil, iso_weekday};
 use basalt_compute::expr::Expr;
 use basalt_compute::scalar::{ScalarFunction, grid_of};
 use basalt_compute::series::{Layout, Step};
+use basalt_compute::text::{MONTHS, WEEKDAYS};
 use basalt_compute::zone::{LAST_LISTED_CHANGE, Offsets};
 use basalt_types::{DataType, Interval, Value};
 
@@ -76,12 +77,33 @@ fn offset_at(millis: &Sql, offsets: &Offsets) -> Sql {
         let items = Sql::clause("", ",", micros.map(|micros| Sql::number((micros / MILLISECOND).into())).collect());
         sql!("CAST(JSON '[$0]' AS array(bigint))", items)
     };
+    let mut millis = sql!("coalesce($0, 0)", millis);
+    if *goes_on {
+        // Later changes fall as in any year whose March starts on the same weekday.
+        let marches = (2088..2099).map(|year| days_from_civil(year, 3, 1));
+        let starts = Vec::from_iter(
+            (1..=7)
+                .flat_map(|weekday| marches.clone().find(|day| iso_weekday(*day) == weekday))
+                .map(|day| day * MICROS_PER_DAY),
+        );
+        let march = sql!(
+            "date_add('month', 2, date_trunc('year', date_add('month', -2, $0)))",
+            time_at(&sql!("v"), MILLISECOND)
+        );
+        millis = sql!(
+            "transform(ARRAY[$0], v -> IF(v < $1, v, v - $2 + $3[day_of_week($4)]))[1]",
+            millis,
+            number(LAST_LISTED_CHANGE / MILLISECOND),
+            count(&march, MILLISECOND),
+            array(&mut starts.iter()),
+            march
+        );
+    }
     sql!(
-        "coalesce(element_at($0, width_bucket(coalesce($1, 0), $2) + 1), \
-         fail('a time zone is applied on the cluster only until the year 2100'))",
+        "$0[width_bucket($1, $2) + 1]",
         array(&mut [first].into_iter().chain(changes.iter().map(|(_, offset)| offset))),
         millis,
-        array(&mut changes.iter().map(|(start, _)| start).chain(goes_on.then_some(&LAST_LISTED_CHANGE)))
+        array(&mut changes.iter().map(|(start, _)| start))
     )
 }
 
@@ -152,9 +174,18 @@ impl Scope<'_> {
         Some(later(&time, &offset_at(&count(&time, MILLISECOND), &zone.offsets())))
     }
 
+    /// From what the session's clocks show.
+    fn of_local(&self, time: Sql, data_type: &DataType) -> Sql {
+        if *data_type != DataType::TimestampTz || self.statement.zone.is_utc() {
+            return typed(time, data_type);
+        }
+        let mut offsets = self.statement.zone.offsets();
+        offsets.changes.iter_mut().for_each(|(start, offset)| *start += *offset);
+        typed(later(&time, &sql!("- $0", offset_at(&count(&time, MILLISECOND), &offsets))), data_type)
+    }
+
     pub fn cast_time(&self, time: Sql, from: &DataType, to: &DataType) -> Option<Sql> {
-        let is_unambiguous = *to != DataType::TimestampTz || self.statement.zone.is_utc();
-        Some(typed(self.local(time, from).filter(|_| is_unambiguous)?, to))
+        Some(self.of_local(self.local(time, from)?, to))
     }
 
     pub fn time_call(&self, function: &ScalarFunction, arguments: &[Expr], result: &DataType) -> Option<Sql> {
@@ -170,6 +201,12 @@ impl Scope<'_> {
             Some(sql!(field(part)?, if is_of_day { utc(time)? } else { local(time)? }))
         };
         match (function.name, arguments) {
+            ("date_trunc", [name, time])
+                if let Some(part) = Part::find(self.text(name)?.as_bytes())
+                    && field(part).and(part.length()).is_some() =>
+            {
+                Some(self.of_local(sql!("date_trunc($0, $1)", Sql::text(part.name()), local(time)?), result))
+            }
             ("date_trunc" | "time_bucket" | "timestamp_floor", _) => self.bucket(function, arguments),
             ("date_part", [name, time]) if *result == BigInt => part(&self.text(name)?, time),
             ("epoch_us", [time]) => Some(count(&utc(time)?, 1)),
@@ -186,9 +223,16 @@ impl Scope<'_> {
                 Some(sql!("date_diff('day', $0, $1)", self.expr(start)?, self.expr(end)?))
             }
             ("date_diff", [name, start, end])
-                if start.data_type == Date && Part::find(self.text(name)?.as_bytes())? == Part::Day =>
+                if start.data_type != Time && Part::find(self.text(name)?.as_bytes())? == Part::Day =>
             {
-                Some(sql!("date_diff('day', $0, $1)", self.expr(start)?, self.expr(end)?))
+                Some(sql!("date_diff('day', $0, $1)", typed(local(start)?, &Date), typed(local(end)?, &Date)))
+            }
+            (name @ ("monthname" | "dayname"), [time]) => {
+                let (form, names) = match name {
+                    "dayname" => ("ARRAY[$0][day_of_week($1)]", &WEEKDAYS[..]),
+                    _ => ("ARRAY[$0][month($1)]", &MONTHS[..]),
+                };
+                Some(sql!(form, Sql::list(names.iter().map(|name| Sql::text(name)).collect()), local(time)?))
             }
             (sign @ ("+" | "-"), [time, days]) if days.data_type == BigInt => {
                 let form = if sign == "+" { "date_add('day', $1, $0)" } else { "date_add('day', - $1, $0)" };
@@ -226,13 +270,6 @@ impl Scope<'_> {
         let constants = Vec::from_iter(others.map_while(|other| self.constant(other)));
         let layout = grid_of(function, &constants, data_type, &self.statement.zone)?.layout()?;
         let start = match (arguments, &layout.step) {
-            ([part, _], _) if function.name == "date_trunc" => {
-                let part = Part::find(self.text(part)?.as_bytes())?;
-                match field(part).and(part.length()) {
-                    Some(_) => sql!("date_trunc($0, $1)", Sql::text(part.name()), time),
-                    None => bucket(time, &layout)?,
-                }
-            }
             _ if constants.len() + 1 == arguments.len() => bucket(time, &layout)?,
             ([_, _, origin], Step::Micros(width)) if function.name == "timestamp_floor" => {
                 let (time, origin) = (count(&time, 1), count(&plain(self.expr(origin)?, data_type)?, 1));
