@@ -4,7 +4,7 @@
 //! tagged as in a request; or there is a byte for each row that is 0 for NULL, and an `f64` for each: a number, a
 //! boolean, a date's milliseconds or a string's length. Strings then follow as one text, with a comma between them.
 
-use basalt_compute::cast::cast_parameter;
+use basalt_compute::cast::{cast_parameter, cast_value};
 use basalt_compute::coercion::natural_type;
 use basalt_compute::zone::Zone;
 use basalt_formats::{Feed, Loaded, cast_exactly};
@@ -65,13 +65,10 @@ fn read_column(
     let layout = reader.u8()?;
     if layout == TAGGED {
         let convert = |value: Value| -> Result<Value> {
-            let own = natural_type(&value);
+            let own = if value == Value::Null { data_type.clone() } else { natural_type(&value) };
             let value = if own.is_nested() { cast_parameter(&Zone::UTC, &value, &own)? } else { value };
-            if own == *data_type
-                || own == DataType::Null
-                || (own == DataType::Integer && *data_type == DataType::BigInt)
-            {
-                return Ok(value);
+            if own == *data_type || (own.is_integer() && data_type.is_integer()) {
+                return cast_value(&value, &own, data_type);
             }
             Ok(cast_exactly(&Vector::from_values(&[value], &own), &own, data_type, budget)?.value(0, data_type))
         };
