@@ -1,9 +1,9 @@
 //! Updates and deletes in a column store. Rows never move, so a scan always meets them in insertion order.
 //!
 //! An update copies the changed columns of the packs that it touches, which for narrow codes takes microseconds and
-//! leaves scans as fast as before. A delete only marks the row. Space comes back in two steps: a pack is rebuilt once a
-//! quarter of it is dead, and the whole store, with its dictionaries and statistics, once more rows have been deleted or
-//! had their text replaced than it holds. Either costs a constant amount for each row written.
+//! leaves scans as fast as before. A delete only marks the row. Space comes back at the statement's end: a pack is rebuilt
+//! once a quarter of it is dead, and the whole store, with its dictionaries and statistics, once more rows have been
+//! deleted or had their text replaced than it holds. Either costs a constant amount for each row written.
 
 use std::ops::Range;
 use std::sync::Arc;

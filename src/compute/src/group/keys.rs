@@ -130,7 +130,11 @@ fn fill_nulls(ints: &Ints, validity: &[u8], filler: i64) -> Ints {
     #[inline(never)]
     fn fill<C: Code>(codes: &[C], validity: &[u8], filler: i64) -> Vec<C> {
         let filler = C::from_low_bits(filler);
-        codes.iter().zip(validity).map(|(&code, &valid)| if valid != 0 { code } else { filler }).collect()
+        codes
+            .iter()
+            .zip(validity)
+            .map(|(&code, &valid)| std::hint::select_unpredictable(valid != 0, code, filler))
+            .collect()
     }
     let (min, max) = (ints.min(), ints.max());
     if (min..=max).contains(&filler) {

@@ -129,7 +129,9 @@ fn mix_slots(hashes: &mut [u64], key: &Vector) {
 
 fn mix_texts(hashes: &mut [u64], texts: &Texts) {
     let strings = texts.strings();
-    if strings.len() * 2 > texts.len() {
+    // Short strings are hashed several times faster in their own order than at random.
+    let are_short_entries = strings.is_dictionary() && strings.bytes() < 32 * strings.len() as u64;
+    if strings.len() > if are_short_entries { 2 * texts.len() } else { texts.len() / 2 } {
         return mix(hashes, texts.iter().map(hash_bytes));
     }
     let by_code = Vec::from_iter((0..strings.len()).map(|code| hash_bytes(strings.get(code))));

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use basalt_types::{Buffer, DataType, Result, Texts, Vector, bail, error};
 use regex::{CaptureLocations, Regex, RegexBuilder};
+use regex_syntax::hir::{Hir, HirKind};
 
 use super::function::scalar;
 use super::overloads::{Resolve, takes};
@@ -151,7 +152,8 @@ pub(super) struct Compiled {
     whole: bool,
     pub regex: Regex,
     pub groups: RefCell<CaptureLocations>,
-    /// Built for the first large batch, and dropped if it cannot cope.
+    parsed: OnceCell<Option<Hir>>,
+    /// Dropped if it cannot cope.
     automaton: OnceCell<RefCell<Option<Automaton>>>,
 }
 
@@ -169,23 +171,28 @@ pub(super) fn compiled(row: Row, options: usize, whole: bool) -> Result<Rc<Compi
         let regex = build_regex(pattern, options, whole)?;
         let groups = regex.capture_locations().into();
         latest.truncate(KEPT - 1);
-        let (pattern, options) = (pattern.into(), options.into());
-        latest.insert(0, Rc::new(Compiled { pattern, options, whole, regex, groups, automaton: OnceCell::new() }));
+        let (pattern, options, (parsed, automaton)) = (pattern.into(), options.into(), Default::default());
+        latest.insert(0, Rc::new(Compiled { pattern, options, whole, regex, groups, parsed, automaton }));
         Ok(latest[0].clone())
     })
 }
 
 impl Compiled {
-    /// The mask of the rows that match, if they are better tested together.
-    fn test_all(&self, texts: &Texts) -> Option<Buffer<u8>> {
+    /// The pattern's tree, from the first batch that is large enough to repay a closer look.
+    fn parsed(&self, rows: usize) -> Option<&Hir> {
         const FEWEST_ROWS: usize = 256;
-        let build = || {
+        let parse = || {
             let mut parser = regex_syntax::ParserBuilder::new();
             parser.case_insensitive(ignores_case(&self.options)).dot_matches_new_line(spans_lines(&self.options));
-            RefCell::new(parser.build().parse(self.regex.as_str()).ok().and_then(|pattern| Automaton::new(&pattern)))
+            parser.build().parse(self.regex.as_str()).ok()
         };
-        let known = if texts.len() < FEWEST_ROWS { self.automaton.get()? } else { self.automaton.get_or_init(build) };
-        let mut automaton = known.borrow_mut();
+        if rows < FEWEST_ROWS { self.parsed.get()? } else { self.parsed.get_or_init(parse) }.as_ref()
+    }
+
+    /// The mask of the rows that match, if they are better tested together.
+    fn test_all(&self, texts: &Texts) -> Option<Buffer<u8>> {
+        let parsed = self.parsed(texts.len())?;
+        let mut automaton = self.automaton.get_or_init(|| Automaton::new(parsed).into()).borrow_mut();
         let found = automaton.as_mut().filter(|automaton| automaton.suits(texts))?.test(texts);
         automaton.take_if(|_| found.is_none());
         found
@@ -226,11 +233,27 @@ fn extract(call: &Call) -> Result<Vector> {
         if !(0..=9).contains(&group) {
             bail!(InvalidArgument, "the group must be from 0 to 9, not {group}");
         }
+        let margins = pattern.parsed(call.rows).and_then(|parsed| margins(parsed, group as u32));
         call.slices(&mut |row| {
             let text = row.text(0);
+            if let Some((before, after)) = margins {
+                return Ok(pattern
+                    .find(text, 0, false)
+                    .map_or("", |found| &text[found.start() + before..found.end() - after]));
+            }
             Ok(pattern.find(text, 0, group > 0).map_or("", |found| pattern.group(found, text, group as usize)))
         })
     })
+}
+
+/// The bytes that a match has before and after a group, if they never vary. Then the group needs no search of its own.
+fn margins(pattern: &Hir, group: u32) -> Option<(usize, usize)> {
+    let parts = if let HirKind::Concat(parts) = pattern.kind() { parts } else { std::slice::from_ref(pattern) };
+    let place = parts.iter().position(|part| matches!(part.kind(), HirKind::Capture(found) if found.index == group))?;
+    let length =
+        |part: &Hir| part.properties().maximum_len().filter(|&most| part.properties().minimum_len() == Some(most));
+    let total = |parts: &[Hir]| parts.iter().map(length).sum::<Option<usize>>();
+    total(&parts[..place]).zip(total(&parts[place + 1..]))
 }
 
 /// A replacement as pieces of literal text, each perhaps followed by a group.

@@ -6,7 +6,7 @@ use basalt_compute::kernels::compare::{compare, within};
 use basalt_compute::kernels::order::{key_words, wides_from_words};
 use basalt_compute::kernels::{like, mask};
 use basalt_compute::scalar::floor_divide;
-use basalt_types::{Data, DataType, ErrorCode, Ints, Value, Vector};
+use basalt_types::{Data, DataType, ErrorCode, Ints, Selection, StringsBuilder, Texts, Value, Vector};
 use fastrand::Rng;
 
 use crate::arbitrary::{self, column, for_seeds, length, pick, read, related_columns};
@@ -225,4 +225,14 @@ fn an_automaton_gives_up_on_too_many_states() {
     let rng = &mut Rng::with_seed(7);
     let texts = (0..100).map(|_| String::from_iter((0..100).map(|_| pick(rng, &['a', 'b']))));
     assert!(automaton.test(&texts.collect()).is_none());
+}
+
+#[test]
+fn picked_strings_of_any_length_are_copied_whole() {
+    let rng = &mut Rng::with_seed(7);
+    let strings = Vec::from_iter((0..200).map(|len| Vec::from_iter((0..len).map(|_| rng.u8(..)))));
+    let picks = Selection::new(Vec::from_iter((0..2000).map(|_| rng.u32(..200))));
+    let mut builder = StringsBuilder::default();
+    builder.append(&Texts::from_iter(&strings).gather(&picks));
+    assert!(Texts::plain(builder.finish()).iter().eq(picks.iter().map(|&pick| &strings[pick as usize][..])));
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use basalt_compute::aggregate::{GroupShape, GroupTable};
+use basalt_compute::kernels::mask;
 use basalt_types::{Batch, Data, Result, TaskContext};
 
 use super::merge::{Merger, Partial};
@@ -62,12 +63,14 @@ impl Sink for Groupings {
     async fn push(&mut self, batch: Batch, _: u64) -> Result<()> {
         let _timing = self.meter.start();
         for local in &mut self.locals {
+            let thinned = local.without_repeated_nulls(&batch);
+            let batch = thinned.as_ref().unwrap_or(&batch);
             if local.rows_to_pass > 0 {
-                local.pass(&batch).await?;
+                local.pass(batch).await?;
                 continue;
             }
-            local.table.add(&batch)?;
-            local.follow_time(&batch);
+            local.table.add(batch)?;
+            local.follow_time(batch);
             // A table that is to be sorted is kept small enough for one step.
             let full = local.table.grouper().len()
                 >= local.most_groups * if local.table.grouper().is_bitmap() { BITMAP_GAIN } else { 1 }
@@ -139,6 +142,15 @@ impl Local {
     /// Whether the buckets mostly rise, so that one table has few in common with the next.
     fn advances(&self) -> bool {
         self.trend.1 > 0
+    }
+
+    /// Where only the distinct values of a hashed key are wanted, its NULLs would hide that the rest never repeat.
+    fn without_repeated_nulls(&self, batch: &Batch) -> Option<Batch> {
+        let ([(column, _)], []) = (&self.shape.keys[..], &self.shape.primitives[..]) else { return None };
+        let is_hashed = self.rows_to_pass > 0 || self.table.grouper().is_hashed();
+        let mut kept = batch.column(*column).validity().filter(|_| is_hashed)?.to_vec();
+        *kept.iter_mut().find(|valid| **valid == 0)? = 1;
+        Some(batch.select(&mask::positions(&kept)))
     }
 
     async fn pass(&mut self, batch: &Batch) -> Result<()> {

@@ -150,11 +150,45 @@ impl StringsBuilder {
         match &texts.picks {
             Picks::Run(run) => self.append_run(&strings.bytes, &strings.offsets[run.start..=run.end]),
             Picks::Codes(codes) => {
-                for &code in codes.offsets_from(0).iter() {
-                    self.push_span(&strings.bytes, strings.span(code as usize));
-                }
+                codes.offsets_from(0).chunks(512).for_each(|codes| self.append_picked(strings, codes))
             }
         }
+    }
+
+    /// Finds all the strings before it copies any, so that their cache misses overlap.
+    #[inline(never)]
+    fn append_picked(&mut self, strings: &Strings, codes: &[u32]) {
+        /// Beyond this length, a copy of variable length repays its call out of WebAssembly.
+        const MOST_IN_BLOCKS: usize = 4 * PADDING;
+        let spans = Vec::from_iter(codes.iter().map(|&code| strings.span(code as usize)));
+        let (mut end, total) = (self.bytes.len(), spans.iter().map(|span| span.len() as u64).sum::<u64>());
+        let room = u32::try_from(end as u64 + total + PADDING as u64).expect("text was reserved before it was built");
+        self.bytes.reserve(room as usize - end);
+        let text_bytes = strings.bytes.len() - PADDING;
+        let (source, target) = (strings.bytes.as_ptr(), self.bytes.as_mut_ptr());
+        self.offsets.extend(spans.iter().map(|span| {
+            let len = span.len();
+            assert!(span.start + len <= text_bytes);
+            // SAFETY: a block reaches at most PADDING bytes past its string. The source has that many after its last
+            // string, and the target has room for that many after all of these.
+            unsafe {
+                let (from, to) = (source.add(span.start), target.add(end));
+                let copy_block = |at: usize| {
+                    to.add(at).copy_from_nonoverlapping(from.add(at), 16);
+                    to.add(at + 16).copy_from_nonoverlapping(from.add(at + 16), 16);
+                };
+                copy_block(0);
+                if len > MOST_IN_BLOCKS {
+                    to.copy_from_nonoverlapping(from, len);
+                } else if len > PADDING {
+                    (1..MOST_IN_BLOCKS / PADDING).for_each(|block| copy_block((block * PADDING).min(len - PADDING)));
+                }
+            }
+            end += len;
+            end as u32
+        }));
+        // SAFETY: each string was written where the one before it ends.
+        unsafe { self.bytes.set_len(end) };
     }
 
     /// Pushes the strings that lie between each two of the ascending `offsets` into `source`.
@@ -278,7 +312,7 @@ impl Texts {
     pub fn text_bytes(&self) -> u64 {
         match &self.picks {
             Picks::Run(run) => u64::from(self.strings.offsets[run.end] - self.strings.offsets[run.start]),
-            Picks::Codes(_) => self.spans().map(|span| span.len() as u64).sum(),
+            Picks::Codes(codes) => summed_lengths(&self.strings.offsets, &codes.offsets_from(0)),
         }
     }
 
@@ -308,6 +342,12 @@ impl Texts {
         };
         Self::coded(self.strings.clone(), codes)
     }
+}
+
+#[inline(never)]
+fn summed_lengths(offsets: &[u32], codes: &[u32]) -> u64 {
+    let (starts, ends) = (&offsets[..offsets.len() - 1], &offsets[1..]);
+    codes.iter().map(|&code| u64::from(ends[code as usize] - starts[code as usize])).sum()
 }
 
 impl<S: AsRef<[u8]>> FromIterator<S> for Texts {
