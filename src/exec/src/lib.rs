@@ -76,7 +76,6 @@ pub async fn execute_over(
     stream_all(builder, plan).await
 }
 
-/// Boxed, since a bare `async` function is compiled anew, with all that it awaits, in each crate that awaits it.
 #[inline(never)]
 fn stream_all(mut builder: builder::Builder, plan: &Plan) -> Work<'_, RowStream> {
     work(async move { builder.stream(plan, &flow::ids_of(&plan.columns())).await })

@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use basalt_types::task::{Work, work};
 use basalt_types::{Batch, Data, Ints, Result, TaskContext, Vector};
 
 use crate::builder::NewPack;
@@ -103,54 +104,67 @@ impl Layout<'_> {
 
 impl ColumnStore {
     /// `marks` give the new rows their ids, which are above all in the store.
-    pub(crate) async fn append(&self, packs: NewPacks, marks: Vec<RowMarks>, context: &TaskContext) -> Result<Self> {
-        let definitions = &self.definitions;
-        let mut states = Vec::clone(&self.columns);
-        let mut pacer = Pacer::default();
-        let rows = self.rows + packs.rows();
-        let pieces = self.tail.iter().cloned().map(Piece::Stored).collect();
-        let mut layout = Layout { store: self, definitions, context, pieces, sealed: 0 };
-        for NewPack { columns, is_closed } in packs.packs {
-            for (state, column) in states.iter_mut().zip(&columns) {
-                state.summary.extend(&column.stored.summary);
-                state.sketch.merge(&column.sketch);
-            }
-            pacer.advance(8 * columns.len()).await;
-            layout.push(Piece::New(columns), is_closed).await?;
-        }
-
-        let mut dictionaries = Vec::from_iter(states.iter().map(|state| NextDictionary::new(state.dictionary.clone())));
-        let kept = layout.pieces.iter().take_while(|piece| matches!(piece, Piece::Stored(_))).count();
-        let mut marks = VecDeque::from_iter(self.tail[kept..].iter().map(|pack| pack.marks.clone()).chain(marks));
-        let mut tail = Vec::with_capacity(layout.pieces.len());
-        for piece in layout.pieces {
-            let pack = match piece {
-                Piece::Stored(pack) => pack,
-                Piece::New(columns) => {
-                    let marks = RowMarks::take(&mut marks, columns[0].values().len());
-                    Arc::new(adopt(columns, marks, &mut dictionaries, context, &mut pacer).await?)
+    #[inline(never)]
+    pub(crate) fn append<'a>(
+        &'a self,
+        packs: NewPacks,
+        marks: Vec<RowMarks>,
+        context: &'a TaskContext,
+    ) -> Work<'a, Self> {
+        work(async move {
+            let definitions = &self.definitions;
+            let mut states = Vec::clone(&self.columns);
+            let mut pacer = Pacer::default();
+            let rows = self.rows + packs.rows();
+            let pieces = self.tail.iter().cloned().map(Piece::Stored).collect();
+            let mut layout = Layout { store: self, definitions, context, pieces, sealed: 0 };
+            for NewPack { columns, is_closed } in packs.packs {
+                for (state, column) in states.iter_mut().zip(&columns) {
+                    state.summary.extend(&column.stored.summary);
+                    state.sketch.merge(&column.sketch);
                 }
-            };
-            tail.push(pack);
-        }
-        for (column, (state, dictionary)) in states.iter_mut().zip(dictionaries).enumerate() {
-            let uncoded_rows = |packs: &[Arc<Pack>]| -> u64 {
-                packs.iter().filter(|pack| !pack.columns[column].in_dictionary()).map(|pack| pack.len() as u64).sum()
-            };
-            state.uncoded_rows = state.uncoded_rows + uncoded_rows(&tail) - uncoded_rows(&self.tail);
-            state.dictionary = dictionary.finish();
-        }
-        let mut sealed = self.sealed.clone();
-        if layout.sealed > 0 {
-            Arc::make_mut(&mut sealed).extend(tail.drain(..layout.sealed));
-        }
-        Ok(ColumnStore {
-            sealed,
-            tail,
-            columns: Arc::new(states),
-            rows,
-            definitions: definitions.clone(),
-            garbage: self.garbage,
+                pacer.advance(8 * columns.len()).await;
+                layout.push(Piece::New(columns), is_closed).await?;
+            }
+
+            let mut dictionaries =
+                Vec::from_iter(states.iter().map(|state| NextDictionary::new(state.dictionary.clone())));
+            let kept = layout.pieces.iter().take_while(|piece| matches!(piece, Piece::Stored(_))).count();
+            let mut marks = VecDeque::from_iter(self.tail[kept..].iter().map(|pack| pack.marks.clone()).chain(marks));
+            let mut tail = Vec::with_capacity(layout.pieces.len());
+            for piece in layout.pieces {
+                let pack = match piece {
+                    Piece::Stored(pack) => pack,
+                    Piece::New(columns) => {
+                        let marks = RowMarks::take(&mut marks, columns[0].values().len());
+                        Arc::new(adopt(columns, marks, &mut dictionaries, context, &mut pacer).await?)
+                    }
+                };
+                tail.push(pack);
+            }
+            for (column, (state, dictionary)) in states.iter_mut().zip(dictionaries).enumerate() {
+                let uncoded_rows = |packs: &[Arc<Pack>]| -> u64 {
+                    packs
+                        .iter()
+                        .filter(|pack| !pack.columns[column].in_dictionary())
+                        .map(|pack| pack.len() as u64)
+                        .sum()
+                };
+                state.uncoded_rows = state.uncoded_rows + uncoded_rows(&tail) - uncoded_rows(&self.tail);
+                state.dictionary = dictionary.finish();
+            }
+            let mut sealed = self.sealed.clone();
+            if layout.sealed > 0 {
+                Arc::make_mut(&mut sealed).extend(tail.drain(..layout.sealed));
+            }
+            Ok(ColumnStore {
+                sealed,
+                tail,
+                columns: Arc::new(states),
+                rows,
+                definitions: definitions.clone(),
+                garbage: self.garbage,
+            })
         })
     }
 }

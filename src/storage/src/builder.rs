@@ -110,7 +110,6 @@ impl PackBuilder {
         Ok(self.packs)
     }
 
-    /// Boxed, so that the encoders are compiled once and not in each crate that builds packs.
     #[inline(never)]
     fn close_pack(&mut self) -> Work<'_, ()> {
         work(async move {

@@ -8,6 +8,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use basalt_types::task::{Work, work};
 use basalt_types::vector::Code;
 use basalt_types::{Batch, Data, ErrorCode, Ints, Result, Selection, TaskContext, Vector, with_narrowest_code};
 
@@ -188,17 +189,20 @@ impl ColumnStore {
         packs.splice(index..=index, new.map(Arc::new));
     }
 
-    async fn add_garbage(&mut self, rows: usize, context: &TaskContext) -> Result<()> {
-        self.garbage += rows as u64;
-        if self.garbage > self.rows {
-            match self.rebuilt(context).await {
-                Ok(rebuilt) => *self = rebuilt,
-                // Tidying can wait until there is room for it.
-                Err(error) if error.code == ErrorCode::OutOfMemory => self.garbage = 1,
-                Err(error) => return Err(error),
+    #[inline(never)]
+    fn add_garbage<'a>(&'a mut self, rows: usize, context: &'a TaskContext) -> Work<'a, ()> {
+        work(async move {
+            self.garbage += rows as u64;
+            if self.garbage > self.rows {
+                match self.rebuilt(context).await {
+                    Ok(rebuilt) => *self = rebuilt,
+                    // Tidying can wait until there is room for it.
+                    Err(error) if error.code == ErrorCode::OutOfMemory => self.garbage = 1,
+                    Err(error) => return Err(error),
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     async fn rebuilt(&self, context: &TaskContext) -> Result<Self> {

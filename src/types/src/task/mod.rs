@@ -137,6 +137,9 @@ impl Progress {
 pub type Work<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 /// Boxes an `async` block as [`Work`].
+///
+/// An `async` function is compiled anew, with all that it awaits, in each crate that awaits it. A large one is
+/// compiled once if it returns `Work` and is `#[inline(never)]`.
 pub fn work<'a, T>(future: impl Future<Output = Result<T>> + Send + 'a) -> Work<'a, T> {
     Box::pin(future)
 }
