@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use basalt_types::{Batch, Data, DataType, Ints, Selection, Strings, Texts, Vector};
+use basalt_types::{Batch, Data, DataType, Ints, Selection, Strings, Texts, Vector, require_heap};
 
 use super::evaluator::{Evaluator, NodeId, Scope};
 use crate::hash::Interner;
@@ -101,7 +101,11 @@ impl Evaluator {
         let batch = Batch::new(std::iter::repeat_n(values, column + 1), entries + 1);
         let answers = self.compute(id, &mut Scope::new(&batch, false)).ok()?;
         let compact: Vector = match answers.data() {
-            Data::Texts(texts) => into_dictionary(texts).into(),
+            Data::Texts(texts) => {
+                // The dictionary is a copy that grows by doubling, and the budget does not see it.
+                require_heap("computing text", 4 * answers.bytes()).ok()?;
+                into_dictionary(texts).into()
+            }
             Data::Ints(ints) => ints.tighten().into(),
             data => Vector::new(data.clone()),
         };
