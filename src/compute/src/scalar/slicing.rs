@@ -32,7 +32,7 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         .about("Trims the start.", "ltrim('007', '0')"),
     scalar("rtrim(text[, characters])", TRIM, |call| trim(call, false, true))
         .about("Trims the end.", "rtrim('1.500', '0')"),
-    scalar("split_part(text, separator, index)", SEPARATED, |call| split_part(call)).about(
+    scalar("split_part(text, separator, index)", SEPARATED, split_part).about(
         "One of the separated parts, counted from the end if `index` is negative.",
         "split_part('a/b/c', '/', 2)",
     ),
@@ -185,7 +185,7 @@ pub(super) fn separated<'a>(text: &'a str, separator: &str) -> impl Iterator<Ite
     })
 }
 
-fn split_part<'a>(call: &'a Call<'a>) -> Result<Vector> {
+fn split_part<'a>(call: &'a Call) -> Result<Vector> {
     let (texts, arguments) = (call.arguments[0].texts(), |row: Row<'a>| (row.bytes(1), row.integer(2)));
     let (padded, constants) = (texts.strings().padded_bytes(), call.constants_from(1).map(arguments));
     call.copy_spans(&Vec::from_iter(texts.spans().enumerate().map(|(row, span)| {
