@@ -63,7 +63,7 @@ fn condition(KeyFilter { column, data_type, .. }: &KeyFilter, values: &Vector, r
             let listed = keys.iter().map(|key| literal(key, data_type)).collect::<Option<_>>()?;
             Some(sql!("$0 IN ($1)", column, Sql::list(listed)))
         }
-        ..=MOST_KEYS => {
+        count if count <= MOST_KEYS => {
             let mut json = Vec::new();
             for key in &keys {
                 json.push(if json.is_empty() { b'[' } else { b',' });
