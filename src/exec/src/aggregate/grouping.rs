@@ -16,6 +16,8 @@ use crate::rows::Rows;
 const MOST_TABLE_BYTES: u64 = 128 << 20;
 /// Rows that have passed the table by are dealt out at this size, which takes one step.
 const MOST_UNGROUPED_BYTES: u64 = 4 << 20;
+/// Wider rows would be dealt out a few at a time, in so many pieces that they fragment the heap.
+const WIDEST_UNGROUPED_ROW: u64 = 256;
 /// A table that is indexed by a bitmap stays in the cache with this many times the groups.
 pub(super) const BITMAP_GAIN: usize = 8;
 
@@ -207,7 +209,8 @@ impl Local {
             self.ordered.push(partial);
             return Ok(());
         }
-        if percent_unique >= 95 && !self.advances() {
+        let is_narrow = partial.memory.bytes() <= WIDEST_UNGROUPED_ROW * partial.groups.len() as u64;
+        if percent_unique >= 95 && is_narrow && !self.advances() {
             self.rows_to_pass = most;
         }
         self.merger.scatter(partial).await
