@@ -51,6 +51,12 @@ fn block_layout(size: usize) -> Layout {
     unsafe { Layout::from_size_align_unchecked(size, ALIGNMENT) }
 }
 
+#[inline(always)]
+fn patiently(allocate: impl Fn() -> *mut u8) -> *mut u8 {
+    let block = allocate();
+    if block.is_null() { crate::heap::retry_after_probes(&allocate) } else { block }
+}
+
 /// For threads that live as long as the program: a thread that ends does not give its cache back.
 pub struct ThreadCachingAllocator;
 
@@ -61,14 +67,14 @@ unsafe impl GlobalAlloc for ThreadCachingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let Some((class, size)) = size_class(layout) else {
             // SAFETY: the caller's layout is passed on unchanged.
-            return unsafe { System.alloc(layout) };
+            return patiently(|| unsafe { System.alloc(layout) });
         };
         CACHE.with(|cache| {
             let list = &cache.lists[class];
             let block = list.head.get();
             if block.is_null() {
                 // SAFETY: class sizes are not zero.
-                return unsafe { System.alloc(block_layout(size)) };
+                return patiently(|| unsafe { System.alloc(block_layout(size)) });
             }
             // SAFETY: a cached block starts with the pointer to the next one.
             list.head.set(unsafe { block.cast::<*mut u8>().read() });
@@ -104,7 +110,7 @@ unsafe impl GlobalAlloc for ThreadCachingAllocator {
         let new_layout = unsafe { Layout::from_size_align_unchecked(new_size, layout.align()) };
         match (size_class(layout), size_class(new_layout)) {
             // SAFETY: the block came from `System` with `layout`, and stays outside the cache.
-            (None, None) => unsafe { System.realloc(block, layout, new_size) },
+            (None, None) => patiently(|| unsafe { System.realloc(block, layout, new_size) }),
             (old, new) if old == new => block,
             // SAFETY: both blocks hold the bytes copied, and the old one is freed once, with its own layout.
             _ => unsafe {
